@@ -1,0 +1,26 @@
+"""Simulated basketball shots (Regression and Other Stories, chapter 15)."""
+
+from pymc_glms import GLM, register
+from pymc_glms.priors import Flat, Gamma, Normal, StudentT
+
+binomial = register(
+    "basketball.binomial",
+    GLM(
+        "p(y, n) ~ weight",
+        family="binomial",
+        priors={"Intercept": Normal(0, 2.5), "slopes": Normal(0, 0.09)},
+        data="basketball",
+    ),
+    title="Successes out of twenty shots",
+    teaches="What residuals and checks look like when the binomial model is true.",
+)
+
+beta_binomial = register(
+    "basketball.beta_binomial",
+    binomial.update(
+        family="beta_binomial",
+        priors={"Intercept": StudentT(3, 0, 2.5), "slopes": Flat(), "phi": Gamma(0.01, 0.01)},
+    ),
+    title="Room for overdispersion",
+    teaches="With no overdispersion to find, phi grows large and the binomial comes back.",
+)

@@ -1,0 +1,76 @@
+"""Graduate admissions at Berkeley in 1973 (Statistical Rethinking, chapter 10)."""
+
+from pymc_glms import GLM, register
+from pymc_glms.priors import LKJ, Exponential, Normal
+
+_ADMITTED = "p(admit, applications)"
+
+gender = register(
+    "ucbadmit.gender",
+    GLM(
+        f"{_ADMITTED} ~ male",
+        family="binomial",
+        priors={"Intercept": Normal(0, 10), "slopes": Normal(0, 10)},
+        data="ucbadmit",
+    ),
+    label="m10.6",
+    title="Admission by gender",
+    teaches="A clear overall difference can come from a model that fits almost no row.",
+)
+
+intercept = register(
+    "ucbadmit.intercept",
+    gender.update(f"{_ADMITTED} ~ 1"),
+    label="m10.7",
+    title="One admission rate",
+    teaches="The baseline for comparing the other admission models.",
+)
+
+department = register(
+    "ucbadmit.department",
+    gender.update(f"{_ADMITTED} ~ 0 + dept"),
+    label="m10.8",
+    title="A rate for each department",
+    teaches="Departments differ far more than genders do.",
+)
+
+department_gender = register(
+    "ucbadmit.department_gender",
+    department.update(f"{_ADMITTED} ~ 0 + dept + male"),
+    label="m10.9",
+    title="Gender within departments",
+    teaches="Within departments, the overall difference between the genders reverses.",
+)
+
+overall = register(
+    "ucbadmit.overall",
+    intercept.update(priors={"Intercept": Normal(0, 100)}),
+    label="m_binom",
+    title="The overall rate as a binomial",
+    teaches="One half of the equivalence between a binomial and two Poissons.",
+)
+
+poisson_pair = register(
+    "ucbadmit.poisson_pair",
+    overall.update("c(admit, reject) ~ 1", family="poisson"),
+    label="m_pois",
+    title="The overall rate as two Poissons",
+    teaches="One Poisson rate's share of their sum is the binomial probability.",
+)
+
+beta_binomial = register(
+    "ucbadmit.beta_binomial",
+    gender.update(family="beta_binomial", priors={"phi": Exponential(0.1)}),
+    title="Rows that differ for unknown reasons",
+    teaches="Allowing for overdispersion removes the false certainty, even without the department.",
+)
+
+multilevel = register(
+    "ucbadmit.multilevel",
+    gender.update(
+        f"{_ADMITTED} ~ male + (1 + male | dept)",
+        priors={"slopes": Normal(0, 1), "sd": Exponential(1), "cor": LKJ(2)},
+    ),
+    title="A gender difference for each department",
+    teaches="Varying intercepts and slopes are pooled together, through their correlation.",
+)

@@ -1,0 +1,1 @@
+"""Simulation-based calibration: does fitting recover what the priors simulated?"""

@@ -1,0 +1,1 @@
+"""The index of models and datasets. Nothing here imports PyMC."""

@@ -1,0 +1,147 @@
+"""The datasets. Each is described by one codebook, ``datasets/<name>.toml``."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_glms.catalogue.download import fetch
+from pymc_glms.errors import UnknownNameError, nearest
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    """A dataset's codebook.
+
+    Attributes
+    ----------
+    name, title, description, source, credit, terms
+        In words.
+    columns
+        The meaning of each column.
+    bundled
+        Whether it ships with the package. If not, it is downloaded on first use.
+    """
+
+    name: str
+    title: str
+    description: str
+    source: str
+    credit: str
+    terms: str
+    columns: dict[str, str]
+    bundled: bool = True
+
+    def __str__(self) -> str:
+        facts = [f"{key.title()}: {getattr(self, key)}" for key in ("source", "credit", "terms")]
+        columns = [f"  {name}: {meaning}" for name, meaning in self.columns.items()]
+        return "\n".join([f"{self.name}: {self.title}", self.description, *facts, "Columns:", *columns])
+
+
+def dataset_names() -> list[str]:
+    """The names, sorted."""
+    return sorted(path.stem for path in _folder().glob("*.toml"))
+
+
+def list_datasets() -> pd.DataFrame:
+    """List the datasets. Nothing is downloaded.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by name: title, whether it is bundled, and credit.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> len(pg.list_datasets())
+    13
+    """
+    infos = map(dataset_info, dataset_names())
+    rows = [(info.name, info.title, info.bundled, info.credit) for info in infos]
+    return pd.DataFrame(rows, columns=["name", "title", "bundled", "credit"]).set_index("name")
+
+
+def dataset_info(name: str) -> DatasetInfo:
+    """Describe a dataset. Nothing is downloaded.
+
+    Parameters
+    ----------
+    name
+        One of :func:`list_datasets`.
+
+    Returns
+    -------
+    DatasetInfo
+        Its source, credit and terms, and the meaning of each column.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> pg.dataset_info("roaches").columns["y"]
+    'Roaches caught in the traps.'
+    """
+    book = _codebook(name)
+    words = {key: book[key] for key in ("title", "description", "source", "credit", "terms")}
+    return DatasetInfo(name, **words, columns=dict(book["columns"]), bundled="download" not in book)
+
+
+def load_dataset(name: str) -> pd.DataFrame:
+    """Load a dataset, downloading it first if it is not bundled or cached.
+
+    Parameters
+    ----------
+    name
+        One of :func:`list_datasets`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A fresh copy.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> pg.load_dataset("kline").shape
+    (10, 8)
+    """
+    book = _codebook(name)
+    parts = [
+        pd.read_csv(fetch(file["url"], file["sha256"]), sep=file.get("separator", ",")).assign(
+            **file.get("constants", {})
+        )
+        for file in book.get("download", [])
+    ]
+    frame = pd.concat(parts or [pd.read_csv(_folder() / f"{name}.csv")], ignore_index=True)
+    return frame.assign(**_DERIVED.get(name, {}))[list(book["columns"])]
+
+
+_DERIVED: dict[str, dict[str, Any]] = {
+    "chimpanzees": {"actor": lambda d: d["actor"].astype("category")},
+    "earnings": {"no_earnings": lambda d: (d["earn"] == 0).astype(int)},
+    "kline": {
+        "log_pop": lambda d: np.log(d["population"]),
+        "log_pop_c": lambda d: d["log_pop"] - d["log_pop"].mean(),
+        "contact_high": lambda d: (d["contact"] == "high").astype(int),
+    },
+    "roaches": {"roach100": lambda d: d["roach1"] / 100},
+    "storable": {"vote": lambda d: pd.Categorical(d["vote"], [1, 2, 3], ordered=True)},
+    "ucbadmit": {"male": lambda d: (d["applicant_gender"] == "male").astype(int)},
+}
+
+
+def _folder() -> Path:
+    return Path(next(iter(import_module("pymc_glms.datasets").__path__)))
+
+
+@cache
+def _codebook(name: str) -> dict[str, Any]:
+    if name not in dataset_names():
+        raise UnknownNameError(f"There is no dataset {name!r}. {nearest(name, dataset_names())}")
+    with (_folder() / f"{name}.toml").open("rb") as file:
+        return tomllib.load(file)

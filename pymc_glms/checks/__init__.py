@@ -1,0 +1,1 @@
+"""Does the model reproduce the data that it was fitted to?"""

@@ -1,0 +1,162 @@
+"""The ``pymc-glms`` command. Results go to standard output; progress and warnings to standard error."""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+import pymc_glms as pg
+from pymc_glms.errors import UnknownNameError, require_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = typer.Typer(
+    help="Fit, compare and report the catalogue's models, by name or by the book's label.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Name = Annotated[str, typer.Argument(help="Such as roaches.poisson or m10.3.")]
+Names = Annotated[list[str], typer.Argument(help="Such as m10.11 m10.12.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Seed = Annotated[int | None, typer.Option(help="The same seed gives the same draws.")]
+Draws = Annotated[int, typer.Option(help="Draws in each of the four chains.")]
+
+
+@app.command("list")
+def list_entries(
+    dataset: Annotated[str | None, typer.Option(help="Only this dataset's models.")] = None,
+    family: Annotated[str | None, typer.Option(help="Only models of this family.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the models."""
+    table = pg.list_models(dataset, family)
+    if as_json:
+        _print_json(_records(table, "name"))
+    else:
+        _print_table(table[["label", "title"]].fillna(""), "name", "left")
+
+
+@app.command()
+def show(
+    name: Name,
+    code: Annotated[bool, typer.Option("--code", help="Print the model as plain PyMC.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Describe a model."""
+    from pymc_glms.catalogue.registry import find_entry
+
+    entry = find_entry(name)
+    model = entry.model
+    facts = {key: getattr(entry, key) for key in ("name", "label", "title", "teaches", "dataset")}
+    facts |= {"family": model.family, "link": model.link, "formulas": model.formulas}
+    facts["priors"] = {key: str(prior) for key, prior in model.priors.items()}
+    if as_json:
+        _print_json(facts | ({"code": model.code()} if code else {}))
+    elif code:
+        print(model.code(), end="")
+    else:
+        facts["formulas"] = "\n".join(model.formulas)
+        facts["priors"] = "\n".join(f"{key} ~ {prior}" for key, prior in model.priors.items())
+        table = Table(box=None, show_header=False, pad_edge=False)
+        for key, value in facts.items():
+            if value:
+                table.add_row(Text(key, style="bold"), Text(value))
+        Console().print(table)
+
+
+@app.command()
+def fit(
+    name: Name,
+    save: Annotated[Path | None, typer.Option(help="Write the fit to this NetCDF file.")] = None,
+    seed: Seed = None,
+    draws: Draws = 1000,
+    as_json: Json = False,
+) -> None:
+    """Fit a model and print its summary."""
+    model = pg.get_model(name)
+    _require_folder(save)
+    fitted = model.fit(seed=seed, draws=draws)
+    if save:
+        fitted.save(save)
+    if as_json:
+        _print_json(_records(fitted.summary(), "parameter"))
+    else:
+        print(fitted)
+
+
+@app.command()
+def compare(
+    names: Names,
+    criterion: Annotated[str, typer.Option(help="loo, waic or kfold.")] = "loo",
+    seed: Seed = None,
+    draws: Draws = 1000,
+    as_json: Json = False,
+) -> None:
+    """Rank models of the same rows by how well they predict."""
+    require_choice("criterion", criterion, ("loo", "waic", "kfold"))
+    options = {"seed": seed} if criterion == "kfold" else {}
+    table = pg.compare(_fit_all(names, seed, draws), criterion, **options)
+    if as_json:
+        _print_json(_records(table, "name"))
+    else:
+        _print_table(table.map("{:.2f}".format), "name", "right")
+
+
+@app.command()
+def report(
+    names: Names,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file.")] = Path("report.html"),
+    seed: Seed = None,
+    draws: Draws = 1000,
+) -> None:
+    """Write an HTML page with each model's summary and checks, and their comparison."""
+    _require_folder(output)
+    print(pg.report(_fit_all(names, seed, draws), output))
+
+
+def main() -> None:
+    """Run the command. A mistake gets a message and a non-zero exit, and no traceback."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            app()
+        except (pg.DataError, pg.ModelError, UnknownNameError, OSError) as error:
+            sys.exit(f"Error: {error}")
+
+
+def _fit_all(names: list[str], seed: int | None, draws: int) -> dict[str, Any]:
+    models = [pg.get_model(name) for name in names]
+    return pg.fit_many(models, seed=seed, draws=draws)
+
+
+def _require_folder(path: Path | None) -> None:
+    if path and not path.expanduser().resolve().parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+
+
+def _records(table: "pd.DataFrame", key: str) -> list[dict[Any, Any]]:
+    rows = table.rename_axis(key).reset_index().astype(object)
+    return rows.where(rows.notna(), None).to_dict("records")
+
+
+def _print_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def _print_table(frame: "pd.DataFrame", key: str, justify: Any) -> None:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(key, no_wrap=True)
+    for column in frame.columns:
+        table.add_column(str(column), justify=justify)
+    for name, row in frame.iterrows():
+        table.add_row(*(Text(str(cell)) for cell in (name, *row)))
+    Console().print(table)

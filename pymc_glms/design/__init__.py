@@ -1,0 +1,1 @@
+"""A table and formulas to checked arrays. All data, fitted or new, comes in through here."""

@@ -1,0 +1,48 @@
+"""The arrays that describe a table's rows to a model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Arrays with one entry per row: ``"y"``, ``"trials"``, and those that predictors name.
+
+    A group that the fit never saw is numbered after the fitted ones, and named in `new_levels`.
+    """
+
+    size: int
+    arrays: dict[str, np.ndarray]
+    new_levels: dict[str, list[str]] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return self.arrays[key]
+
+    def take(self, positions: np.ndarray | slice) -> "Rows":
+        """Some of the rows."""
+        size = len(range(self.size)[positions] if isinstance(positions, slice) else positions)
+        return Rows(size, {key: x[positions] for key, x in self.arrays.items()}, self.new_levels)
+
+    def replace(self, **arrays: np.ndarray) -> "Rows":
+        """The same rows with other arrays."""
+        return Rows(self.size, self.arrays | arrays, self.new_levels)
+
+    def distinct(self) -> tuple["Rows", np.ndarray]:
+        """The rows that differ, and each original row's position among them."""
+        first, inverse = distinct_rows(self.arrays.values(), self.size)
+        return (self if len(first) == self.size else self.take(first)), inverse
+
+
+def distinct_rows(arrays: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first occurs, and each row's number among the distinct ones."""
+    codes = np.zeros(size, dtype=np.int64)
+    # Hashing a column at a time is exact, and far quicker than sorting whole rows.
+    for column in (column for array in arrays for column in np.atleast_2d(array.T)):
+        column_codes, values = pd.factorize(column)
+        codes, combinations = pd.factorize(codes * len(values) + column_codes)
+        if len(combinations) == size:
+            break
+    return np.unique(codes, return_index=True)[1], codes

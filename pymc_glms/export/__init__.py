@@ -1,0 +1,1 @@
+"""A bound model in other forms: plain PyMC source, LaTeX, and a Bambi model."""

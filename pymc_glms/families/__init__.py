@@ -1,0 +1,101 @@
+"""The likelihoods, by brms's names, and the parts for declaring another."""
+
+from pymc_glms.errors import ModelError, require_choice
+from pymc_glms.families import categories, continuous, counts, proportions, support, zeros
+from pymc_glms.families.base import Family, Parameter
+from pymc_glms.families.links import IDENTITY, LOG, PROBABILITY_LINKS, Value
+from pymc_glms.families.support import Support
+
+__all__ = [
+    "IDENTITY",
+    "LOG",
+    "PROBABILITY_LINKS",
+    "Family",
+    "Parameter",
+    "Support",
+    "Value",
+    "get",
+    "names",
+    "register",
+    "support",
+]
+
+# Every named Family in these modules is listed, so a new one needs only its declaration.
+_BUILT_IN: dict[str, Family] = {
+    declared.name: declared()
+    for module in (continuous, proportions, counts, zeros, categories)
+    for declared in vars(module).values()
+    if isinstance(declared, type) and issubclass(declared, Family) and hasattr(declared, "name")
+}
+_FAMILIES = dict(_BUILT_IN)
+
+
+def get(name: str) -> Family:
+    """Look up a family.
+
+    Parameters
+    ----------
+    name
+        One of :func:`names`.
+
+    Returns
+    -------
+    Family
+        Callable inside a ``pm.Model``, as a PyMC distribution is.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> pg.families.get("negbinomial")
+    <family negbinomial(mu, shape)>
+    """
+    require_choice("family", name, _FAMILIES)
+    return _FAMILIES[name]
+
+
+def names() -> list[str]:
+    """List the families.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> "hurdle_poisson" in pg.families.names()
+    True
+    """
+    return list(_FAMILIES)
+
+
+def register[F: Family](declared: type[F]) -> type[F]:
+    """Make a family of your own available by name, to ``GLM`` and to ``load_fit``.
+
+    Parameters
+    ----------
+    declared
+        A subclass of :class:`Family`. It may not take a built-in name.
+
+    Returns
+    -------
+    type
+        The same class, so that this can be a decorator.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> @pg.families.register
+    ... class Visits(type(pg.families.get("poisson"))):
+    ...     name = "visits"
+    >>> pg.families.get("visits")
+    <family visits(mu)>
+    """
+    if missing := [key for key in ("name", "parameters", "support") if not hasattr(declared, key)]:
+        raise ModelError(f"{declared.__name__} must declare {', '.join(missing)}.")
+    if declared.name in _BUILT_IN:
+        raise ModelError(f"{declared.name!r} is a built-in family. Give yours another name.")
+    if declared.parameters[0].name != "mu":
+        raise ModelError(f"The first parameter of {declared.name!r} must be called 'mu'.")
+    _FAMILIES[declared.name] = declared()
+    return declared

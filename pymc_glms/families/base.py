@@ -1,0 +1,260 @@
+"""What a family declares, and the PyMC distribution that follows from the declaration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pymc_glms._lazy import Tensor, pm, pt
+from pymc_glms.errors import DataError, ModelError, require_choice
+from pymc_glms.families.links import IDENTITY, SOFTMAX, Link, Value
+from pymc_glms.families.support import Support
+from pymc_glms.priors import Domain, Prior
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a family.
+
+    Attributes
+    ----------
+    name
+        As in brms. The first parameter of every family is ``mu``.
+    links
+        The links that it allows; the first is the default.
+    prior
+        The default prior when it has no formula. ``None`` marks a spread in the outcome's own
+        units, whose default prior is scaled to the outcome.
+    typical
+        Where the default prior of its intercept is centred when it has a formula, on the link scale.
+    latent
+        The parameter is the linear predictor itself, and the link names its error distribution.
+
+    Examples
+    --------
+    >>> from pymc_glms.families import LOG, Parameter
+    >>> from pymc_glms.priors import Gamma
+    >>> Parameter("nu", (LOG,), Gamma(2, 0.1)).domain
+    'positive'
+    """
+
+    name: str
+    links: tuple[Link, ...]
+    prior: Prior | None = None
+    typical: float = 0.0
+    latent: bool = False
+
+    @property
+    def domain(self) -> Domain:
+        """The range of its values."""
+        return "real" if self.latent else self.links[0].domain
+
+
+class Family:
+    """A likelihood, declared once. Fitting, prediction and export all derive from it.
+
+    A subclass sets the attributes and writes `logp`, `random` and `moments`. These get each
+    parameter as a :class:`Value`, and ``trials`` or ``cutpoints`` as plain tensors where the
+    support has them. An instance is called like a PyMC distribution, with parameters on their
+    natural scale.
+
+    Attributes
+    ----------
+    name, title
+        For ``family=``, and for the model's notation.
+    parameters, support
+        See :class:`Parameter` and :class:`Support`.
+    pymc
+        The stock PyMC spelling for ``GLM.code()``, such as ``"Poisson(mu={mu})"``.
+    bambi
+        Bambi's name for the family, and for each parameter that it names otherwise. A key that is
+        no parameter here is one of Bambi's, to be fixed at the given number.
+    several_responses
+        ``c(a, b) ~ ...`` gives each column its own coefficients.
+    needs_positive
+        The outcome must have a positive value, since zeros say nothing about ``mu``.
+
+    Examples
+    --------
+    >>> import pymc as pm, pymc_glms as pg
+    >>> family = pg.families.get("zero_inflated_poisson")
+    >>> with pm.Model():
+    ...     y = family("y", mu=pm.Exponential("mu", 1), zi=0.25, observed=[0, 3, 1])
+    >>> float(family.mean(mu=4, zi=0.25).eval())
+    3.0
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str] = ""
+    parameters: ClassVar[tuple[Parameter, ...]]
+    support: ClassVar[Support]
+    pymc: ClassVar[str | None] = None
+    bambi: ClassVar[tuple[str, dict[str, Any]] | None] = None
+    several_responses: ClassVar[bool] = False
+    needs_positive: ClassVar[bool] = False
+
+    def logp(self, y: Tensor, *args: Any, **parameters: Any) -> Tensor:
+        """The log density with all its constants.
+
+        Write it as a sum. The sampler leaves out terms of the data alone, and evaluates terms of
+        the outcome and constant parameters once per distinct outcome.
+        """
+        raise NotImplementedError
+
+    def random(self, size: Tensor, *args: Any, **parameters: Any) -> Tensor:
+        """Random outcomes of shape `size`, made from PyMC's ``.dist`` variables."""
+        raise NotImplementedError
+
+    def moments(self, *args: Any, **parameters: Any) -> tuple[Tensor, Tensor]:
+        """The outcome's mean and variance; for categories, those of each one's indicator."""
+        raise NotImplementedError
+
+    def on_scale_of_mu(self, y: np.ndarray) -> np.ndarray:
+        """The outcome as an estimate of ``mu``, NaN where it says nothing: for default priors."""
+        return y
+
+    def spelling(self, link: Link) -> str | None:
+        """The stock PyMC spelling under a link."""
+        return self.pymc
+
+    def __call__(self, name: str, **keywords: Any) -> Tensor:
+        """Add the distribution to the enclosing ``pm.Model``."""
+        return self.variable(name, self._take_natural(keywords), **keywords)
+
+    def dist(self, **keywords: Any) -> Tensor:
+        """The distribution outside any model, as PyMC's ``.dist`` gives it."""
+        return self.variable(None, self._take_natural(keywords), **keywords)
+
+    def mean(self, **parameters: Any) -> Tensor:
+        """The mean, as a tensor; each category's probability where there are categories."""
+        return self._natural_moments(parameters)[0]
+
+    def variance(self, **parameters: Any) -> Tensor:
+        """The variance, as a tensor of the same shape as the mean."""
+        return self._natural_moments(parameters)[1]
+
+    def __repr__(self) -> str:
+        return f"<family {self.name}({', '.join(self.arguments)})>"
+
+    # A copy that was sent to a worker must find the function compiled for the original.
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    @property
+    def arguments(self) -> list[str]:
+        """The names of the parameters, with ``trials`` or ``cutpoints`` where they apply."""
+        extra = ["trials"] * self.support.trials + ["cutpoints"] * self.has_cutpoints
+        return [parameter.name for parameter in self.parameters] + extra
+
+    @property
+    def has_cutpoints(self) -> bool:
+        """Whether ordered cutpoints stand in for the intercept."""
+        return self.support.labels == "ordered"
+
+    @property
+    def has_baseline(self) -> bool:
+        """Whether ``mu`` is a vector of probabilities, with the first category as baseline."""
+        return SOFTMAX in self.parameters[0].links
+
+    def link(self, name: str | None) -> Link:
+        """The link of ``mu`` with this name, or the default."""
+        links = {link.name: link for link in self.parameters[0].links}
+        if name is None:
+            return self.parameters[0].links[0]
+        require_choice(f"{self.name} link", name, links)
+        return links[name]
+
+    def batch_shape(self, arguments: Mapping[str, Any]) -> Tensor:
+        """The shape of the outcomes that these arguments describe."""
+        tensors = {name: getattr(given, "eta", given) for name, given in arguments.items()}
+        return pt.broadcast_shape(
+            *(x[..., 0] if self._is_vector(name) else x for name, x in tensors.items())
+        )
+
+    def variable(self, name: str | None, arguments: Mapping[str, Any], **keywords: Any) -> Tensor:
+        """The random variable, from parameters on any link scale."""
+        links = {key: given.link for key, given in arguments.items() if isinstance(given, Value)}
+
+        def restore(tensors: tuple[Tensor, ...]) -> dict[str, Any]:
+            named = zip(arguments, tensors, strict=True)
+            return {key: Value(x, links[key]) if key in links else x for key, x in named}
+
+        def random(*inputs: Tensor) -> Tensor:
+            given, size = restore(inputs[:-1]), inputs[-1]
+            sized = isinstance(size, pt.TensorVariable)
+            outcomes = self.random(size if sized else self.batch_shape(given), **given)
+            return outcomes.astype("int64" if self.support.discrete else "float64")
+
+        def logp(y: Tensor, *inputs: Tensor) -> Tensor:
+            return self._guarded_logp(y.astype("float64"), restore(inputs))
+
+        inputs = ",".join(f"({key})" if self._is_vector(key) else "()" for key in arguments)
+        keywords |= {
+            "dist": random,
+            "logp": logp,
+            "signature": f"{inputs}->{'(categories)' if self.support.joint else '()'}",
+            "class_name": self.name,
+        }
+        tensors = [getattr(given, "eta", given) for given in arguments.values()]
+        if name is None:
+            return pm.CustomDist.dist(*tensors, **keywords)
+        self._check_observed(keywords.get("observed"))
+        if keywords.get("observed") is None and self.support.measure == "density":
+            transforms = pm.distributions.transforms
+            bounded = {(0, np.inf): transforms.log, (0, 1): transforms.logodds}
+            transform = bounded.get((self.support.lower, self.support.upper))
+            keywords.setdefault("default_transform", transform)
+        return pm.CustomDist(name, *tensors, **keywords)
+
+    def _is_vector(self, argument: str) -> bool:
+        return argument == "cutpoints" or (argument == "mu" and self.has_baseline)
+
+    def _check_observed(self, observed: Any) -> None:
+        # PyMC would cast 2.7 to the count 2.
+        if observed is not None and not isinstance(observed, pt.TensorVariable):
+            values = np.asarray(observed, dtype=float)
+            if not np.all(self.support.contains(values) | np.isnan(values)):
+                raise DataError(f"A {self.name} outcome must be {self.support.description}.")
+
+    def _guarded_logp(self, y: Tensor, arguments: dict[str, Any]) -> Tensor:
+        """`logp`, made minus infinity for an impossible outcome or parameter."""
+        possible = self.support.contains(y)
+        if self.support.joint:
+            possible = possible.all(axis=-1) & pt.eq(y.sum(axis=-1), arguments["trials"])
+        elif self.support.trials:
+            possible &= y <= arguments["trials"]
+        elif self.support.categories:
+            possible &= y < self.moments(**arguments)[0].shape[-1]
+        conditions = []
+        for parameter in self.parameters:
+            given = arguments[parameter.name]
+            if given.link == IDENTITY and parameter.domain != "real":
+                upper = 1 if parameter.domain == "unit" else np.inf
+                conditions += [given.eta >= 0, given.eta <= upper]
+                if self._is_vector(parameter.name):
+                    conditions.append(abs(given.eta.sum(axis=-1) - 1) < 1e-6)
+        logp = pt.switch(possible, self.logp(y, **arguments), -np.inf)
+        if not conditions:
+            return logp
+        check = pm.distributions.dist_math.check_parameters
+        return check(logp, *conditions, msg=f"the parameters of {self.name} are in range")
+
+    def _take_natural(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Remove the family's own arguments from `keywords`, and wrap them."""
+        if missing := [name for name in self.arguments if name not in keywords]:
+            raise ModelError(f"{self.name} needs {', '.join(f'{name}=' for name in missing)}.")
+        taken = {name: pt.as_tensor(keywords.pop(name)).astype("float64") for name in self.arguments}
+        for parameter in self.parameters:
+            link = self.link(keywords.pop("link", None)) if parameter.latent else IDENTITY
+            taken[parameter.name] = Value(taken[parameter.name], link)
+        return taken
+
+    def _natural_moments(self, parameters: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        arguments = self._take_natural(parameters)
+        for unknown in parameters:
+            require_choice(f"{self.name} parameter", unknown, self.arguments)
+        return pt.broadcast_arrays(*self.moments(**arguments))

@@ -1,0 +1,192 @@
+"""Link functions, and parameter values that remember their link."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pymc_glms._lazy import Tensor, pt, special
+from pymc_glms.families import numerics
+from pymc_glms.priors import Domain
+
+
+class Link:
+    """Maps a linear predictor ``eta`` to a parameter. This base class is the identity."""
+
+    name = "identity"
+    domain: Domain = "real"
+    inverse_code = "{}"
+    forward_code = "{}"
+
+    # A copy that was sent to a worker must find the function compiled for the original.
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def forward(self, value: np.ndarray) -> np.ndarray:
+        """The linear predictor that gives a value, in NumPy."""
+        return value
+
+    def backward(self, eta: np.ndarray) -> np.ndarray:
+        """The parameter, in NumPy."""
+        return self.inverse(pt.as_tensor(eta)).eval(mode="FAST_COMPILE")
+
+    def forward_graph(self, value: Tensor) -> Tensor:
+        """The linear predictor that gives a value, in PyTensor."""
+        return value
+
+    def inverse(self, eta: Tensor) -> Tensor:
+        """The parameter."""
+        return eta
+
+    def log(self, eta: Tensor) -> Tensor:
+        """The log of the parameter."""
+        return pt.log(self.inverse(eta))
+
+    def log1m(self, eta: Tensor) -> Tensor:
+        """The log of one minus the parameter."""
+        return pt.log1p(-self.inverse(eta))
+
+    def log_slope(self, eta: Tensor) -> Tensor:
+        """The log derivative of the inverse: for a probability, the latent error's log density."""
+        raise NotImplementedError
+
+
+class Log(Link):
+    name = "log"
+    domain = "positive"
+    inverse_code = "pm.math.exp({})"
+
+    def forward(self, value: np.ndarray) -> np.ndarray:
+        return np.log(value)
+
+    def inverse(self, eta: Tensor) -> Tensor:
+        return pt.exp(eta)
+
+    def log(self, eta: Tensor) -> Tensor:
+        return eta
+
+
+class Logit(Link):
+    name = "logit"
+    domain = "unit"
+    inverse_code = "pm.math.invlogit({})"
+    forward_code = "pm.math.logit({})"
+
+    def forward(self, value: np.ndarray) -> np.ndarray:
+        return special.logit(value)
+
+    def forward_graph(self, value: Tensor) -> Tensor:
+        return pt.log(value) - pt.log1p(-value)
+
+    def inverse(self, eta: Tensor) -> Tensor:
+        return pt.sigmoid(eta)
+
+    def log(self, eta: Tensor) -> Tensor:
+        return pt.switch(eta > 0, 0.0, eta) - numerics.log1p_exp_minus_abs(eta)
+
+    def log1m(self, eta: Tensor) -> Tensor:
+        return -numerics.softplus(eta)
+
+    def log_slope(self, eta: Tensor) -> Tensor:
+        return self.log(eta) + self.log1m(eta)
+
+
+class Probit(Link):
+    name = "probit"
+    domain = "unit"
+    inverse_code = "pm.math.invprobit({})"
+    forward_code = "np.sqrt(2) * pt.erfinv(2 * {} - 1)"
+
+    def forward(self, value: np.ndarray) -> np.ndarray:
+        return special.ndtri(value)
+
+    def forward_graph(self, value: Tensor) -> Tensor:
+        return np.sqrt(2) * pt.erfinv(2 * value - 1)
+
+    def inverse(self, eta: Tensor) -> Tensor:
+        return 0.5 * pt.erfc(-eta / np.sqrt(2))
+
+    def log(self, eta: Tensor) -> Tensor:
+        return numerics.log_normal_cdf(eta)
+
+    def log1m(self, eta: Tensor) -> Tensor:
+        return numerics.log_normal_cdf(-eta)
+
+    def log_slope(self, eta: Tensor) -> Tensor:
+        return -0.5 * pt.sqr(eta) - numerics.HALF_LOG_2PI
+
+
+class Cloglog(Link):
+    name = "cloglog"
+    domain = "unit"
+    inverse_code = "-pt.expm1(-pt.exp({}))"
+    forward_code = "pt.log(-pt.log1p(-{}))"
+
+    def forward(self, value: np.ndarray) -> np.ndarray:
+        return np.log(-np.log1p(-value))
+
+    def forward_graph(self, value: Tensor) -> Tensor:
+        return pt.log(-pt.log1p(-value))
+
+    def inverse(self, eta: Tensor) -> Tensor:
+        return -pt.expm1(self.log1m(eta))
+
+    def log(self, eta: Tensor) -> Tensor:
+        return numerics.log_any_event(eta)
+
+    def log1m(self, eta: Tensor) -> Tensor:
+        return -pt.exp(pt.minimum(eta, 700.0))
+
+    def log_slope(self, eta: Tensor) -> Tensor:
+        return eta + self.log1m(eta)
+
+
+class Softmax(Link):
+    """Each category's log odds against the first, along the last axis. brms calls it logit."""
+
+    name = "logit"
+    domain = "unit"
+    inverse_code = "pm.math.softmax({}, axis=-1)"
+
+    def inverse(self, eta: Tensor) -> Tensor:
+        return pt.exp(self.log(eta))
+
+    def log(self, eta: Tensor) -> Tensor:
+        scores = pt.concatenate([pt.zeros_like(eta[..., :1]), eta], axis=-1)
+        shifted = scores - pt.max(scores, axis=-1, keepdims=True)
+        return shifted - pt.log(pt.sum(pt.exp(shifted), axis=-1, keepdims=True))
+
+
+IDENTITY, LOG, SOFTMAX = Link(), Log(), Softmax()
+LOGIT, PROBIT, CLOGLOG = Logit(), Probit(), Cloglog()
+PROBABILITY_LINKS = (LOGIT, PROBIT, CLOGLOG)
+
+
+@dataclass(frozen=True)
+class Value:
+    """A parameter as a family sees it.
+
+    A probability of ``1 - 4e-18`` rounds to 1, but its `log1m` is still exact when it is taken from
+    the linear predictor. A likelihood should use `log` and `log1m` wherever it can.
+    """
+
+    eta: Tensor
+    link: Link = IDENTITY
+
+    @cached_property
+    def value(self) -> Tensor:
+        """The parameter on its natural scale."""
+        return self.link.inverse(self.eta)
+
+    @cached_property
+    def log(self) -> Tensor:
+        """Its logarithm."""
+        return self.link.log(self.eta)
+
+    @cached_property
+    def log1m(self) -> Tensor:
+        """The logarithm of one minus it."""
+        return self.link.log1m(self.eta)

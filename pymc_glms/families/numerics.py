@@ -1,0 +1,75 @@
+"""Pieces of log densities that stay accurate in the tails.
+
+Each branch of a ``switch`` gets a safe argument: a NaN in the branch that is not taken would still
+reach the gradient. Only operations that NumPy, Numba and JAX all have are used.
+"""
+
+import math
+
+from pymc_glms._lazy import Tensor, pt
+
+HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def times(count: Tensor, log: Tensor) -> Tensor:
+    """``count * log``, where zero times minus infinity is zero."""
+    return pt.switch(pt.eq(count, 0), 0.0, count * log)
+
+
+def log1p_exp_minus_abs(x: Tensor) -> Tensor:
+    """``log(1 + exp(-|x|))``, the smooth part that ``softplus(x)`` and ``softplus(-x)`` share."""
+    return pt.log1p(pt.exp(pt.switch(x > 0, -x, x)))
+
+
+def softplus(x: Tensor) -> Tensor:
+    """``log(1 + exp(x))``."""
+    return pt.switch(x > 0, x, 0.0) + log1p_exp_minus_abs(x)
+
+
+def log_softplus(x: Tensor) -> Tensor:
+    """``log(log(1 + exp(x)))``."""
+    return pt.switch(x < -35, x, pt.log(softplus(pt.maximum(x, -36.0))))
+
+
+def log_add_exp(a: Tensor, b: Tensor) -> Tensor:
+    """``log(exp(a) + exp(b))``."""
+    return pt.switch(a - b > 0, a, b) + log1p_exp_minus_abs(a - b)
+
+
+def log_any_event(log_rate: Tensor) -> Tensor:
+    """``log(1 - exp(-rate))``: the log chance that a Poisson count is not zero."""
+    rate = pt.exp(pt.clip(log_rate, -36.0, 6.0))
+    return pt.switch(log_rate < -35, log_rate, pt.log(-pt.expm1(-rate)))
+
+
+def log_normal_cdf(x: Tensor) -> Tensor:
+    """The log of the standard normal distribution function."""
+    near = pt.log(0.5 * pt.erfc(-pt.maximum(x, -26.0) / math.sqrt(2)))
+    depth = pt.maximum(-x, 24.0)
+    step = 1 / pt.sqr(depth)
+    mills_series = step * (-1 + step * (3 + step * (-15 + step * (105 - 945 * step))))
+    far = -0.5 * pt.sqr(depth) - pt.log(depth) - HALF_LOG_2PI + pt.log1p(mills_series)
+    return pt.switch(x < -25, far, near)
+
+
+def log_rising_ratio(log_base: Tensor, count: Tensor) -> Tensor:
+    """``log(Gamma(base + count) / (Gamma(base) * base**count))``, which tends to 0 with ``1/base``.
+
+    For a large base the two log-gammas cancel to noise, so Stirling's series takes over.
+    """
+    log_small = pt.minimum(log_base, 8.0)
+    small, steps = pt.exp(log_small), pt.maximum(count, 1)
+    exact = pt.gammaln(small + steps) - pt.gammaln(small + 1) - (steps - 1) * log_small
+    large = pt.exp(pt.clip(log_base, 6.0, 300.0))
+    series = (large + count - 0.5) * pt.log1p(count / large) - count
+    return pt.switch(log_base < 7, exact, series + (1 / (large + count) - 1 / large) / 12)
+
+
+def log_gamma_of_exp(log_x: Tensor) -> Tensor:
+    """``log(Gamma(x))`` from ``log(x)``, finite even where ``x`` underflows."""
+    return pt.gammaln(pt.exp(log_x) + 1) - log_x
+
+
+def log_choose(trials: Tensor, successes: Tensor) -> Tensor:
+    """The log binomial coefficient."""
+    return pt.gammaln(trials + 1) - pt.gammaln(successes + 1) - pt.gammaln(trials - successes + 1)

@@ -1,0 +1,97 @@
+"""Families whose ``mu`` is a probability."""
+
+from pymc_glms._lazy import Tensor, pm, pt
+from pymc_glms.families import support
+from pymc_glms.families.base import Family
+from pymc_glms.families.links import Value
+from pymc_glms.families.numerics import log_choose, log_gamma_of_exp, log_rising_ratio, times
+from pymc_glms.families.shared import PHI, PROBABILITY
+
+
+def _beta_shares(size: Tensor, mu: Value, phi: Value) -> Tensor:
+    a, b = (pt.exp(pt.maximum(log + phi.log, -700.0)) for log in (mu.log, mu.log1m))
+    return pm.Beta.dist(a, b, size=size)
+
+
+def _bernoulli_variance(mu: Value) -> Tensor:
+    return pt.exp(mu.log + mu.log1m)
+
+
+class Bernoulli(Family):
+    name, title = "bernoulli", "Bernoulli"
+    parameters = (PROBABILITY,)
+    support = support.BINARY
+    pymc = "Bernoulli(p={mu})"
+    bambi = ("bernoulli", {"mu": "p"})
+
+    def logp(self, y: Tensor, mu: Value) -> Tensor:
+        return pt.switch(y > 0, mu.log, mu.log1m)
+
+    def random(self, size: Tensor, mu: Value) -> Tensor:
+        return pm.Uniform.dist(size=size) < mu.value
+
+    def moments(self, mu: Value) -> tuple[Tensor, Tensor]:
+        return mu.value, _bernoulli_variance(mu)
+
+
+class Binomial(Family):
+    name, title = "binomial", "Binomial"
+    parameters = (PROBABILITY,)
+    support = support.SUCCESSES
+    pymc = "Binomial(n={trials}, p={mu})"
+    bambi = ("binomial", {"mu": "p"})
+
+    def logp(self, y: Tensor, mu: Value, trials: Tensor) -> Tensor:
+        return times(y, mu.log) + times(trials - y, mu.log1m) + log_choose(trials, y)
+
+    def random(self, size: Tensor, mu: Value, trials: Tensor) -> Tensor:
+        return pm.Binomial.dist(trials.astype("int64"), mu.value, size=size)
+
+    def moments(self, mu: Value, trials: Tensor) -> tuple[Tensor, Tensor]:
+        return trials * mu.value, trials * _bernoulli_variance(mu)
+
+
+class BetaBinomial(Family):
+    """Each row's probability is drawn from ``Beta(mu * phi, (1 - mu) * phi)``."""
+
+    name, title = "beta_binomial", "BetaBinomial"
+    parameters = (PROBABILITY, PHI)
+    support = support.SUCCESSES
+    pymc = "BetaBinomial(n={trials}, alpha={mu} * {phi}, beta=(1 - {mu}) * {phi})"
+    bambi = ("beta_binomial", {"phi": "kappa"})
+
+    def logp(self, y: Tensor, mu: Value, phi: Value, trials: Tensor) -> Tensor:
+        return (
+            Binomial().logp(y, mu, trials)
+            + log_rising_ratio(pt.maximum(mu.log + phi.log, -1e300), y)
+            + log_rising_ratio(pt.maximum(mu.log1m + phi.log, -1e300), trials - y)
+            - log_rising_ratio(phi.log, trials)
+        )
+
+    def random(self, size: Tensor, mu: Value, phi: Value, trials: Tensor) -> Tensor:
+        return Binomial().random(size, Value(_beta_shares(size, mu, phi)), trials)
+
+    def moments(self, mu: Value, phi: Value, trials: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = Binomial().moments(mu, trials)
+        return mean, variance * (trials + phi.value) / (1 + phi.value)
+
+
+class Beta(Family):
+    """``Beta(mu * phi, (1 - mu) * phi)``."""
+
+    name, title = "beta", "Beta"
+    parameters = (PROBABILITY, PHI)
+    support = support.PROPORTION
+    pymc = "Beta(mu={mu}, nu={phi})"
+    bambi = ("beta", {"phi": "kappa"})
+
+    def logp(self, y: Tensor, mu: Value, phi: Value) -> Tensor:
+        log_a, log_b = mu.log + phi.log, mu.log1m + phi.log
+        kernel = (pt.exp(log_a) - 1) * pt.log(y) + (pt.exp(log_b) - 1) * pt.log1p(-y)
+        return kernel + log_gamma_of_exp(phi.log) - log_gamma_of_exp(log_a) - log_gamma_of_exp(log_b)
+
+    def random(self, size: Tensor, mu: Value, phi: Value) -> Tensor:
+        return _beta_shares(size, mu, phi)
+
+    def moments(self, mu: Value, phi: Value) -> tuple[Tensor, Tensor]:
+        return mu.value, _bernoulli_variance(mu) / (1 + phi.value)

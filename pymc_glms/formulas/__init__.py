@@ -1,0 +1,1 @@
+"""Formula text to terms. Nothing here sees any data, and no text is ever evaluated as Python."""

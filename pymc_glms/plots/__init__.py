@@ -1,0 +1,31 @@
+"""Figures. Each function returns a Matplotlib ``Figure``, and none calls ``show``."""
+
+from pymc_glms.plots._calibration import calibration
+from pymc_glms.plots._comparison import compare, pareto_k
+from pymc_glms.plots._density import density
+from pymc_glms.plots._effects import effects
+from pymc_glms.plots._frequencies import ppc_bars, ppc_rootogram
+from pymc_glms.plots._parameters import intervals, pairs, trace
+from pymc_glms.plots._ppc_density import ppc_density
+from pymc_glms.plots._ppc_intervals import ppc_intervals
+from pymc_glms.plots._ppc_statistic import ppc_statistic
+from pymc_glms.plots._prior_predictive import prior_predictive
+from pymc_glms.plots._residuals import residuals
+
+__all__ = [
+    "calibration",
+    "compare",
+    "density",
+    "effects",
+    "intervals",
+    "pairs",
+    "pareto_k",
+    "ppc_bars",
+    "ppc_density",
+    "ppc_intervals",
+    "ppc_rootogram",
+    "ppc_statistic",
+    "prior_predictive",
+    "residuals",
+    "trace",
+]

@@ -1,0 +1,52 @@
+"""What the predictive plots share: replicates, and the scale to show an outcome on."""
+
+import numpy as np
+
+from pymc_glms import seeds
+from pymc_glms._lazy import stats
+from pymc_glms.checks.scores import as_scores
+from pymc_glms.design.response import Response
+from pymc_glms.design.rows import Rows
+from pymc_glms.errors import ModelError
+from pymc_glms.fit import Fit
+from pymc_glms.graph.problem import Problem
+from pymc_glms.posterior.predict import Posterior
+
+
+def posterior_of(fit: Fit, draws: int | None = None) -> Posterior:
+    """A fit's draws, or at most this many."""
+    if not isinstance(fit, Fit):
+        raise ModelError(f"This plot takes one fit, not a {type(fit).__name__}.")
+    posterior = fit._posterior
+    return posterior.thinned(draws and min(draws, len(posterior.flat)))
+
+
+def replicates(fit: Fit, draws: int, seed: seeds.Seed) -> np.ndarray:
+    """Replicated outcomes, as (draw, row, ...)."""
+    posterior = posterior_of(fit, draws)
+    return posterior.array(posterior.problem.rows, "random", fit._seed_or_own(seed))
+
+
+def is_skewed(problem: Problem) -> bool:
+    """Whether the outcome is better seen as ``log10(y + 1)``."""
+    support, outcomes = problem.family.support, problem.rows["y"].ravel()
+    unbounded = support.lower == 0 and support.upper == np.inf and not (support.labels or support.trials)
+    return bool(unbounded and outcomes.max() > 20 and np.ptp(outcomes) > 0 and stats.skew(outcomes) > 1.5)
+
+
+def per_trial(response: Response, rows: Rows, outcomes: np.ndarray) -> np.ndarray:
+    """Outcomes as numbers: scores for ordered categories, and proportions where there are trials."""
+    if not response.family.support.trials:
+        return as_scores(response, outcomes)
+    trials = np.where(rows["trials"] > 0, rows["trials"], np.nan)
+    return outcomes / (trials[:, None] if response.several else trials)
+
+
+def outcome_label(response: Response) -> str:
+    """What `per_trial` gives, in the data's names."""
+    if response.family.support.trials:
+        trials = response.left.trials
+        return f"{response.name} / {getattr(trials, 'text', trials or 'total')}"
+    if response.family.support.labels == "two":
+        return f"share with {response.name} = {response.labels[1]}"
+    return response.name

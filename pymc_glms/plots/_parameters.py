@@ -1,0 +1,139 @@
+"""The parameters' draws: intervals, pairs and chains."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pymc_glms.errors import require_choice
+from pymc_glms.fit import Fit
+from pymc_glms.plots import _style as style
+from pymc_glms.plots._outcome import posterior_of
+
+type Chosen = str | Sequence[str] | None
+
+
+def intervals(fit: Fit, parameters: Chosen = None, *, ax: Axes | None = None) -> Figure:
+    """Plot each parameter's median, with its 50% and 95% intervals.
+
+    Parameters
+    ----------
+    fit
+        The fit.
+    parameters
+        Rows of the summary, group effects included. The default is the first 40.
+    ax
+        The axes to draw on.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> len(pg.plots.intervals(fit, ["treatment", "senior"]).axes[0].get_yticks())
+    2
+    """
+    draws, note = _choose(fit, parameters, 40)
+    figure, ax = style.panel(ax, (6.4, 1.1 + 0.32 * draws.shape[1]))
+    ax.axvline(0, color=style.GUIDE, linewidth=0.8, linestyle="--")
+    style.draw_intervals(ax, range(draws.shape[1]), draws.to_numpy(), flip=True)
+    ax.set_yticks(range(draws.shape[1]), [style.text(name) for name in draws])
+    ax.set(ylim=(draws.shape[1] - 0.4, -0.6), xlabel=f"median, 50% and 95% intervals\n{note}".strip())
+    return figure
+
+
+def pairs(fit: Fit, parameters: Chosen = None) -> Figure:
+    """Plot each pair of parameters' joint draws, with their correlation.
+
+    Parameters
+    ----------
+    fit
+        The fit. Divergent draws are marked.
+    parameters
+        Rows of the summary. The default is the first 6.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> len(pg.plots.pairs(fit, ["treatment", "senior"]).axes)
+    4
+    """
+    draws, note = _choose(fit, parameters, 6)
+    size, values, correlations = draws.shape[1], draws.to_numpy().T, draws.corr().to_numpy()
+    diverging = fit._samples.statistics["diverging"].ravel()
+    figure, axes = style.grid(size, size, (1.7 * size + 1.2, 1.6 * size + 0.9), sharex="col")
+    for (row, column), ax in np.ndenumerate(axes):
+        if row < column:
+            ax.axis("off")
+            weight = "bold" if abs(correlations[row, column]) > 0.8 else "normal"
+            ax.text(0.5, 0.5, f"r = {correlations[row, column]:.2f}", ha="center", weight=weight, transform=ax.transAxes)
+            continue
+        if row == column:
+            ax.hist(values[row], 40, color=style.MODEL, alpha=0.6)
+            ax.set_yticks([])
+        else:
+            ax.plot(values[column], values[row], ".", color=style.MODEL, markersize=2, alpha=0.15, rasterized=True)
+            ax.plot(values[column, diverging], values[row, diverging], "x", color=style.ALERT)
+            ax.tick_params(labelleft=not column)
+        ax.locator_params(nbins=3, axis="x")
+        ax.set_xlabel(style.text(draws.columns[column], 22) if row == size - 1 else "", fontsize=9)
+        ax.set_ylabel("" if column else style.text(draws.columns[row], 22), fontsize=9)
+    if note:
+        figure.supxlabel(note, fontsize=9)
+    return figure
+
+
+def trace(fit: Fit, parameters: Chosen = None) -> Figure:
+    """Plot each chain's density and its draws in order. Sound chains cannot be told apart.
+
+    Parameters
+    ----------
+    fit
+        The fit. Divergent draws are marked.
+    parameters
+        Rows of the summary. The default is the first 10.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> len(pg.plots.trace(fit, "shape").axes)
+    2
+    """
+    draws, note = _choose(fit, parameters, 10)
+    diverging = fit._samples.statistics["diverging"]
+    figure, axes = style.grid(draws.shape[1], 2, (8, 0.5 + 1.25 * draws.shape[1]), width_ratios=(1, 2.5))
+    for (left, right), name in zip(axes, draws, strict=True):
+        chains = draws[name].to_numpy().reshape(diverging.shape)
+        width, limits = 1.3 * style.bandwidth(chains.ravel()), (chains.min(), chains.max())
+        for number, chain in enumerate(chains):
+            left.plot(*style.smooth(chain, limits, width, (-np.inf, np.inf)), color=style.colour(number), linewidth=1)
+            right.plot(chain, color=style.colour(number), linewidth=0.4, alpha=0.7)
+        right.plot(np.nonzero(diverging)[1], chains[diverging], "x", color=style.DATA)
+        left.set_yticks([])
+        left.set_title(style.text(name), fontsize=9, loc="left")
+    axes[-1, 0].set_xlabel("value")
+    axes[-1, 1].set_xlabel(f"draw, with a colour for each chain\n{note}".strip())
+    return figure
+
+
+def _choose(fit: Fit, parameters: Chosen, most: int) -> tuple[pd.DataFrame, str]:
+    """The draws to show, and a note if some parameters are left out."""
+    posterior_of(fit)
+    if parameters is None:
+        draws = fit.draws()
+        note = f"The first {most} of {draws.shape[1]} parameters" * (draws.shape[1] > most)
+        return draws.iloc[:, :most], note
+    draws = fit.draws(group_effects=True)
+    names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
+    for name in names:
+        require_choice("parameter", name, draws.columns)
+    return draws[names], ""

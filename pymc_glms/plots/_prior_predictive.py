@@ -1,0 +1,74 @@
+"""What the priors alone predict."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pymc_glms import seeds
+from pymc_glms.glm import GLM
+from pymc_glms.plots import _style as style
+from pymc_glms.plots._outcome import outcome_label, per_trial
+from pymc_glms.posterior.simulate import prior_as_posterior
+
+
+def prior_predictive(
+    model: GLM, data: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
+) -> Figure:
+    """Plot datasets that are simulated from the priors alone.
+
+    For numbers, each vertical line is the spread of one dataset. For categories, a histogram shows
+    each one's share over the datasets.
+
+    Parameters
+    ----------
+    model
+        With proper priors.
+    data
+        The default is the model's own rows.
+    seed, ax
+        The seed, and the axes to draw on.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> pg.plots.prior_predictive(pg.get_model("roaches.poisson"), seed=1).axes[0].get_ylabel()
+    'log10(y + 1)'
+    """
+    problem = model._bind_for_simulation(model._frame(data))
+    response, support, rows = problem.design.response, problem.family.support, problem.rows
+    rng = np.random.default_rng(seeds.settle(seed))
+    prior = prior_as_posterior(problem, 500 if support.labels else 60, rng)
+    drawn = prior.array(rows, "random", seeds.settle(rng))
+    figure, ax = style.panel(ax)
+    if support.labels:
+        entries = {}
+        for position in range(len(response.labels))[support.labels == "two" :]:
+            shares, shade = (drawn == position).mean(axis=1), style.colour(len(entries))
+            counts, edges = np.histogram(shares, min(20, rows.size + 1), (0, 1))
+            steps = ax.stairs(counts, edges, color=shade, linewidth=1.8)
+            entries[f"{response.name} = {response.labels[position]}"] = steps
+        ax.set(xlabel="share of the rows in one simulated dataset", ylabel="simulated datasets")
+        style.legend(ax, entries)
+        return figure
+    log = support.lower == 0 and support.upper == np.inf and not support.trials
+
+    def on_scale(outcomes: np.ndarray) -> np.ndarray:
+        values = per_trial(response, rows, outcomes).reshape(len(outcomes), -1)
+        values = values[:, ~np.isnan(values[0])]
+        return np.log10(np.minimum(values, 1e300) + 1.0) if log else values
+
+    values = on_scale(drawn)
+    order = np.lexsort([values.mean(axis=1), np.median(values, axis=1)])
+    entries = {"median, 50% and 95% of a dataset": style.draw_intervals(ax, range(len(values)), values[order].T)}
+    if "y" in rows.arrays:
+        observed = on_scale(rows["y"][None])
+        entries["observed range"] = ax.axhspan(observed.min(), observed.max(), color="#DDDDDD", zorder=0)
+    label = f"log10({response.name} + 1)" if log else outcome_label(response)
+    ax.set(xticks=[], xlabel=f"{len(values)} datasets simulated from the priors", ylabel=style.text(label))
+    style.legend(ax, entries)
+    return figure

@@ -1,0 +1,105 @@
+"""Fits, their checks and their comparison as one HTML page that needs no network."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+from pymc_glms import __version__, plots
+from pymc_glms.comparison.compare import Fits, by_name, compare
+from pymc_glms.errors import ModelError
+from pymc_glms.files import write_atomically
+from pymc_glms.fit import Fit
+from pymc_glms.posterior import display
+
+_HOW_TO_READ = {
+    "ppc_density": "The black curve is the data and each blue one is a dataset simulated from the "
+    "fit. If the model is adequate, the black curve could pass for one of them.",
+    "ppc_bars": "Each bar is a frequency in the data. If the model is adequate, its top lies within "
+    "the blue interval of the simulated datasets.",
+    "ppc_rootogram": "Each bar hangs from the predicted frequency by the observed one. A bar that "
+    "ends below zero is a count that the model predicts too seldom; above zero, too often.",
+    "intervals": "Each circle is a posterior median, with thick 50% and thin 95% intervals. "
+    "Coefficients are on the scale of the link, so their sizes depend on the predictors' units.",
+    "compare": "Further right is better. Judge a gap by the orange error bar, which is the standard "
+    "error of the difference: a gap of less than two of those is not decisive.",
+}
+
+
+def report(
+    fits: Fits, path: str | Path, *, title: str = "Model report", executor: Any = None, progress: bool = True
+) -> Path:
+    """Write each fit's priors, summary, diagnostics and checks, then their comparison.
+
+    Parameters
+    ----------
+    fits
+        A fit, or a dict or list of them. If they cannot be compared, the page says why.
+    path
+        The HTML file.
+    title
+        The page's heading.
+    executor, progress
+        For the refits that repair LOO, as for :func:`fit_many`.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Examples
+    --------
+    >>> pg.report({"negative binomial": fit}, "roaches.html").name
+    'roaches.html'
+    """
+    named = by_name(fits)
+    loader = jinja2.PackageLoader("pymc_glms", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    page = environment.get_template("report.html.jinja").render(
+        title=title,
+        version=__version__,
+        models=[_section(name, fit) for name, fit in named.items()],
+        comparison=_comparison(named, executor, progress) if len(named) > 1 else None,
+    )
+    return write_atomically(path, page.encode())
+
+
+def _section(name: str, fit: Fit) -> dict[str, Any]:
+    support = fit._posterior.problem.family.support
+    figures = ["ppc_bars"] if support.labels else ["ppc_density"] + ["ppc_rootogram"] * support.discrete
+    checks, priors = fit.check(), fit._posterior.problem.prior_table()
+    shown = checks[["observed", "lower", "upper"]].map(lambda x: f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.3g}")
+    return {
+        "name": name,
+        "facts": display.facts(fit),
+        "priors": priors.assign(
+            prior=[prior.rounded() for prior in priors["prior"]],
+            centered=priors["centered"].map({True: "at the predictors' means", False: ""}),
+        ).rename(columns={"centered": "applies"}),
+        "summary": display.rounded_summary(fit).drop(columns="prior"),
+        "diagnostics": fit.diagnostics(),
+        "checks": shown.assign(p=checks["p"].map("{:.3f}".format), result=checks["ok"].map({True: "ok", False: "FAILS"})),
+        "failed": list(checks.index[~checks["ok"]]),
+        "figures": [_embed(kind, getattr(plots, kind)(fit)) for kind in (*figures, "intervals")],
+    }
+
+
+def _comparison(fits: dict[str, Fit], executor: Any, progress: bool) -> dict[str, Any]:
+    try:
+        table = compare(fits, executor=executor, progress=progress)
+    except ModelError as error:
+        return {"refusal": str(error)}
+    shown = table.map("{:,.1f}".format).assign(weight=table["weight"].map("{:.2f}".format))
+    repairs = {name: fit.loo(progress=False).repairs["repaired"] for name, fit in fits.items()}
+    shown["rows repaired"] = [f"{repairs[name].sum()} of {len(repairs[name])}" for name in shown.index]
+    return {"refusal": None, "table": shown, "figure": _embed("compare", plots.compare(table))}
+
+
+def _embed(kind: str, figure: Figure) -> dict[str, str]:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=150)
+    plt.close(figure)
+    return {"png": base64.b64encode(image.getvalue()).decode(), "kind": kind, "caption": _HOW_TO_READ[kind]}

@@ -1,0 +1,104 @@
+"""One run of nutpie's NUTS on a target."""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from pymc_glms.parallel import available_cores, raise_if_cancelled
+from pymc_glms.progress import Progress
+from pymc_glms.sampling.kernel import copy_function
+from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.target import Target
+
+# ArviZ's names for the statistics that are kept, and nutpie's.
+STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "step_size": "step_size",
+    "n_steps": "n_steps",
+    "tree_depth": "depth",
+}
+
+
+def initial_point(target: Target, seed: Any) -> np.ndarray:
+    """A point about a posterior sd from the centre, or nearer if the density collapses there."""
+    point = np.random.default_rng(seed).uniform(-2, 2, len(target.centre))
+    points = point * np.append(0.5 ** np.arange(12), 0)[:, None]
+    floor = target.evaluate(points[-1])[0] - 5 * len(point) - 10
+    return next((point for point in points if target.evaluate(point)[0] > floor), points[-1])
+
+
+def run_nutpie(
+    target: Target, settings: Settings, seed: int, progress: Progress
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Points as (chain, draw, parameter) in the target's coordinates, and their statistics."""
+    draws = settings.draws * settings.thin
+    progress.start(settings.chains * (settings.tune + draws))
+    sampler = nutpie.sample(
+        _as_nutpie_model(target),
+        draws=draws,
+        tune=settings.tune,
+        chains=settings.chains,
+        cores=min(settings.chains, settings.cores or available_cores()),
+        seed=seed,
+        target_accept=settings.target_accept,
+        maxdepth=settings.max_treedepth,
+        adaptation=settings.adaptation or "diag",
+        progress_bar=False,
+        progress_callback=(
+            (lambda chains: progress.reach(sum(chain.finished_draws for chain in chains)))
+            if progress.visible
+            else None
+        ),
+        save_warmup=False,
+        return_raw_trace=True,
+        blocking=False,
+    )
+    # Left to itself, nutpie answers Ctrl-C with the draws so far, which would pass for a fit.
+    try:
+        trace = _wait(sampler)
+    except BaseException:
+        sampler.cancel()
+        raise
+    points, statistics = trace.get_arrow_trace()
+
+    def column(batches: list[Any], name: str) -> np.ndarray:
+        import pyarrow
+
+        arrays = [pyarrow.array(batch.column(name))[-draws:] for batch in batches]
+        flat = (array.flatten() if name == "z" else array for array in arrays)
+        return np.stack([array.to_numpy(zero_copy_only=False) for array in flat])
+
+    found = {ours: column(statistics, theirs) for ours, theirs in STATISTICS.items()}
+    return column(points, "z").reshape(settings.chains, draws, -1), found
+
+
+def _wait(sampler: Any) -> Any:
+    while True:
+        try:
+            return sampler.wait(timeout=0.2)
+        except TimeoutError:
+            raise_if_cancelled()
+
+
+def _as_nutpie_model(target: Target) -> CompiledPyMCModel:
+    """nutpie's record for a pair of C functions. Its route for Python functions holds the GIL."""
+    size = len(target.centre)
+    return CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=target.kernel.function,
+        compiled_expand_func=copy_function(),
+        initial_point_func=lambda seed: initial_point(target, seed),
+        shared_data={},
+        shared_var_keys={},
+        user_data=target.header,
+        n_expanded=size,
+        shape_info=(["z"], [slice(0, size)], [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"z": (size,)},
+        _coords={},
+    )

@@ -1,0 +1,88 @@
+"""Sample a posterior, and try again more carefully while the draws are unsound."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_glms.errors import ModelError
+from pymc_glms.graph.problem import Problem
+from pymc_glms.memory import require_memory
+from pymc_glms.parallel import single_threaded_blas
+from pymc_glms.progress import Progress
+from pymc_glms.sampling import geometry
+from pymc_glms.sampling.diagnostics import Mixing
+from pymc_glms.sampling.improper import refuse_improper
+from pymc_glms.sampling.nuts import run_nutpie
+from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.target import Target
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Draws as (chain, draw, parameter), and how they were made."""
+
+    values: np.ndarray
+    statistics: dict[str, np.ndarray]
+    mixing: Mixing
+    attempts: tuple[dict[str, Any], ...]
+
+    @property
+    def flat(self) -> np.ndarray:
+        """The draws as (draw, parameter)."""
+        return self.values.reshape(-1, self.values.shape[-1])
+
+
+def sample(
+    problem: Problem, settings: Settings, seed: Any, progress: Progress | None = None
+) -> Samples:
+    """Draws that depend on the problem, the settings and the seed alone."""
+    cells = settings.chains * (settings.tune + settings.draws) * problem.layout.size
+    require_memory(3 * cells, "Sampling", "Ask for fewer draws, or use fewer groups.")
+    rng, progress = np.random.default_rng(seed), progress or Progress()
+    attempts: list[dict[str, Any]] = []
+    with single_threaded_blas():
+        target = _prepare(problem, progress)
+        for attempt in settings.attempts():
+            progress.describe("Sampling again, more carefully" if attempts else "Sampling")
+            run_seed = int(rng.integers(2**31))
+            if attempt.sampler == "nutpie":
+                points, statistics = run_nutpie(target, attempt, run_seed, progress)
+                points = points[:, attempt.thin - 1 :: attempt.thin]
+                values = target.constrain(points)
+            else:
+                from pymc_glms.sampling.other_samplers import run_pymc
+
+                with progress.paused():
+                    values, statistics = run_pymc(target, attempt, run_seed, progress.visible)
+                values = values[:, attempt.thin - 1 :: attempt.thin]
+            statistics = _thin(statistics, attempt.thin)
+            mixing = Mixing.of(values, statistics["diverging"])
+            used = ("target_accept", "max_treedepth", "thin")
+            attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
+            if not mixing.is_troubled:
+                break
+            if attempt.sampler == "nutpie":
+                target = geometry.around_draws(target, points)
+    return Samples(values, statistics, mixing, tuple(attempts))
+
+
+def _prepare(problem: Problem, progress: Progress) -> Target:
+    start = geometry.rough_start(Target.of(problem, progress))
+    progress.describe("Finding the mode")
+    logp, gradient = start.evaluate(np.zeros(problem.layout.size))
+    if not np.isfinite(logp + gradient).all():
+        raise ModelError(
+            "The log density is not finite at the starting values. Check that each offset is on "
+            "the scale of the link: an exposure t is offset(log(t))."
+        )
+    mode = geometry.around_mode(start)
+    refuse_improper(start, mode)
+    return mode
+
+
+def _thin(statistics: dict[str, np.ndarray], thin: int) -> dict[str, np.ndarray]:
+    """Thinning must not hide a divergence, so a kept draw answers for those before it."""
+    kept = {name: array[:, thin - 1 :: thin] for name, array in statistics.items()}
+    diverging = statistics["diverging"]
+    return kept | {"diverging": diverging.reshape(len(diverging), -1, thin).any(axis=-1)}
