@@ -16,6 +16,10 @@ from pymc_glms.parallel import run_tasks
 from pymc_glms.posterior.predict import Posterior
 
 FEWEST_DRAWS = 100
+# Pareto k is an estimate. A row whose true k is 0.85 passes one time in five, and is then off by
+# 0.5 to 0.8. In a small table, where that matters and refits are cheap, near misses are repaired too.
+DOUBTFUL_K, DOUBTFUL_VARIANCE = 0.45, 0.25
+SMALL_TABLE, MOST_DOUBTFUL = 1000, 10
 
 
 class LeaveOneOut:
@@ -32,18 +36,18 @@ class LeaveOneOut:
 
     @cached_property
     def psis(self) -> pd.DataFrame:
-        """For each row: ``elpd``, ``pareto_k``, ``lppd``, and the ``first`` row that is like it."""
+        """For each row: ``elpd``, its log likelihood's ``variance``, ``pareto_k``, ``lppd``, and the ``first`` row that is like it."""
         posterior = self.posterior
         if len(posterior.flat) < FEWEST_DRAWS:
             raise ModelError(f"LOO needs a fit with at least {FEWEST_DRAWS} draws.")
         rows, inverse = posterior.problem.rows.distinct()
-        efficiency, table = _relative_efficiency(posterior), np.empty((rows.size, 3))
+        efficiency, table = _relative_efficiency(posterior), np.empty((rows.size, 4))
         for where, (logp,) in posterior.blocks(rows, "logp"):
             weights, k = zip(*(_smooth(one, efficiency) for one in logp.T.copy()), strict=True)
             elpd = special.logsumexp(np.array(weights) + logp.T, axis=1)
-            table[where] = np.column_stack([elpd, k, log_mean_exp(logp)])
+            table[where] = np.column_stack([elpd, logp.var(axis=0), k, log_mean_exp(logp)])
         first = np.unique(inverse, return_index=True)[1][inverse]
-        return pd.DataFrame(table[inverse], columns=["elpd", "pareto_k", "lppd"]).assign(first=first)
+        return pd.DataFrame(table[inverse], columns=["elpd", "variance", "pareto_k", "lppd"]).assign(first=first)
 
     def result(
         self, repair: bool, max_repairs: int, seed: int, executor: Any, progress: bool
@@ -51,8 +55,10 @@ class LeaveOneOut:
         """LOO, with a warning for each row that is left unreliable."""
         require_count("max_repairs", max_repairs, minimum=0)
         psis = self.psis
-        high = psis[psis["pareto_k"] > self.good_k]
+        failed = psis["pareto_k"] > self.good_k
+        high = psis[failed]
         if repair:
+            high = psis[failed | self._doubtful(failed, max_repairs - high["first"].nunique())]
             self._repair(sorted(set(high["first"])), max_repairs, seed, executor, progress)
         skipped = Repair("not attempted")
         found = [self._repairs[seed, first] if repair else skipped for first in high["first"]]
@@ -65,7 +71,7 @@ class LeaveOneOut:
         )
         elpd = psis["elpd"].to_numpy(copy=True)
         elpd[high.index] = repairs["elpd"]
-        left = psis.index.isin(repairs.index[~repairs["repaired"]])
+        left = psis.index.isin(repairs.index[~repairs["repaired"]]) & failed.to_numpy()
         if left.any():
             causes = "; ".join(dict.fromkeys(repairs["method"][~repairs["repaired"]]))
             remedy = f"They could not be repaired ({causes})." if repair else "Use loo() with repair=True."
@@ -78,6 +84,12 @@ class LeaveOneOut:
             outcome=self.outcome,
             repairs=repairs,
         )
+
+    def _doubtful(self, failed: pd.Series, room: int) -> pd.Series:
+        psis = self.psis
+        near = psis[~failed & (psis["pareto_k"] > DOUBTFUL_K) & (psis["variance"] > DOUBTFUL_VARIANCE)]
+        count = min(room, MOST_DOUBTFUL) if psis["first"].nunique() <= SMALL_TABLE else 0
+        return psis["first"].isin(near.drop_duplicates("first").nlargest(max(count, 0), "pareto_k")["first"])
 
     def _repair(self, rows: list[int], limit: int, seed: int, executor: Any, progress: bool) -> None:
         if len(rows) > limit:

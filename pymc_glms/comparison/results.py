@@ -77,7 +77,7 @@ class LooResult(ELPDDataLOO):
     Attributes
     ----------
     repairs
-        A row for each row whose Pareto k was high, by position: the ``method`` that repaired it
+        The rows with a high or doubtful Pareto k, by position: the ``method`` that repaired it
         (or why none did), the ``refits`` that took, the ``psis`` and final ``elpd``, and the Monte
         Carlo standard error ``mcse``. ``pareto_k`` keeps the values from before the repair.
     """
@@ -86,13 +86,10 @@ class LooResult(ELPDDataLOO):
     repairs: pd.DataFrame
 
     def __str__(self) -> str:
-        lines = [_estimates(self, "elpd_loo")]
-        repaired = int(self.repairs["repaired"].sum())
-        if len(self.repairs):
-            high = f"{len(self.repairs)} of {self.n_data_points:,} rows had a Pareto k above {self.good_k:.2f}"
-            lines.append(f"{high}; {repaired} repaired by refits and bridge sampling (see .repairs).")
-        else:
-            lines.append(f"Every Pareto k is below {self.good_k:.2f}.")
+        high = f"{int((self.pareto_k > self.good_k).sum())} of {self.n_data_points:,} rows"
+        lines = [_estimates(self, "elpd_loo"), f"Pareto k is above {self.good_k:.2f} in {high}."]
+        if repaired := int(self.repairs["repaired"].sum()):
+            lines.append(f"Rows repaired by refits and bridge sampling: {repaired} (see .repairs).")
         return "\n".join(lines)
 
 

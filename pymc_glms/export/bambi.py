@@ -5,6 +5,7 @@ interaction of factors, is handed over as a ready-made column.
 """
 
 import re
+import warnings
 from typing import Any
 
 import bambi
@@ -86,6 +87,11 @@ class _Translator:
                 priors["threshold"], potentials = self._thresholds(self.names.cutpoints, slopes)
         if problem.family.has_baseline:
             links["p"] = "softmax"
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The intercept is omitted in ordinal families")
+            return self._assemble(formulas, links, priors, potentials)
+
+    def _assemble(self, formulas: list[str], links: dict, priors: dict, potentials: Any) -> Any:
         return bambi.Model(
             bambi.Formula(*formulas),
             pd.DataFrame(self.columns),
@@ -94,7 +100,7 @@ class _Translator:
             priors=priors,
             potentials=potentials,
             auto_scale=False,
-            center_predictors=specification.center,
+            center_predictors=self.problem.design.specification.center,
         )
 
     def _add(self, key: Any, wanted: str, values: Any) -> str:

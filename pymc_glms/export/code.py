@@ -72,11 +72,12 @@ class _Writer:
         target = self.arguments[predictor.parameter]
         sums = [self._summands(predictor, output) for output in range(len(predictor.prefixes))]
         if predictor.several:
-            etas = [self.identifiers.fresh(f"eta_{p.removeprefix('mu_')}") for p in predictor.prefixes]
+            etas = [self.identifiers.fresh(f"eta_{output + 1}") for output in range(len(sums))]
             for eta, summands in zip(etas, sums, strict=True):
                 self.predictors += wrapped(f"{eta} = ", summands, " + ", "", 8)
             baseline = [f"pt.zeros_like({etas[0]})"] * self.problem.family.has_baseline
-            stacked = f"pt.stack([{', '.join(baseline + etas)}], axis=-1)"
+            stacked = self.identifiers.fresh("eta")
+            self.predictors += wrapped(f"{stacked} = pt.stack([", baseline + etas, ", ", "], axis=-1)", 8)
             self.predictors.append(f"{target} = {link.inverse_code.format(stacked)}")
             return
         latent = predictor.parameter == "mu" and self.problem.family.parameters[0].latent
@@ -84,7 +85,14 @@ class _Writer:
         self.predictors += wrapped(f"{target} = {before}", sums[0], " + ", after, 8)
 
     def _summands(self, predictor: Predictor, output: int) -> list[str]:
-        variables, fresh = self.names.terms[predictor.parameter, output], self.identifiers.fresh
+        variables, prefix = self.names.terms[predictor.parameter, output], predictor.prefixes[output]
+
+        def fresh(name: str) -> str:
+            # The categories are numbered, which keeps a line with all the slopes short.
+            if predictor.several and self.problem.family.has_baseline:
+                name = name.replace(prefix, "", 1) + f"_{output + 1}"
+            return self.identifiers.fresh(name)
+
         intercept = variables[0] if predictor.has_intercept else None
         prior = self._prior(intercept, fresh(intercept.centred or intercept.name)) if intercept else ""
         slopes = variables[predictor.has_intercept :]
@@ -95,7 +103,7 @@ class _Writer:
             summands = [self._term(x, self._prior(x, fresh(f"b_{x.name}"))) for x in slopes]
         shift = ""
         if predictor.is_centred:
-            effects = fresh(f"{predictor.prefixes[output]}effects")
+            effects = fresh(f"{prefix}effects")
             self.predictors += wrapped(f"{effects} = ", summands, " + ", "", 8)
             summands, shift = [effects], f"{effects}.mean()"
         if intercept and intercept.centred:

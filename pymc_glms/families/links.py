@@ -155,8 +155,12 @@ class Softmax(Link):
         return pt.exp(self.log(eta))
 
     def log(self, eta: Tensor) -> Tensor:
-        scores = pt.concatenate([pt.zeros_like(eta[..., :1]), eta], axis=-1)
-        shifted = scores - pt.max(scores, axis=-1, keepdims=True)
+        from pytensor.gradient import disconnected_grad
+
+        # A product puts the baseline's zero in front, and compiles far faster than a concatenation.
+        count = eta.shape[-1]
+        scores = eta @ pt.eye(count, count + 1, 1)
+        shifted = scores - disconnected_grad(pt.max(scores, axis=-1, keepdims=True))
         return shifted - pt.log(pt.sum(pt.exp(shifted), axis=-1, keepdims=True))
 
 

@@ -167,23 +167,26 @@ def _linear_predictor(
 
 
 def _likelihood(graph: Density, structure: Structure, arguments: dict[str, Any]) -> Tensor:
+    """The weighted sum over rows, with each term of the family's logp evaluated as seldom as it can be."""
     from pytensor.graph import ancestors
+
+    tensors = {name: getattr(given, "eta", given) for name, given in arguments.items()}
+    by_row = {tensors[name] for name in structure.with_formula}
+    unknowns = set(tensors.values())
 
     def terms(table: str) -> list[Tensor]:
         y = graph.given(f"{table}.y", (None, None) if structure.several_outcomes else (None,))
         trials = {"trials": graph.given(f"{table}.trials")} if structure.family.support.trials else {}
-        return _summands(structure.family.logp(y, **arguments, **trials))
+        return _summands(structure.family.logp(y, **arguments, **trials), unknowns)
 
-    by_row = {arguments[name].eta for name in structure.with_formula}
-    constants = {graph.parameters[name] for name in arguments if name not in structure.with_formula}
+    repeats = structure.family.support.discrete and not structure.several_outcomes
     kept: dict[str, list[Tensor]] = {"rows": [], "distinct": []}
     for per_row, per_distinct in zip(terms("rows"), terms("distinct"), strict=True):
-        inputs = set(ancestors([per_row], blockers=by_row))
-        if inputs & by_row:
+        needs = unknowns.intersection(ancestors([per_row], blockers=unknowns))
+        if needs and repeats and not needs & by_row:
+            kept["distinct"].append(per_distinct)
+        elif needs:
             kept["rows"].append(per_row)
-        elif inputs & constants:
-            repeats = structure.family.support.discrete and not structure.several_outcomes
-            kept["distinct" if repeats else "rows"].append(per_distinct if repeats else per_row)
     totals = []
     for table, summands in kept.items():
         if summands:
@@ -192,10 +195,12 @@ def _likelihood(graph: Density, structure: Structure, arguments: dict[str, Any])
     return reduce(add, totals)
 
 
-def _summands(total: Tensor) -> list[Tensor]:
-    op, parts = (total.owner.op, total.owner.inputs) if total.owner else (None, [])
+def _summands(total: Tensor, whole: set[Tensor]) -> list[Tensor]:
+    """The terms of a sum. A linear predictor is a sum too, and must stay `whole`."""
+    op = total.owner.op if total.owner and total not in whole else None
     if op == pt.add:
-        return [term for part in parts for term in _summands(part)]
+        return [term for part in total.owner.inputs for term in _summands(part, whole)]
     if op == pt.sub:
-        return _summands(parts[0]) + [-term for term in _summands(parts[1])]
+        first, second = (_summands(part, whole) for part in total.owner.inputs)
+        return first + [-term for term in second]
     return [total]

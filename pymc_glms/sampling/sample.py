@@ -43,7 +43,7 @@ def sample(
     attempts: list[dict[str, Any]] = []
     with single_threaded_blas():
         target = _prepare(problem, progress)
-        for attempt in settings.attempts():
+        for attempt in settings.attempts(problem.layout.size):
             progress.describe("Sampling again, more carefully" if attempts else "Sampling")
             run_seed = int(rng.integers(2**31))
             if attempt.sampler == "nutpie":
@@ -62,7 +62,8 @@ def sample(
             attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
             if not mixing.is_troubled:
                 break
-            if attempt.sampler == "nutpie":
+            # Chains that disagree widely describe no posterior, so they cannot guide the next run.
+            if attempt.sampler == "nutpie" and mixing.r_hat.max() < 1.2:
                 target = geometry.around_draws(target, points)
     return Samples(values, statistics, mixing, tuple(attempts))
 

@@ -38,14 +38,16 @@ class Settings:
                 raise ModelError(f"target_accept must lie between 0 and 1, not {accept!r}.")
             object.__setattr__(self, "target_accept", float(accept))
 
-    def attempts(self) -> list["Settings"]:
+    def attempts(self, dimensions: int) -> list["Settings"]:
         """The settings to try, in order. Whatever the caller gave stays as given."""
+        # In one dimension NUTS makes fewer than half as many effective draws as steps.
+        least_thinning = 2 if dimensions == 1 else 1
         return [
             replace(
                 self,
                 target_accept=self.target_accept or target_accept,
                 max_treedepth=self.max_treedepth or max_treedepth,
-                thin=thin,
+                thin=max(thin, least_thinning),
             )
             for target_accept, max_treedepth, thin in LADDER
         ]
