@@ -30,7 +30,9 @@ def roaches():
 
 def kline():
     data = pd.read_csv(DATASETS / "kline.csv")
-    return data.assign(log_pop=np.log(data["population"]), contact_high=1 * (data["contact"] == "high"))
+    return data.assign(
+        log_pop=np.log(data["population"]), contact_high=1 * (data["contact"] == "high")
+    )
 
 
 def wide(rows):
@@ -38,12 +40,18 @@ def wide(rows):
     x = np.sqrt(0.5) * (rng.normal(size=(rows, 10)) + rng.normal(size=(rows, 1)))
     data = pd.DataFrame(x, columns=[f"x{j}" for j in range(10)])
     formula = f"y ~ {' + '.join(data.columns)}"
-    return formula, data.assign(y=rng.poisson(np.exp(0.5 + x @ np.linspace(-0.2, 0.2, 10)))), "poisson"
+    return (
+        formula,
+        data.assign(y=rng.poisson(np.exp(0.5 + x @ np.linspace(-0.2, 0.2, 10)))),
+        "poisson",
+    )
 
 
 def repeated(rows):
     rng = np.random.default_rng(1)
-    codes = {name: rng.integers(levels, size=rows) for name, levels in zip("abc", (4, 5, 2), strict=True)}
+    codes = {
+        name: rng.integers(levels, size=rows) for name, levels in zip("abc", (4, 5, 2), strict=True)
+    }
     eta = -0.5 + 0.2 * codes["a"] - 0.15 * codes["b"] + 0.4 * codes["c"]
     data = pd.DataFrame({name: np.array(list("vwxyz"))[values] for name, values in codes.items()})
     return "y ~ a + b + c", data.assign(y=rng.binomial(1, 1 / (1 + np.exp(-eta)))), "bernoulli"
@@ -85,7 +93,9 @@ class Bambi:
         self.az, self.bambi = arviz, bambi
 
     def fit(self, formula, data, family):
-        model = self.bambi.Model(formula, data, family=family.replace("negbinomial", "negativebinomial"))
+        model = self.bambi.Model(
+            formula, data, family=family.replace("negbinomial", "negativebinomial")
+        )
         settings = {"chains": 4, "cores": 2, "random_seed": 1, "progressbar": False}
         return model, model.fit(inference_method="nutpie", **settings)
 
@@ -114,7 +124,9 @@ def fits_per_minute(workers):
 
     model = pg.GLM(ROACHES, family="negbinomial", data=roaches())
     with (
-        LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
         Client(cluster) as client,
     ):
         pg.fit_many([model] * 4 * workers, client, seed=1)

@@ -37,7 +37,10 @@ class Run(NamedTuple):
 
 def measure(library, job, size, cache):
     command = [sys.executable, str(Path(__file__).with_name("jobs.py")), library, job, str(size)]
-    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
+    environment = os.environ | {
+        "PYTENSOR_FLAGS": f"base_compiledir={cache}",
+        "NUMBA_CACHE_DIR": cache,
+    }
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=errors)
@@ -57,11 +60,18 @@ def cold_and_warm(library, job, size, repeats):
 
 
 def row(job, ours, theirs=None, target="", met=True):
-    peer = [f"{theirs.seconds:.1f} s", f"{theirs.seconds / ours.seconds:.1f}"] if theirs else ["", ""]
+    peer = (
+        [f"{theirs.seconds:.1f} s", f"{theirs.seconds / ours.seconds:.1f}"] if theirs else ["", ""]
+    )
     memory = [f"{run.megabytes:.0f}" if run else "" for run in (ours, theirs)]
     ess = [f"{run.ess:.0f}" if run else "" for run in (ours, theirs)]
     verdict = f"{target}: {'met' if met else 'MISSED'}" if target else ""
-    print("|", " | ".join([job, f"{ours.seconds:.1f} s", *peer, *memory, *ess, verdict]), "|", flush=True)
+    print(
+        "|",
+        " | ".join([job, f"{ours.seconds:.1f} s", *peer, *memory, *ess, verdict]),
+        "|",
+        flush=True,
+    )
     return met
 
 
@@ -73,7 +83,13 @@ def beside_bambi(job):
     met = theirs[1].seconds >= ratio * ours[1].seconds and ours[1].ess >= LEAST_ESS
     if job == "wide":
         met = met and ours[1].megabytes <= theirs[1].megabytes
-    yield row(f"{job}, warm", ours[1], theirs[1], f"{ratio} times" + ", no more memory" * (job == "wide"), met)
+    yield row(
+        f"{job}, warm",
+        ours[1],
+        theirs[1],
+        f"{ratio} times" + ", no more memory" * (job == "wide"),
+        met,
+    )
 
 
 def alone(job, cache):

@@ -13,7 +13,9 @@ intercept = register(
 
 family_income = register(
     "careers.family_income",
-    intercept.update("career ~ family_income", priors={"slopes": Normal(0, 5)}, data="careers_income"),
+    intercept.update(
+        "career ~ family_income", priors={"slopes": Normal(0, 5)}, data="careers_income"
+    ),
     label="m10.17",
     dataset="careers_income",
     title="Choices that depend on family income",

@@ -9,13 +9,20 @@ _TREATMENTS = "prosoc_left + prosoc_left:condition"
 
 
 def _left_pulls_by_treatment() -> pd.DataFrame:
-    cells = load_dataset("chimpanzees").groupby(["actor", "condition", "prosoc_left"], observed=True)
+    cells = load_dataset("chimpanzees").groupby(
+        ["actor", "condition", "prosoc_left"], observed=True
+    )
     return cells["pulled_left"].agg(x="sum", n="size").reset_index()
 
 
 intercept = register(
     "chimpanzees.intercept",
-    GLM("pulled_left ~ 1", family="bernoulli", priors={"Intercept": Normal(0, 10)}, data="chimpanzees"),
+    GLM(
+        "pulled_left ~ 1",
+        family="bernoulli",
+        priors={"Intercept": Normal(0, 10)},
+        data="chimpanzees",
+    ),
     label="m10.1",
     title="One probability",
     teaches="An intercept is a log odds; transform its draws to get a probability.",
@@ -42,7 +49,7 @@ actors = register(
     partner.update(f"pulled_left ~ 0 + actor + {_TREATMENTS}"),
     label="m10.4",
     title="An intercept for each actor",
-    teaches="Handedness is the largest effect, and one actor's intercept is bounded only by its prior.",
+    teaches="Handedness is the largest effect, and only the prior bounds one actor's intercept.",
 )
 
 aggregated = register(

@@ -20,7 +20,7 @@ poisson = register(
         data="roaches",
     ),
     title="Poisson counts with an exposure",
-    teaches="An offset turns counts into rates, and a Poisson model can be precise and badly wrong.",
+    teaches="An offset turns counts into rates, and a Poisson model can be precise but wrong.",
 )
 
 negbinomial = register(

@@ -1,4 +1,4 @@
-"""PyTensor cannot be imported without a folder to write in. A read-only home gets a temporary one."""
+"""PyTensor cannot be imported without a folder to write in, which a read-only home lacks."""
 
 import atexit
 import os

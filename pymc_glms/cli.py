@@ -1,4 +1,4 @@
-"""The ``pymc-glms`` command. Results go to standard output; progress and warnings to standard error."""
+"""The ``pymc-glms`` command. Progress and warnings go to standard error."""
 
 import json
 import sys
@@ -114,7 +114,9 @@ def compare(
 @app.command()
 def report(
     names: Names,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file.")] = Path("report.html"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file.")] = Path(
+        "report.html"
+    ),
     seed: Seed = None,
     draws: Draws = 1000,
 ) -> None:
@@ -126,7 +128,9 @@ def report(
 def main() -> None:
     """Run the command. A mistake gets a message and a non-zero exit, and no traceback."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: print(
+            f"Warning: {message}", file=sys.stderr
+        )
         try:
             app()
         except (pg.DataError, pg.ModelError, UnknownNameError, OSError) as error:

@@ -100,7 +100,9 @@ class Fit:
             groups["log_likelihood"] = posterior.array(posterior.problem.rows, "logp")
         if predictive:
             settled = self._seed_or_own(seed)
-            groups["posterior_predictive"] = posterior.array(posterior.problem.rows, "random", settled)
+            groups["posterior_predictive"] = posterior.array(
+                posterior.problem.rows, "random", settled
+            )
         return tables.to_datatree(posterior.problem, self._samples, groups)
 
     def summary(self, prob: float = 0.95, group_effects: bool = False) -> pd.DataFrame:

@@ -67,7 +67,9 @@ class Job:
 
     def finish(self, samples: Samples, subject: str) -> Fit:
         """Wrap the draws, and warn if they are not sound."""
-        fit = Fit(self.model, self.frame, self.problem, samples, self.settings, self.seed, self.dropped)
+        fit = Fit(
+            self.model, self.frame, self.problem, samples, self.settings, self.seed, self.dropped
+        )
         if not (diagnostics := fit.diagnostics()).ok:
             warn(f"{subject} is not sound. {diagnostics.advice}")
         return fit
@@ -130,7 +132,9 @@ def fit_many(
             errors[name] = error
     tasks = [(job.problem, job.settings, job.seed) for job in jobs.values()]
     fits = {}
-    for name, result in zip(jobs, run_tasks(sample, tasks, executor, "Fitting", progress), strict=True):
+    for name, result in zip(
+        jobs, run_tasks(sample, tasks, executor, "Fitting", progress), strict=True
+    ):
         if isinstance(result, Exception):
             errors[name] = result
         else:

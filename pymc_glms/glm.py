@@ -19,7 +19,9 @@ from pymc_glms.errors import DataError, ModelError, require_choice, require_coun
 from pymc_glms.formulas.parse import split_formula
 from pymc_glms.graph.prior_keys import may_apply, merge_priors, refuse_unknown_keys
 from pymc_glms.graph.problem import Problem
+from pymc_glms.memory import paused_collection
 from pymc_glms.priors import Prior
+from pymc_glms.sampling.settings import Settings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -172,7 +174,9 @@ class GLM:
         elif isinstance(parameter_formulas, str):
             parameter_formulas = [parameter_formulas]
         formulas = (self.formula if formula is None else formula, *parameter_formulas)
-        specification = Specification.of(formulas, new, link, self.center if center is None else center)
+        specification = Specification.of(
+            formulas, new, link, self.center if center is None else center
+        )
 
         changes = {} if priors is _KEEP else _mapping(priors)
         given = {key: prior for key, prior in changes.items() if prior is not None}
@@ -268,8 +272,8 @@ class GLM:
         >>> round(float(fit.summary().loc["treatment", "mean"]), 1)
         -0.8
         """
-        from pymc_glms.fitting import Job
-        from pymc_glms.sampling.settings import Settings
+        with paused_collection():
+            from pymc_glms.fitting import Job
 
         settings = Settings(
             draws, tune, chains, sampler, target_accept, max_treedepth, adaptation, cores
@@ -362,11 +366,14 @@ class GLM:
         """
         from pymc_glms.posterior.simulate import simulate_table
 
-        frame, labels = self._frame(data), ()
+        frame = self._frame(data)
+        labels: Sequence[Any] = ()
         absent = not set(self._specification.left.columns) <= set(frame.columns)
         if absent and self._source is not None and self._specification.family.support.categories:
             labels = self._bind(self._frame(None)).design.response.labels
-        return simulate_table(self._specification, frame, dict(parameters), seeds.settle(seed), labels)
+        return simulate_table(
+            self._specification, frame, dict(parameters), seeds.settle(seed), labels
+        )
 
     def code(self, data: Any = None) -> str:
         """Write the model as plain PyMC.
@@ -473,7 +480,9 @@ class GLM:
 
     def _bind_for_simulation(self, frame: pd.DataFrame) -> Problem:
         outcome = all(outcome.columns[0] in frame for outcome in self._specification.left.outcomes)
-        return Problem.bind(self._specification, frame, self._priors, self._inherited, outcome=outcome)
+        return Problem.bind(
+            self._specification, frame, self._priors, self._inherited, outcome=outcome
+        )
 
 
 def _family(family: str | families.Family) -> families.Family:
@@ -482,7 +491,9 @@ def _family(family: str | families.Family) -> families.Family:
 
 def _mapping(priors: Any) -> dict[str, Any]:
     if priors is not None and not isinstance(priors, Mapping):
-        raise ModelError(f"priors must be a dict such as {{'slopes': Normal(0, 1)}}, not {priors!r}.")
+        raise ModelError(
+            f"priors must be a dict such as {{'slopes': Normal(0, 1)}}, not {priors!r}."
+        )
     return dict(priors or {})
 
 

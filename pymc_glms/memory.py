@@ -1,5 +1,8 @@
-"""Refuse an answer that cannot fit in memory, before any of it is allocated."""
+"""Memory: refuse an answer that cannot fit, and spare the garbage collector needless work."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pymc_glms.errors import ModelError
@@ -26,5 +29,18 @@ def require_memory(cells: int, what: str, remedy: str) -> None:
     needed, free = 8 * cells, available_bytes()
     if needed > 0.9 * free:
         raise TooLargeError(
-            f"{what} needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}"
+            f"{what} needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
+            + remedy
         )
+
+
+@contextmanager
+def paused_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and rescanning them takes a quarter of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

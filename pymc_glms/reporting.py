@@ -19,19 +19,24 @@ from pymc_glms.posterior import display
 _HOW_TO_READ = {
     "ppc_density": "The black curve is the data and each blue one is a dataset simulated from the "
     "fit. If the model is adequate, the black curve could pass for one of them.",
-    "ppc_bars": "Each bar is a frequency in the data. If the model is adequate, its top lies within "
-    "the blue interval of the simulated datasets.",
+    "ppc_bars": "Each bar is a frequency in the data. If the model is adequate, its top lies "
+    "within the blue interval of the simulated datasets.",
     "ppc_rootogram": "Each bar hangs from the predicted frequency by the observed one. A bar that "
     "ends below zero is a count that the model predicts too seldom; above zero, too often.",
     "intervals": "Each circle is a posterior median, with thick 50% and thin 95% intervals. "
     "Coefficients are on the scale of the link, so their sizes depend on the predictors' units.",
-    "compare": "Further right is better. Judge a gap by the orange error bar, which is the standard "
-    "error of the difference: a gap of less than two of those is not decisive.",
+    "compare": "Further right is better. Judge a gap by the orange error bar, which is the "
+    "standard error of the difference: a gap of less than two of those is not decisive.",
 }
 
 
 def report(
-    fits: Fits, path: str | Path, *, title: str = "Model report", executor: Any = None, progress: bool = True
+    fits: Fits,
+    path: str | Path,
+    *,
+    title: str = "Model report",
+    executor: Any = None,
+    progress: bool = True,
 ) -> Path:
     """Write each fit's priors, summary, diagnostics and checks, then their comparison.
 
@@ -57,7 +62,9 @@ def report(
     """
     named = by_name(fits)
     loader = jinja2.PackageLoader("pymc_glms", ".")
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
     page = environment.get_template("report.html.jinja").render(
         title=title,
         version=__version__,
@@ -69,9 +76,13 @@ def report(
 
 def _section(name: str, fit: Fit) -> dict[str, Any]:
     support = fit._posterior.problem.family.support
-    figures = ["ppc_bars"] if support.labels else ["ppc_density"] + ["ppc_rootogram"] * support.discrete
+    figures = (
+        ["ppc_bars"] if support.labels else ["ppc_density"] + ["ppc_rootogram"] * support.discrete
+    )
     checks, priors = fit.check(), fit._posterior.problem.prior_table()
-    shown = checks[["observed", "lower", "upper"]].map(lambda x: f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.3g}")
+    shown = checks[["observed", "lower", "upper"]].map(
+        lambda x: f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.3g}"
+    )
     return {
         "name": name,
         "facts": display.facts(fit),
@@ -81,7 +92,10 @@ def _section(name: str, fit: Fit) -> dict[str, Any]:
         ).rename(columns={"centered": "applies"}),
         "summary": display.rounded_summary(fit).drop(columns="prior"),
         "diagnostics": fit.diagnostics(),
-        "checks": shown.assign(p=checks["p"].map("{:.3f}".format), result=checks["ok"].map({True: "ok", False: "FAILS"})),
+        "checks": shown.assign(
+            p=checks["p"].map("{:.3f}".format),
+            result=checks["ok"].map({True: "ok", False: "FAILS"}),
+        ),
         "failed": list(checks.index[~checks["ok"]]),
         "figures": [_embed(kind, getattr(plots, kind)(fit)) for kind in (*figures, "intervals")],
     }
@@ -94,7 +108,9 @@ def _comparison(fits: dict[str, Fit], executor: Any, progress: bool) -> dict[str
         return {"refusal": str(error)}
     shown = table.map("{:,.1f}".format).assign(weight=table["weight"].map("{:.2f}".format))
     repairs = {name: fit.loo(progress=False).repairs["repaired"] for name, fit in fits.items()}
-    shown["rows repaired"] = [f"{repairs[name].sum()} of {len(repairs[name])}" for name in shown.index]
+    shown["rows repaired"] = [
+        f"{repairs[name].sum()} of {len(repairs[name])}" for name in shown.index
+    ]
     return {"refusal": None, "table": shown, "figure": _embed("compare", plots.compare(table))}
 
 
@@ -102,4 +118,8 @@ def _embed(kind: str, figure: Figure) -> dict[str, str]:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=150)
     plt.close(figure)
-    return {"png": base64.b64encode(image.getvalue()).decode(), "kind": kind, "caption": _HOW_TO_READ[kind]}
+    return {
+        "png": base64.b64encode(image.getvalue()).decode(),
+        "kind": kind,
+        "caption": _HOW_TO_READ[kind],
+    }

@@ -57,12 +57,15 @@ class Calibration:
     def p_values(self) -> pd.Series:
         """The simultaneous test of uniform ranks for each column, uncorrected."""
         ranked = self.ranks.dropna()
-        tests = (uniformity.p_value(ranked[x].to_numpy(), self.n_ranks) if len(ranked) else np.nan for x in ranked)
+        tests = (
+            uniformity.p_value(ranked[x].to_numpy(), self.n_ranks) if len(ranked) else np.nan
+            for x in ranked
+        )
         return pd.Series(list(tests), index=ranked.columns, name="p")
 
     @property
     def ok(self) -> bool:
-        """Whether every column passes at ``level / columns``, with nine in ten simulations ranked."""
+        """Whether every column passes at ``level / columns``, and nine in ten were ranked."""
         enough = len(self.ranks.dropna()) >= (1 - MOST_UNRANKED) * len(self.ranks)
         return bool(enough and self.p_values.min() >= self.level / self.ranks.shape[1])
 
@@ -127,15 +130,21 @@ def calibrate(
     draw_from_priors(problem, 1, np.random.default_rng(0))  # Refuse flat priors here, and once.
     tasks = [(problem, [settled, number]) for number in range(simulations)]
     results = [
-        _Simulation("failed", f"{type(result).__name__}: {result}") if isinstance(result, Exception) else result
+        _Simulation("failed", f"{type(result).__name__}: {result}")
+        if isinstance(result, Exception)
+        else result
         for result in run_tasks(_simulate_and_rank, tasks, executor, "Calibrating", progress)
     ]
     names = problem.layout.names[: problem.layout.n_summary]
     names.append("log_likelihood" if "log_likelihood" not in names else "joint log likelihood")
-    ranks = [np.full(len(names), np.nan) if result.ranks is None else result.ranks for result in results]
+    ranks = [
+        np.full(len(names), np.nan) if result.ranks is None else result.ranks for result in results
+    ]
     statuses = pd.DataFrame([result[:2] for result in results], columns=["status", "message"])
     calibration = Calibration(pd.DataFrame(ranks, columns=names), statuses, level)
-    if trouble := [f"{n} {status}" for status, n in calibration.counts.items() if n and status != "ok"]:
+    if trouble := [
+        f"{n} {status}" for status, n in calibration.counts.items() if n and status != "ok"
+    ]:
         warn(f"Of {simulations} simulations, {', '.join(trouble)}. See .simulations for each.")
     return calibration
 
@@ -144,8 +153,12 @@ def _simulate_and_rank(problem: Problem, seed: list[int]) -> _Simulation:
     rng, support = np.random.default_rng(seed), problem.family.support
     truth = prior_as_posterior(problem, 1, rng)
     outcomes = truth.array(problem.rows, "random", seeds.settle(rng))[0].astype(float)
-    if not support.contains(outcomes).all() or (support.discrete and outcomes.max() > LARGEST_COUNT):
-        return _Simulation("refused", "An outcome overflowed or rounded to a bound: narrow the priors.")
+    if not support.contains(outcomes).all() or (
+        support.discrete and outcomes.max() > LARGEST_COUNT
+    ):
+        return _Simulation(
+            "refused", "An outcome overflowed or rounded to a bound: narrow the priors."
+        )
     problem = replace(problem, rows=problem.rows.replace(y=outcomes))
     samples = sample(problem, REFIT, seeds.settle(rng))
     thinned = Posterior(problem, samples.values).thinned(THINNED_DRAWS).flat

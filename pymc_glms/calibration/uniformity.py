@@ -16,7 +16,9 @@ def cumulative_counts(ranks: np.ndarray, n_ranks: int) -> np.ndarray:
 def p_value(ranks: np.ndarray, n_ranks: int) -> float:
     """The chance that uniform ranks stray at least as far, anywhere."""
     tails = _pointwise_tails(len(ranks), n_ranks)
-    return _chance_of_leaving(tails > tails[np.arange(n_ranks), cumulative_counts(ranks, n_ranks)].min() * (1 + 1e-9))
+    return _chance_of_leaving(
+        tails > tails[np.arange(n_ranks), cumulative_counts(ranks, n_ranks)].min() * (1 + 1e-9)
+    )
 
 
 def band(n_simulations: int, n_ranks: int, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +28,9 @@ def band(n_simulations: int, n_ranks: int, level: float) -> tuple[np.ndarray, np
     def excess(log_limit: float) -> float:
         return _chance_of_leaving(tails > np.exp(log_limit)) - level
 
-    inside = tails > np.exp(optimize.bisect(excess, np.log(level / n_ranks) - 2, 0.0, xtol=1e-6) - 1e-5)
+    inside = tails > np.exp(
+        optimize.bisect(excess, np.log(level / n_ranks) - 2, 0.0, xtol=1e-6) - 1e-5
+    )
     return inside.argmax(axis=1), n_simulations - inside[:, ::-1].argmax(axis=1)
 
 
@@ -40,8 +44,12 @@ def _pointwise_tails(n_simulations: int, n_ranks: int) -> np.ndarray:
 def _chance_of_leaving(inside: np.ndarray) -> float:
     # Multinomial counts are independent Poisson counts, given their total.
     n_ranks, n_simulations = inside.shape[0], inside.shape[1] - 1
-    arrivals = np.trim_zeros(stats.poisson.pmf(np.arange(n_simulations + 1), n_simulations / n_ranks), "b")
+    arrivals = np.trim_zeros(
+        stats.poisson.pmf(np.arange(n_simulations + 1), n_simulations / n_ranks), "b"
+    )
     paths = np.ones(1)
     for allowed in inside:
-        paths = np.pad(np.convolve(paths, arrivals), (0, n_simulations))[: n_simulations + 1] * allowed
+        paths = (
+            np.pad(np.convolve(paths, arrivals), (0, n_simulations))[: n_simulations + 1] * allowed
+        )
     return float(np.clip(1 - paths[-1] / stats.poisson.pmf(n_simulations, n_simulations), 0, 1))

@@ -40,7 +40,9 @@ class DatasetInfo:
     def __str__(self) -> str:
         facts = [f"{key.title()}: {getattr(self, key)}" for key in ("source", "credit", "terms")]
         columns = [f"  {name}: {meaning}" for name, meaning in self.columns.items()]
-        return "\n".join([f"{self.name}: {self.title}", self.description, *facts, "Columns:", *columns])
+        return "\n".join(
+            [f"{self.name}: {self.title}", self.description, *facts, "Columns:", *columns]
+        )
 
 
 def dataset_names() -> list[str]:

@@ -13,11 +13,13 @@ class DownloadError(DataError, OSError):
 
 
 def fetch(url: str, sha256: str) -> Path:
-    """The checked file: from the folder that ``PYMC_GLMS_DATA`` names, the cache, or the network."""
+    """The checked file: from the ``PYMC_GLMS_DATA`` folder, the cache, or the network."""
     import pooch
 
     name = url.rpartition("/")[2]
-    if (folder := os.environ.get(FOLDER_VARIABLE)) and (own := Path(folder).expanduser() / name).is_file():
+    if (folder := os.environ.get(FOLDER_VARIABLE)) and (
+        own := Path(folder).expanduser() / name
+    ).is_file():
         if pooch.file_hash(str(own)) != sha256:
             raise DataError(f"{own} has the wrong SHA-256 checksum. Replace it with {url}.")
         return own
@@ -27,7 +29,9 @@ def fetch(url: str, sha256: str) -> Path:
         downloader = pooch.HTTPDownloader(timeout=30)
         return Path(pooch.retrieve(url, f"sha256:{sha256}", name, cache, downloader=downloader))
     except (OSError, ValueError) as error:
-        cause = type(error).__name__ if isinstance(error, OSError) else "its SHA-256 checksum is wrong"
+        cause = (
+            type(error).__name__ if isinstance(error, OSError) else "its SHA-256 checksum is wrong"
+        )
         raise DownloadError(
             f"Could not get {name} ({cause}). Download {url} and put it in {cache}, or in a folder "
             f"that the environment variable {FOLDER_VARIABLE} names."

@@ -89,7 +89,9 @@ def register(
         raise ModelError("register takes a name and a GLM.")
     others = [entry for entry in entries() if not (replace and entry.name == name)]
     if taken := {name, label} & {key for x in others for key in (x.name, x.label) if key}:
-        raise ModelError(f"{taken.pop()!r} is already in the catalogue. Pass replace=True or rename it.")
+        raise ModelError(
+            f"{taken.pop()!r} is already in the catalogue. Pass replace=True or rename it."
+        )
     dataset = dataset or (name.partition(".")[0] if "." in name else None)
     _ENTRIES[name] = Entry(name, model, title, teaches, label, dataset)
     return model

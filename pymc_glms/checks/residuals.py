@@ -48,5 +48,7 @@ def _quantile_residuals(posterior: Posterior, seed: int) -> np.ndarray:
     ranks = np.random.default_rng([seed, 1]).uniform(size=rows.size)
     for where, (drawn,) in posterior.blocks(rows, "random", seed=seed):
         observed = rows["y"][where]
-        ranks[where] = (drawn < observed).sum(axis=0) + ranks[where] * (1 + (drawn == observed).sum(axis=0))
+        ranks[where] = (drawn < observed).sum(axis=0) + ranks[where] * (
+            1 + (drawn == observed).sum(axis=0)
+        )
     return special.ndtri(ranks / (len(posterior.flat) + 1))

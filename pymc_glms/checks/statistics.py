@@ -16,7 +16,9 @@ def check_table(posterior: Posterior, seed: int) -> pd.DataFrame:
     for name, (observed, replicated) in check_statistics(posterior, seed).items():
         lower, upper = np.quantile(replicated, [0.025, 0.975])
         rows[name] = [observed.mean(), lower, upper, tail_share(observed, replicated)]
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["observed", "lower", "upper", "p"])
+    table = pd.DataFrame.from_dict(
+        rows, orient="index", columns=["observed", "lower", "upper", "p"]
+    )
     return table.assign(ok=table["p"].between(0.025, 0.975))
 
 
@@ -27,11 +29,13 @@ def tail_share(observed: np.ndarray, replicated: np.ndarray) -> float:
 
 
 def check_statistics(posterior: Posterior, seed: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Each statistic of the data and of each replicate. The data's dispersion varies by draw too."""
+    """Each statistic of the data and of each replicate. The data's dispersion varies by draw."""
     rows, response = posterior.problem.rows, posterior.problem.design.response
     centre = float(as_scores(response, rows["y"]).mean())
     observed, replicated = _Totals(response, centre), _Totals(response, centre)
-    for where, (drawn, mean, variance) in posterior.blocks(rows, "random", "mean", "variance", seed=seed):
+    for where, (drawn, mean, variance) in posterior.blocks(
+        rows, "random", "mean", "variance", seed=seed
+    ):
         moments = score_moments(response, mean, variance)
         observed.add(rows["y"][None, where], *moments)
         replicated.add(drawn, *moments)
@@ -40,7 +44,7 @@ def check_statistics(posterior: Posterior, seed: int) -> dict[str, tuple[np.ndar
 
 
 class _Totals:
-    """Running sums for each draw. They are taken about `centre`, so that the sd keeps its digits."""
+    """Running sums for each draw, taken about `centre`, so that the sd keeps its digits."""
 
     def __init__(self, response: Response, centre: float) -> None:
         self.response, self.support, self.centre = response, response.family.support, centre

@@ -76,15 +76,24 @@ def compare(fits: Any, criterion: str = "loo", **options: Any) -> pd.DataFrame:
     """
     require_choice("criterion", criterion, _RESULTS)
     named = by_name(fits, (Fit, *_RESULTS.values()))
-    require_comparable({n: x._outcome if isinstance(x, Fit) else x.outcome for n, x in named.items()})
+    require_comparable(
+        {n: x._outcome if isinstance(x, Fit) else x.outcome for n, x in named.items()}
+    )
     if criterion == "kfold":
         options["seed"] = seeds.settle(options.get("seed"))  # One seed gives them one split.
-    results = {n: getattr(x, criterion)(**options) if isinstance(x, Fit) else x for n, x in named.items()}
+    results = {
+        n: getattr(x, criterion)(**options) if isinstance(x, Fit) else x for n, x in named.items()
+    }
     kinds = {kind for kind, cls in _RESULTS.items() for x in results.values() if isinstance(x, cls)}
     if len(kinds) > 1:
         raise ModelError(f"Results of different criteria cannot be compared: {sorted(kinds)}.")
-    if kinds == {"kfold"} and len({pd.factorize(x.folds)[0].tobytes() for x in results.values()}) > 1:
-        raise ModelError("The folds were split differently. Use the same seed, or compare the fits.")
+    if (
+        kinds == {"kfold"}
+        and len({pd.factorize(x.folds)[0].tobytes() for x in results.values()}) > 1
+    ):
+        raise ModelError(
+            "The folds were split differently. Use the same seed, or compare the fits."
+        )
     table = pd.DataFrame(
         [[result.elpd, result.se, result.p] for result in results.values()],
         index=list(results),
@@ -159,12 +168,18 @@ def mix(
     for fit, count in zip(named.values(), counts, strict=True):
         problem, flat = fit._posterior.problem, fit._posterior.flat
         chosen = Posterior(problem, rng.choice(flat, max(count, 1), replace=False)[None])
-        parts.append(chosen.labelled(chosen.rows(data, **needs), quantity, seeds.settle(rng))[0, :count])
-    require_memory(2 * sum(part.size for part in parts), "The average", "Ask for fewer with draws=.")
+        parts.append(
+            chosen.labelled(chosen.rows(data, **needs), quantity, seeds.settle(rng))[0, :count]
+        )
+    require_memory(
+        2 * sum(part.size for part in parts), "The average", "Ask for fewer with draws=."
+    )
     mixed = np.concatenate(_aligned(parts))[rng.permutation(chains * length)]
-    coords = {"chain": range(chains), "draw": range(length)}
+    coords: dict[Any, Any] = {"chain": range(chains), "draw": range(length)}
     coords |= {dim: parts[0][dim].to_numpy() for dim in parts[0].dims[1:]}
-    attrs = {key: value for part in parts for key, value in part.attrs.items()} | {"weights": shares}
+    attrs = {key: value for part in parts for key, value in part.attrs.items()} | {
+        "weights": shares
+    }
     values = mixed.reshape(chains, length, *mixed.shape[1:])
     return xr.DataArray(values, coords, list(coords), parts[0].name, attrs)
 
@@ -177,14 +192,18 @@ def model_weights(fits: Mapping[str, Fit], weights: Any) -> dict[str, float]:
         if len(fits) == 1:
             return dict.fromkeys(fits, 1.0)
         table = compare(fits, "waic" if weights == "waic" else "loo").loc[list(fits)]
-        weights = table["weight"] if weights == "stacking" else special.softmax(table["elpd"].to_numpy())
+        weights = (
+            table["weight"] if weights == "stacking" else special.softmax(table["elpd"].to_numpy())
+        )
     if isinstance(weights, Mapping | pd.Series):
         if set(dict(weights)) != set(fits):
             raise ModelError(f"The weights must be named {list(fits)}, not {list(dict(weights))}.")
         weights = [weights[name] for name in fits]
     shares = np.asarray(weights, dtype=float)
     if shares.shape != (len(fits),) or not (np.all(shares >= 0) and 0 < shares.sum() < np.inf):
-        raise ModelError(f"Give {len(fits)} weights, none negative and not all zero; not {weights}.")
+        raise ModelError(
+            f"Give {len(fits)} weights, none negative and not all zero; not {weights}."
+        )
     return dict(zip(fits, (shares / shares.sum()).tolist(), strict=True))
 
 
@@ -213,7 +232,9 @@ def _aligned(parts: list[xr.DataArray]) -> list[np.ndarray]:
         if part.ndim != first.ndim or (
             part.ndim == 3 and set(part[part.dims[2]].values) != set(first[first.dims[2]].values)
         ):
-            raise ModelError("The fits' expected values are of different kinds. Use kind='predict'.")
+            raise ModelError(
+                "The fits' expected values are of different kinds. Use kind='predict'."
+            )
     if first.ndim == 3:
         parts = [part.sel({part.dims[2]: first[first.dims[2]].to_numpy()}) for part in parts]
     return [part.to_numpy() for part in parts]

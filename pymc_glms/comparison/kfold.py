@@ -1,4 +1,4 @@
-"""K-fold cross-validation. A refit keeps the design and priors, and gives a fold's rows no weight."""
+"""K-fold cross-validation. A refit keeps the design and priors, and gives a fold no weight."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from pymc_glms.sampling.settings import Settings
 
 # A row's average is unreliable when about this few draws carry it.
 FEWEST_EFFECTIVE_DRAWS = 10
+# Chains start whitened at the mode, so a refit needs less tuning than the default.
+FOLD_TUNING = 400
 
 
 class _Fold(NamedTuple):
@@ -35,7 +37,9 @@ def assign_folds(
     if folds is not None:
         codes, labels = pd.factorize(np.asarray(folds).ravel(), sort=True)
         if len(codes) != len(frame) or len(labels) < 2 or codes.min() < 0:
-            raise DataError(f"folds must name one of two or more folds for each of {len(frame):,} rows.")
+            raise DataError(
+                f"folds must name one of two or more folds for each of {len(frame):,} rows."
+            )
         return codes
     require_count("k", k, minimum=2)
     table, rng, column = Table(frame), np.random.default_rng(seed), stratify or group
@@ -67,21 +71,28 @@ def kfold(
 ) -> KFoldResult:
     """Refit without each fold, and score its rows."""
     problem, n_folds = posterior.problem, int(folds.max()) + 1
-    settings = replace(settings, sampler="nutpie")
+    tune = FOLD_TUNING if settings.tune == Settings.tune else settings.tune
+    settings = replace(settings, sampler="nutpie", tune=tune)
     tasks = [(problem, folds == fold, settings, [seed, fold]) for fold in range(n_folds)]
     elpd, effective, troubled = np.empty(len(folds)), np.empty(len(folds)), []
-    for fold, result in enumerate(run_tasks(_score_fold, tasks, executor, "Refitting folds", progress)):
+    for fold, result in enumerate(
+        run_tasks(_score_fold, tasks, executor, "Refitting folds", progress)
+    ):
         if isinstance(result, ModelError):
             raise ModelError(f"Without fold {fold}: {result}") from result
         if isinstance(result, Exception):
             raise result
         elpd[folds == fold], effective[folds == fold] = result.elpd, result.effective_draws
         troubled += [fold] * result.troubled
-    notes = [note for fold in range(n_folds) if (note := _unsupported(problem, folds != fold, fold))]
+    notes = [
+        note for fold in range(n_folds) if (note := _unsupported(problem, folds != fold, fold))
+    ]
     if troubled:
         notes.append(f"The refits without folds {first_few(troubled)} did not converge.")
     if (noisy := ~(effective >= FEWEST_EFFECTIVE_DRAWS)).any():
-        notes.append(f"The score is noisy, and probably too low, in {outcome.rows(noisy)}: see loo().")
+        notes.append(
+            f"The score is noisy, and probably too low, in {outcome.rows(noisy)}: see loo()."
+        )
     if notes:
         warn(" ".join(notes))
     rows, inverse = problem.rows.distinct()
@@ -96,7 +107,9 @@ def kfold(
     )
 
 
-def _score_fold(problem: Problem, held_out: np.ndarray, settings: Settings, seed: list[int]) -> _Fold:
+def _score_fold(
+    problem: Problem, held_out: np.ndarray, settings: Settings, seed: list[int]
+) -> _Fold:
     samples = sample(replace(problem, weights=1.0 * ~held_out), settings, seed)
     rows, inverse = _held_out_rows(problem, held_out).distinct()
     elpd, effective = np.empty(rows.size), np.empty(rows.size)
@@ -125,7 +138,11 @@ def _unsupported(problem: Problem, kept: np.ndarray, fold: int) -> str | None:
         for column, values in zip(predictor.columns, columns.T, strict=True):
             absent += [column.name] * bool(column.parts and np.ptp(values) == 0)
         for expression, levels in problem.design.learned.levels.items():
-            own = [at for at, c in enumerate(predictor.columns) if [x for x, _ in c.parts] == [expression]]
+            own = [
+                at
+                for at, c in enumerate(predictor.columns)
+                if [x for x, _ in c.parts] == [expression]
+            ]
             if len(own) == len(levels) - 1 and columns[:, own].any(axis=1).all():
                 absent.append(f"{expression.text}[{levels[0]}]")
     response = problem.design.response
@@ -135,6 +152,6 @@ def _unsupported(problem: Problem, kept: np.ndarray, fold: int) -> str | None:
     if not absent:
         return None
     return (
-        f"Without fold {fold}, no row informs {first_few(dict.fromkeys(absent))}, so the prior alone "
-        "predicts those rows; stratify= can prevent this."
+        f"Without fold {fold}, no row informs {first_few(dict.fromkeys(absent))}, so the prior "
+        "alone predicts those rows; stratify= can prevent this."
     )

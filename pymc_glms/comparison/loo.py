@@ -17,7 +17,7 @@ from pymc_glms.posterior.predict import Posterior
 
 FEWEST_DRAWS = 100
 # Pareto k is an estimate. A row whose true k is 0.85 passes one time in five, and is then off by
-# 0.5 to 0.8. In a small table, where that matters and refits are cheap, near misses are repaired too.
+# 0.5 to 0.8. In a small table, where refits are cheap, near misses are repaired too.
 DOUBTFUL_K, DOUBTFUL_VARIANCE = 0.45, 0.25
 SMALL_TABLE, MOST_DOUBTFUL = 1000, 10
 
@@ -36,7 +36,7 @@ class LeaveOneOut:
 
     @cached_property
     def psis(self) -> pd.DataFrame:
-        """For each row: ``elpd``, its log likelihood's ``variance``, ``pareto_k``, ``lppd``, and the ``first`` row that is like it."""
+        """Plain PSIS for each row. ``first`` is the first row that is identical to it."""
         posterior = self.posterior
         if len(posterior.flat) < FEWEST_DRAWS:
             raise ModelError(f"LOO needs a fit with at least {FEWEST_DRAWS} draws.")
@@ -47,7 +47,9 @@ class LeaveOneOut:
             elpd = special.logsumexp(np.array(weights) + logp.T, axis=1)
             table[where] = np.column_stack([elpd, logp.var(axis=0), k, log_mean_exp(logp)])
         first = np.unique(inverse, return_index=True)[1][inverse]
-        return pd.DataFrame(table[inverse], columns=["elpd", "variance", "pareto_k", "lppd"]).assign(first=first)
+        return pd.DataFrame(
+            table[inverse], columns=["elpd", "variance", "pareto_k", "lppd"]
+        ).assign(first=first)
 
     def result(
         self, repair: bool, max_repairs: int, seed: int, executor: Any, progress: bool
@@ -74,7 +76,11 @@ class LeaveOneOut:
         left = psis.index.isin(repairs.index[~repairs["repaired"]]) & failed.to_numpy()
         if left.any():
             causes = "; ".join(dict.fromkeys(repairs["method"][~repairs["repaired"]]))
-            remedy = f"They could not be repaired ({causes})." if repair else "Use loo() with repair=True."
+            remedy = (
+                f"They could not be repaired ({causes})."
+                if repair
+                else "Use loo() with repair=True."
+            )
             warn(f"LOO is unreliable: Pareto k is high in {self.outcome.rows(left)}. {remedy}")
         return LooResult(
             **totals(elpd, psis["lppd"].to_numpy(), len(self.posterior.flat)),
@@ -87,11 +93,17 @@ class LeaveOneOut:
 
     def _doubtful(self, failed: pd.Series, room: int) -> pd.Series:
         psis = self.psis
-        near = psis[~failed & (psis["pareto_k"] > DOUBTFUL_K) & (psis["variance"] > DOUBTFUL_VARIANCE)]
+        near = psis[
+            ~failed & (psis["pareto_k"] > DOUBTFUL_K) & (psis["variance"] > DOUBTFUL_VARIANCE)
+        ]
         count = min(room, MOST_DOUBTFUL) if psis["first"].nunique() <= SMALL_TABLE else 0
-        return psis["first"].isin(near.drop_duplicates("first").nlargest(max(count, 0), "pareto_k")["first"])
+        return psis["first"].isin(
+            near.drop_duplicates("first").nlargest(max(count, 0), "pareto_k")["first"]
+        )
 
-    def _repair(self, rows: list[int], limit: int, seed: int, executor: Any, progress: bool) -> None:
+    def _repair(
+        self, rows: list[int], limit: int, seed: int, executor: Any, progress: bool
+    ) -> None:
         if len(rows) > limit:
             raise ModelError(
                 f"{len(rows)} rows have a high Pareto k, more than max_repairs={limit}. The model "
@@ -99,7 +111,9 @@ class LeaveOneOut:
             )
         posterior, problem = self.posterior, self.posterior.problem
         pending = [row for row in rows if (seed, row) not in self._repairs]
-        logps = (posterior.array(problem.rows.take(np.array([row])), "logp")[:, 0] for row in pending)
+        logps = (
+            posterior.array(problem.rows.take(np.array([row])), "logp")[:, 0] for row in pending
+        )
         tasks = [(problem, row, logp, seed) for row, logp in zip(pending, logps, strict=True)]
         results = run_tasks(repair_row, tasks, executor, "Repairing LOO", progress)
         for row, result in zip(pending, results, strict=True):

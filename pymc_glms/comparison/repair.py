@@ -47,12 +47,16 @@ def repair_row(problem: Problem, row: int, fitted_logp: np.ndarray, seed: int) -
                 logps[power] = _refit(problem, row, power, [seed, row, len(logps)])
             except ModelError as error:
                 return Repair(f"a refit failed: {error}", len(logps))
-        log_ratio, overlap, error_squared = _bridge((high - low) * logps[low], (high - low) * logps[high])
+        log_ratio, overlap, error_squared = _bridge(
+            (high - low) * logps[low], (high - low) * logps[high]
+        )
         if overlap >= LEAST_OVERLAP:
             elpd, variance = elpd + log_ratio, variance + error_squared
             continue
         # The spread falls as the power rises, so the halfway point in overlap lies nearer `low`.
-        spreads = [np.subtract(*np.quantile(logps[power], [0.9, 0.1])) + 1e-12 for power in (low, high)]
+        spreads = [
+            np.subtract(*np.quantile(logps[power], [0.9, 0.1])) + 1e-12 for power in (low, high)
+        ]
         middle = low + (high - low) * np.clip(1 / (1 + np.sqrt(spreads[0] / spreads[1])), 1e-6, 0.5)
         gaps += [(low, middle), (middle, high)]
     return Repair("bridge sampling", len(logps) - 1, elpd, np.sqrt(variance))

@@ -31,7 +31,9 @@ class Outcome:
         measure = support.measure + " given each row's total" * support.joint
         used = frame.loc[:, [str(name) in problem.design.columns for name in frame.columns]]
         values = problem.rows["y"]
-        return cls(response.name, measure, response.decode(values), problem.rows.arrays.get("trials"), used)
+        return cls(
+            response.name, measure, response.decode(values), problem.rows.arrays.get("trials"), used
+        )
 
     def rows(self, flags: np.ndarray) -> str:
         """Name the flagged rows."""
@@ -46,7 +48,8 @@ class Outcome:
         unequal = _differ(self.values, other.values)
         if unequal.any():
             what = "rows" if self.name == other.name else "outcomes"
-            return f"they have different {what}: {self.name} and {other.name} differ in {self.rows(unequal)}"
+            where = self.rows(unequal)
+            return f"they have different {what}: {self.name} and {other.name} differ in {where}"
         if self.measure != other.measure:
             return f"one gives a {self.measure} and the other a {other.measure}".replace(
                 "probability", "probability mass"

@@ -117,9 +117,9 @@ def refuse_redundant(columns: Sequence[Column], matrix: np.ndarray, has_constant
     means = matrix.mean(axis=0) * [has_constant and column != INTERCEPT for column in columns]
     factor = triangular_factor(matrix, means)
     factor /= np.linalg.norm(factor, axis=0)
-    for position in np.flatnonzero(np.abs(np.diag(factor)) < 1e-9)[:1]:
+    for position in np.flatnonzero(np.abs(np.diag(factor)) < 1e-9)[:1].tolist():
         weights = np.linalg.solve(factor[:position, :position], factor[:position, position])
-        others = (columns[at].name for at in np.flatnonzero(np.abs(weights) > 1e-6))
+        others = (columns[at].name for at in np.flatnonzero(np.abs(weights) > 1e-6).tolist())
         raise DataError(
             f"{columns[position].name!r} is collinear with {first_few(others)}, so the data cannot "
             "tell their effects apart. Remove one of them."

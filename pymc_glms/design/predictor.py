@@ -42,7 +42,9 @@ class GroupTerm:
             for row in sorted(codes[distinct_rows([codes], len(codes))[0]].tolist())
         )
         if len(cells) < 2:
-            raise DataError(f"The group {term_name(bracket.group)!r} has only one level. Remove it.")
+            raise DataError(
+                f"The group {term_name(bracket.group)!r} has only one level. Remove it."
+            )
         columns = plan_columns(bracket.effects, variables, MAX_EFFECTS_PER_BRACKET)
         return cls(key, bracket.group, cells, tuple(columns))
 
@@ -74,7 +76,9 @@ class GroupTerm:
                 factor.refuse_respellings(list({cell[position] for cell in self.cells}))
         first, inverse = distinct_rows([factor.codes for factor in factors], len(variables.table))
         known = {tuple(map(str, cell)): at for at, cell in enumerate(self.cells)}
-        found = [tuple(str(factor.levels[factor.codes[row]]) for factor in factors) for row in first]
+        found = [
+            tuple(str(factor.levels[factor.codes[row]]) for factor in factors) for row in first
+        ]
         positions = np.array([known.setdefault(cell, len(known)) for cell in found])
         return positions[inverse], [":".join(cell) for cell in list(known)[len(self.cells) :]]
 

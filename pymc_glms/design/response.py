@@ -81,7 +81,7 @@ class Response:
 
     @property
     def scores(self) -> np.ndarray:
-        """A number for each ordered category: its label if that is a rising number, else its rank."""
+        """Each ordered category's label, if the labels are rising numbers; or else its rank."""
         if Factor("", np.zeros(0), self.labels).is_numeric and np.all(np.diff(self.labels) > 0):
             return np.array(self.labels, dtype=float)
         return np.arange(1.0, len(self.labels) + 1)
@@ -134,7 +134,9 @@ class Response:
             )
         measured = outcomes[outcomes > 0] if self.family.needs_positive else outcomes
         if not self.family.support.discrete and len(measured) > 1 and np.ptp(measured) == 0:
-            raise DataError(f"{self.name!r} is constant at {measured[0]:g}: it has no spread to model.")
+            raise DataError(
+                f"{self.name!r} is constant at {measured[0]:g}: it has no spread to model."
+            )
 
     def _numbers(self, variables: Variables) -> np.ndarray:
         support, columns = self.family.support, []
@@ -189,8 +191,8 @@ def _two_labels(factor: Factor) -> tuple[Label, ...]:
 def _categories(factor: Factor, *, ordered: bool) -> tuple[Label, ...]:
     if ordered and not factor.ordered and (factor.declared or not factor.is_numeric):
         raise DataError(
-            f"{factor.name!r} has the labels {first_few(factor.levels)} in no stated order. Declare "
-            "the order: pd.Categorical(column, categories=[lowest, ..., highest], ordered=True)."
+            f"{factor.name!r} has the labels {first_few(factor.levels)} in no stated order. "
+            "Declare the order: pd.Categorical(column, [lowest, ..., highest], ordered=True)."
         )
     levels = factor.levels if factor.ordered else factor.seen().levels
     if not factor.declared and any(isinstance(level, float) for level in levels):

@@ -46,7 +46,9 @@ class Specification:
         for name, text in others:
             if name not in valid:
                 hint = nearest(name, valid) if valid else "It has none besides the main one."
-                raise ModelError(f"{family.name} has no parameter {name!r} to give a formula. {hint}")
+                raise ModelError(
+                    f"{family.name} has no parameter {name!r} to give a formula. {hint}"
+                )
             if name in right_sides:
                 raise ModelError(f"{name!r} has two formulas.")
             right_sides[name] = text
@@ -54,7 +56,9 @@ class Specification:
         specification = cls(family, family.link(link).name, left, in_order, bool(center))
         main_terms = specification.parse(["?"])["mu"].fixed
         if family.has_cutpoints and not main_terms.intercept:
-            raise ModelError(f"The cutpoints of {family.name} are its intercepts. Remove the '0 +'.")
+            raise ModelError(
+                f"The cutpoints of {family.name} are its intercepts. Remove the '0 +'."
+            )
         return specification
 
     @property

@@ -26,7 +26,21 @@ from pymc_glms.graph.naming import Names, Variable
 from pymc_glms.graph.problem import Problem
 from pymc_glms.priors import Beta
 
-_RESERVED = ("Intercept", "alpha", "chain", "draw", "kappa", "log", "mu", "nu", "offset", "p", "psi", "sigma", "threshold")
+_RESERVED = (
+    "Intercept",
+    "alpha",
+    "chain",
+    "draw",
+    "kappa",
+    "log",
+    "mu",
+    "nu",
+    "offset",
+    "p",
+    "psi",
+    "sigma",
+    "threshold",
+)
 
 
 def to_bambi(problem: Problem, frame: pd.DataFrame) -> Any:
@@ -40,7 +54,8 @@ def _refuse_inexpressible(problem: Problem) -> None:
     lacks = {
         f"no {family.name} family": family.bambi is None,
         "no R2 prior": problem.r2 is not None,
-        f"no {family.name} family with several responses": response.several and not family.support.joint,
+        f"no {family.name} family with several responses": response.several
+        and not family.support.joint,
         "no correlation between the effects of one group term, and so no LKJ prior": any(
             block.width > 1 for block in problem.layout.blocks
         ),
@@ -79,8 +94,16 @@ class _Translator:
                 continue
             terms = self._terms(problem.design.predictors[name], flipped)
             formulas.append(f"{self._response() if name == 'mu' else theirs} ~ {' + '.join(terms)}")
-            named = {term.strip("()").removeprefix("0 + "): prior for term, prior in terms.items() if prior and "|" in term}
-            named |= {"Intercept" if term == "1" else term: prior for term, prior in terms.items() if prior and "|" not in term}
+            named = {
+                term.strip("()").removeprefix("0 + "): prior
+                for term, prior in terms.items()
+                if prior and "|" in term
+            }
+            named |= {
+                "Intercept" if term == "1" else term: prior
+                for term, prior in terms.items()
+                if prior and "|" not in term
+            }
             priors |= named if name == "mu" else {theirs: named}
             if name == "mu" and self.names.cutpoints:
                 slopes = [term for term, prior in terms.items() if prior and "|" not in term]
@@ -112,13 +135,17 @@ class _Translator:
     def _numeric(self, expression: Expression) -> str:
         if re.fullmatch(r"log\(_0\)|_0", expression.source):
             name = expression.columns[0]
-            return expression.source.replace("_0", self._add(name, name, self.variables.table.numbers(name)))
+            return expression.source.replace(
+                "_0", self._add(name, name, self.variables.table.numbers(name))
+            )
         return self._add(expression, expression.text, self.variables.numbers(expression))
 
     def _factor(self, name: str, codes: np.ndarray, levels: Any) -> str:
         # formulae sorts the levels of anything but an ordered Categorical.
         labels = tuple(map(str, levels))
-        return self._add((name, labels), name, pd.Categorical.from_codes(codes.astype(int), labels, ordered=True))
+        return self._add(
+            (name, labels), name, pd.Categorical.from_codes(codes.astype(int), labels, ordered=True)
+        )
 
     def _column(self, column: Column, values: np.ndarray) -> str:
         if not column.levels:
@@ -145,17 +172,28 @@ class _Translator:
         """Each term of the formula, with its prior if it has one."""
         rows, fixed = self.problem.rows, predictor.right_side.fixed
         terms: dict[str, Any] = {} if fixed.intercept else {"0": None}
-        by_output = [self.names.terms[predictor.parameter, at] for at in range(len(predictor.prefixes))]
-        start, width = self.problem.layout.coefficients[predictor.parameter].start, len(predictor.columns)
+        by_output = [
+            self.names.terms[predictor.parameter, at] for at in range(len(predictor.prefixes))
+        ]
+        start, width = (
+            self.problem.layout.coefficients[predictor.parameter].start,
+            len(predictor.columns),
+        )
         own = self.problem.priors[start : start + width * len(by_output)]
         self._require_alike(own == own[:width] * len(by_output))
         for variable in by_output[0]:
             first = variable.columns[0]
             if first == INTERCEPT:
                 terms["1"] = self._prior(variable, flipped)
-            elif variable.dims and len(first.parts) == 1 and (fixed.intercept or list(terms) == ["0"]):
+            elif (
+                variable.dims
+                and len(first.parts) == 1
+                and (fixed.intercept or list(terms) == ["0"])
+            ):
                 x = first.parts[0][0]
-                factor = self._factor(x.column or x.text, self.variables.codes(x), self.variables.levels(x))
+                factor = self._factor(
+                    x.column or x.text, self.variables.codes(x), self.variables.levels(x)
+                )
                 terms[factor] = self._prior(variable, flipped)
             else:
                 for column, at in zip(variable.columns, variable.positions.ravel(), strict=True):
@@ -164,14 +202,24 @@ class _Translator:
         if offsets := predictor.right_side.offsets:
             total = rows[predictor.offset_key] * (-1 if flipped else 1)
             plain = len(offsets) == 1 and not flipped
-            name = self._numeric(offsets[0]) if plain else self._add(predictor.offset_key, predictor.offset_key, total)
+            name = (
+                self._numeric(offsets[0])
+                if plain
+                else self._add(predictor.offset_key, predictor.offset_key, total)
+            )
             terms[f"offset({name})"] = None
         for term in predictor.groups:
             sds = [group.sds[0] for group in self.names.groups if group.block.term is term]
             self._require_alike(len({self.problem.priors[int(sd.positions)] for sd in sds}) == 1)
             group = self._factor(term.name, rows[term.level_key], term.levels)
-            effect = "1" if term.columns[0] == INTERCEPT else "0 + " + self._column(term.columns[0], rows[term.design_key][:, 0])
-            terms[f"({effect}|{group})"] = bambi.Prior("Normal", mu=0, sigma=self._prior(sds[0], False))
+            effect = (
+                "1"
+                if term.columns[0] == INTERCEPT
+                else "0 + " + self._column(term.columns[0], rows[term.design_key][:, 0])
+            )
+            terms[f"({effect}|{group})"] = bambi.Prior(
+                "Normal", mu=0, sigma=self._prior(sds[0], False)
+            )
         return terms or {"1": None}
 
     def _require_alike(self, alike: bool) -> None:
@@ -181,7 +229,9 @@ class _Translator:
     def _prior(self, variable: Variable, flipped: bool) -> Any:
         call = self.names.prior(variable)
         if call.name == "Truncated":
-            return bambi.Prior("Truncated", dist=lambda name, **more: distribution(call, name, **more))
+            return bambi.Prior(
+                "Truncated", dist=lambda name, **more: distribution(call, name, **more)
+            )
         arguments = {name: np.array(value) for name, value in call.arguments.items()}
         if flipped and call.name == Beta.__name__:
             arguments = {"alpha": arguments["beta"], "beta": arguments["alpha"]}
@@ -200,7 +250,9 @@ class _Translator:
             return bambi.Prior(call.name, **call.arguments, **ordered), None
 
         def centred_prior(thresholds: Any, *coefficients: Any) -> Any:
-            shift = pt.dot(predictor.means, pt.concatenate([pt.atleast_1d(x) for x in coefficients]))
+            shift = pt.dot(
+                predictor.means, pt.concatenate([pt.atleast_1d(x) for x in coefficients])
+            )
             return pm.logp(distribution(call), thresholds - shift).sum()
 
         return bambi.Prior("Flat", **ordered), [(("threshold", *slopes), centred_prior)]

@@ -34,7 +34,14 @@ class _Writer:
         for name, variable in self.names.constants.items():
             self._prior(variable, self.arguments[name])
         likelihood = self._likelihood()
-        model = ["# Priors", *self.priors, "# Linear predictor", *self.predictors, "# Likelihood", *likelihood]
+        model = [
+            "# Priors",
+            *self.priors,
+            "# Linear predictor",
+            *self.predictors,
+            "# Likelihood",
+            *likelihood,
+        ]
         coords = [
             f"{literal(dim)}: {self.data.coordinate(labels)}"
             for dim, labels in self.names.coords.items()
@@ -64,7 +71,9 @@ class _Writer:
 
     def _prior(self, variable: Variable, target: str, *extra: str) -> str:
         call, name = self.names.prior(variable), variable.centred or variable.name
-        self.priors += self._call(target, call.name, name, *keywords(call), *extra, dims=variable.dims)
+        self.priors += self._call(
+            target, call.name, name, *keywords(call), *extra, dims=variable.dims
+        )
         return target
 
     def _linear_predictor(self, predictor: Predictor) -> None:
@@ -77,7 +86,9 @@ class _Writer:
                 self.predictors += wrapped(f"{eta} = ", summands, " + ", "", 8)
             baseline = [f"pt.zeros_like({etas[0]})"] * self.problem.family.has_baseline
             stacked = self.identifiers.fresh("eta")
-            self.predictors += wrapped(f"{stacked} = pt.stack([", baseline + etas, ", ", "], axis=-1)", 8)
+            self.predictors += wrapped(
+                f"{stacked} = pt.stack([", baseline + etas, ", ", "], axis=-1)", 8
+            )
             self.predictors.append(f"{target} = {link.inverse_code.format(stacked)}")
             return
         latent = predictor.parameter == "mu" and self.problem.family.parameters[0].latent
@@ -85,7 +96,10 @@ class _Writer:
         self.predictors += wrapped(f"{target} = {before}", sums[0], " + ", after, 8)
 
     def _summands(self, predictor: Predictor, output: int) -> list[str]:
-        variables, prefix = self.names.terms[predictor.parameter, output], predictor.prefixes[output]
+        variables, prefix = (
+            self.names.terms[predictor.parameter, output],
+            predictor.prefixes[output],
+        )
 
         def fresh(name: str) -> str:
             # The categories are numbered, which keeps a line with all the slopes short.
@@ -94,7 +108,9 @@ class _Writer:
             return self.identifiers.fresh(name)
 
         intercept = variables[0] if predictor.has_intercept else None
-        prior = self._prior(intercept, fresh(intercept.centred or intercept.name)) if intercept else ""
+        prior = (
+            self._prior(intercept, fresh(intercept.centred or intercept.name)) if intercept else ""
+        )
         slopes = variables[predictor.has_intercept :]
         main = predictor.parameter == "mu"
         if main and self.problem.r2:
@@ -108,7 +124,9 @@ class _Writer:
             summands, shift = [effects], f"{effects}.mean()"
         if intercept and intercept.centred:
             reported = fresh(intercept.name)
-            self.predictors += self._call(reported, "Deterministic", intercept.name, f"{prior} - {shift}")
+            self.predictors += self._call(
+                reported, "Deterministic", intercept.name, f"{prior} - {shift}"
+            )
             prior = reported
         if main and self.names.cutpoints:
             self._cutpoints(self.names.cutpoints, shift)
@@ -146,7 +164,9 @@ class _Writer:
             f"{scale} = np.linalg.inv(np.atleast_2d(np.cov({design}.T))) / {nu}",
         ]
         arguments = f"nu={nu}", f"mu=np.zeros({count})", f"scale={scale}"
-        self.priors += self._call(slopes, "MvStudentT", self.names.r2_slopes, *arguments, dims=(self.names.r2_dim,))
+        self.priors += self._call(
+            slopes, "MvStudentT", self.names.r2_slopes, *arguments, dims=(self.names.r2_dim,)
+        )
         for term in self.names.terms["mu", 0]:
             picked = f"{slopes}[{literal(term.positions.tolist())}]"
             self.priors += self._call("", "Deterministic", term.name, picked, dims=term.dims)
@@ -154,16 +174,27 @@ class _Writer:
         return self._r2_effects
 
     def _cutpoints(self, variable: Variable, shift: str) -> None:
-        target, count, fresh = self.arguments["cutpoints"], len(variable.positions), self.identifiers.fresh
+        target, count, fresh = (
+            self.arguments["cutpoints"],
+            len(variable.positions),
+            self.identifiers.fresh,
+        )
         if self.problem.r2:
-            shares, latent_sd, centred = fresh("shares"), fresh("latent_sd"), fresh("cutpoint_centered")
+            shares, latent_sd, centred = (
+                fresh("shares"),
+                fresh("latent_sd"),
+                fresh("cutpoint_centered"),
+            )
             dims = (self.names.label_dim or "",)
-            self.priors += self._call(shares, "Dirichlet", self.names.r2_shares, f"a=np.ones({count + 1})", dims=dims)
+            self.priors += self._call(
+                shares, "Dirichlet", self.names.r2_shares, f"a=np.ones({count + 1})", dims=dims
+            )
             link = self.problem.design.specification.link("mu")
+            quantiles = link.forward_code.format(f"pt.cumsum({shares})[:-1]")
             effects = shift.removesuffix(".mean()") or self._r2_effects
             self.predictors += [
                 f"{latent_sd} = pt.sqrt(1 + pt.var({effects}, ddof=1))",
-                f"{centred} = {latent_sd} * {link.forward_code.format(f'pt.cumsum({shares})[:-1]')}",
+                f"{centred} = {latent_sd} * {quantiles}",
             ]
         else:
             centred = fresh(variable.centred) if variable.centred else target
@@ -171,7 +202,9 @@ class _Writer:
             self._prior(variable, centred, *ordered)
         if centred != target:
             reported = " + ".join(filter(None, (centred, shift)))
-            self.predictors += self._call(target, "Deterministic", variable.name, reported, dims=variable.dims)
+            self.predictors += self._call(
+                target, "Deterministic", variable.name, reported, dims=variable.dims
+            )
 
     def _group(self, group: GroupVariables) -> list[str]:
         block, dims, fresh = group.block, group.effects.dims, self.identifiers.fresh
@@ -181,9 +214,13 @@ class _Writer:
         scaled = f"{z} * {sds[0]}"
         if group.cholesky:
             cholesky, eta = fresh("chol"), vars(self.problem.priors[block.cor.start])["eta"]
-            self.priors += self._call(cholesky, "LKJCorr", group.cholesky, f"n={block.width}", f"eta={eta:.12g}")
+            self.priors += self._call(
+                cholesky, "LKJCorr", group.cholesky, f"n={block.width}", f"eta={eta:.12g}"
+            )
             for cor, i, j in zip(group.cors, *np.tril_indices(block.width, -1), strict=True):
-                self.priors += self._call("", "Deterministic", cor.name, f"{cholesky}[{i}] @ {cholesky}[{j}]")
+                self.priors += self._call(
+                    "", "Deterministic", cor.name, f"{cholesky}[{i}] @ {cholesky}[{j}]"
+                )
             scaled = f"{z} @ {cholesky}.T * pt.stack([{', '.join(sds)}])"
         self.priors += self._call(effects, "Deterministic", group.effects.name, scaled, dims=dims)
         index = self.data.group(block.term)
@@ -216,4 +253,11 @@ class _Writer:
             arguments["trials"] = f"{observed}.sum(axis=1)" if trials is None else str(trials)
         kind, _, rest = spelling.format(**arguments).partition("(")
         given = [piece.strip() for piece in split_outside_brackets(rest[:-1], ",")]
-        return self._call("", kind, self.names.response, *given, f"observed={observed}", dims=self.names.response_dims)
+        return self._call(
+            "",
+            kind,
+            self.names.response,
+            *given,
+            f"observed={observed}",
+            dims=self.names.response_dims,
+        )

@@ -56,10 +56,14 @@ class DataLines:
             return self.codes(term.factors[0], [cell[0] for cell in term.cells])
         if term.factors not in self._names:
             by_factor = zip(term.factors, zip(*term.cells, strict=True), strict=True)
-            values, spelt = zip(*(self._labels(x, list(levels)) for x, levels in by_factor), strict=True)
+            values, spelt = zip(
+                *(self._labels(x, list(levels)) for x, levels in by_factor), strict=True
+            )
             name = self._names[term.factors] = self.identifiers.fresh(term.name)
             cells = list(zip(*spelt, strict=True))
-            self._index(name, self.identifiers.fresh(f"{name}_cells"), cells, f"zip({', '.join(values)})")
+            self._index(
+                name, self.identifiers.fresh(f"{name}_cells"), cells, f"zip({', '.join(values)})"
+            )
         return self._names[term.factors]
 
     def column(self, column: Column) -> list[str]:
@@ -125,17 +129,20 @@ class DataLines:
                 return respelt(operand=ast.Name(inner(node.operand)))
             case ast.BinOp():
                 return respelt(left=ast.Name(inner(node.left)), right=ast.Name(inner(node.right)))
-            case ast.Compare(comparators=[ast.Constant(value=str())]):
-                text = f"{self._read(expression.columns[int(node.left.id[1:])])}.astype(str)"
+            case ast.Compare(ast.Name(key), _, [ast.Constant(str())]):
+                text = f"{self._read(expression.columns[int(key[1:])])}.astype(str)"
                 return f"({respelt(left=ast.Name(text))}).to_numpy(float)"
             case ast.Compare(comparators=[right]):
-                sides = {"left": ast.Name(inner(node.left)), "comparators": [ast.Name(inner(right))]}
+                sides = {
+                    "left": ast.Name(inner(node.left)),
+                    "comparators": [ast.Name(inner(right))],
+                }
                 return f"1.0 * ({respelt(**sides)})"
-            case ast.Call():
+            case ast.Call(ast.Name(function), [argument]):
                 forms = {
                     "I": "{0}",
                     "center": "{0} - {0}.mean()",
                     "scale": "({0} - {0}.mean()) / {0}.std(ddof=1)",
                 }
-                return forms.get(node.func.id, f"np.{node.func.id}({{0}})").format(inner(node.args[0]))
+                return forms.get(function, f"np.{function}({{0}})").format(inner(argument))
         return ast.unparse(node)

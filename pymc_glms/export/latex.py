@@ -22,7 +22,11 @@ def write_latex(problem: Problem) -> str:
     predictors, priors = [], []
     for predictor in problem.layout.predictors.values():
         for output in range(len(predictor.prefixes)):
-            groups = [g for g in names.groups if g.block.predictor is predictor and g.block.output == output]
+            groups = [
+                g
+                for g in names.groups
+                if g.block.predictor is predictor and g.block.output == output
+            ]
             predictors += _linear_predictor(names, predictor, output, groups)
             priors += _coefficient_priors(names, predictor, output)
             priors += [line for group in groups for line in _group_priors(problem, group)]
@@ -33,7 +37,11 @@ def write_latex(problem: Problem) -> str:
 
 
 def _text(words: object) -> str:
-    return r"\mathrm{" + "".join(_ESCAPES.get(c, c if c.isprintable() else r"\ ") for c in str(words)) + "}"
+    return (
+        r"\mathrm{"
+        + "".join(_ESCAPES.get(c, c if c.isprintable() else r"\ ") for c in str(words))
+        + "}"
+    )
 
 
 def _symbol(parameter: str) -> str:
@@ -56,7 +64,9 @@ def _law(prior: Prior) -> str:
 def _distributed(symbol: str, problem: Problem, position: int) -> str:
     prior = problem.priors[position]
     truncated = problem.layout.domains[position] == "positive" and "real" in prior.domains
-    return rf"{symbol} &\sim {_law(prior)}" + r", \text{ positive}" * (truncated and prior != Flat())
+    return rf"{symbol} &\sim {_law(prior)}" + r", \text{ positive}" * (
+        truncated and prior != Flat()
+    )
 
 
 def _likelihood(problem: Problem) -> str:
@@ -67,7 +77,9 @@ def _likelihood(problem: Problem) -> str:
     ]
     if family.support.trials:
         trials = response.left.trials
-        arguments.insert(0, _variable(trials) if isinstance(trials, Expression) else str(trials or "n_i"))
+        arguments.insert(
+            0, _variable(trials) if isinstance(trials, Expression) else str(trials or "n_i")
+        )
     title = family.title or family.name
     if family.has_cutpoints:
         title += problem.design.specification.link_name.title()
@@ -80,7 +92,11 @@ def _likelihood(problem: Problem) -> str:
 def _owner(predictor: Predictor, output: int) -> str:
     """The superscript that says whose coefficient this is."""
     prefix = predictor.prefixes[output][:-1]
-    return f"^{{{_text(prefix.removeprefix('mu_') if predictor.several else prefix)}}}" if prefix else ""
+    return (
+        f"^{{{_text(prefix.removeprefix('mu_') if predictor.several else prefix)}}}"
+        if prefix
+        else ""
+    )
 
 
 def _coefficient(variable: Variable, owner: str, in_row: bool) -> str:
@@ -119,7 +135,9 @@ def _linear_predictor(
     ]
     terms += map(_variable, predictor.right_side.offsets)
     for group in groups:
-        terms += [_effect(group, at, "i") + _product(c) for at, c in enumerate(group.block.term.columns)]
+        terms += [
+            _effect(group, at, "i") + _product(c) for at, c in enumerate(group.block.term.columns)
+        ]
     link = problem.design.specification.link(predictor.parameter).name
     left = f"{_symbol(predictor.parameter)}_i{owner * predictor.several}"
     if predictor.parameter == "mu" and problem.family.parameters[0].latent:
@@ -128,7 +146,10 @@ def _linear_predictor(
         left = rf"\log({left} / \mu_i^{{{_text(problem.design.response.labels[0])}}})"
     elif link != "identity":
         left = rf"\operatorname{{{link}}}({left})"
-    sums = [" + ".join(terms[at : at + _TERMS_IN_A_LINE]) for at in range(0, len(terms), _TERMS_IN_A_LINE)]
+    sums = [
+        " + ".join(terms[at : at + _TERMS_IN_A_LINE])
+        for at in range(0, len(terms), _TERMS_IN_A_LINE)
+    ]
     return [f"{left} &= {sums[0] if sums else 0}", *(rf"&\quad + {more}" for more in sums[1:])]
 
 
@@ -141,14 +162,20 @@ def _coefficient_priors(names: Names, predictor: Predictor, output: int) -> list
     lines = []
     if ordinal:
         symbol = r"\kappa_k" + f" - {at_means}" * predictor.is_centred
-        lines.append(_distributed(symbol, problem, problem.layout.cutpoints.start) + r", \text{ ordered}")
+        lines.append(
+            _distributed(symbol, problem, problem.layout.cutpoints.start) + r", \text{ ordered}"
+        )
     for variable in names.terms[predictor.parameter, output]:
         positions = variable.positions.ravel()
         if len({problem.priors[at] for at in positions}) > 1:
             symbols = (rf"\beta{owner}_{{{_text(column.name)}}}" for column in variable.columns)
-            lines += [_distributed(x, problem, at) for x, at in zip(symbols, positions, strict=True)]
+            lines += [
+                _distributed(x, problem, at) for x, at in zip(symbols, positions, strict=True)
+            ]
             continue
-        symbol = _coefficient(variable, owner, in_row=False) + f" + {at_means}" * bool(variable.centred)
+        symbol = _coefficient(variable, owner, in_row=False) + f" + {at_means}" * bool(
+            variable.centred
+        )
         has_baseline = any(
             level is not None and level != problem.design.learned.levels[x][0]
             for x, level in variable.columns[0].parts

@@ -27,7 +27,7 @@ class Parameter:
         The default prior when it has no formula. ``None`` marks a spread in the outcome's own
         units, whose default prior is scaled to the outcome.
     typical
-        Where the default prior of its intercept is centred when it has a formula, on the link scale.
+        Where the default prior of its formula's intercept is centred, on the link scale.
     latent
         The parameter is the linear predictor itself, and the link names its error distribution.
 
@@ -205,7 +205,7 @@ class Family:
         self._check_observed(keywords.get("observed"))
         if keywords.get("observed") is None and self.support.measure == "density":
             transforms = pm.distributions.transforms
-            bounded = {(0, np.inf): transforms.log, (0, 1): transforms.logodds}
+            bounded = {(0.0, np.inf): transforms.log, (0.0, 1.0): transforms.logodds}
             transform = bounded.get((self.support.lower, self.support.upper))
             keywords.setdefault("default_transform", transform)
         return pm.CustomDist(name, *tensors, **keywords)
@@ -247,7 +247,9 @@ class Family:
         """Remove the family's own arguments from `keywords`, and wrap them."""
         if missing := [name for name in self.arguments if name not in keywords]:
             raise ModelError(f"{self.name} needs {', '.join(f'{name}=' for name in missing)}.")
-        taken = {name: pt.as_tensor(keywords.pop(name)).astype("float64") for name in self.arguments}
+        taken = {
+            name: pt.as_tensor(keywords.pop(name)).astype("float64") for name in self.arguments
+        }
         for parameter in self.parameters:
             link = self.link(keywords.pop("link", None)) if parameter.latent else IDENTITY
             taken[parameter.name] = Value(taken[parameter.name], link)

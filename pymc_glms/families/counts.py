@@ -42,7 +42,7 @@ class Count(Family):
         """
         raise NotImplementedError
 
-    def logp(self, y: Tensor, **parameters: Any) -> Tensor:  # type: ignore[override]
+    def logp(self, y: Tensor, **parameters: Any) -> Tensor:
         return self.kernel(y, **parameters) + self.normaliser(y, **parameters)
 
     def _hazard_to_first_event(self, size: Tensor, **parameters: Any) -> Tensor:

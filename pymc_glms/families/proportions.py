@@ -88,7 +88,9 @@ class Beta(Family):
     def logp(self, y: Tensor, mu: Value, phi: Value) -> Tensor:
         log_a, log_b = mu.log + phi.log, mu.log1m + phi.log
         kernel = (pt.exp(log_a) - 1) * pt.log(y) + (pt.exp(log_b) - 1) * pt.log1p(-y)
-        return kernel + log_gamma_of_exp(phi.log) - log_gamma_of_exp(log_a) - log_gamma_of_exp(log_b)
+        return (
+            kernel + log_gamma_of_exp(phi.log) - log_gamma_of_exp(log_a) - log_gamma_of_exp(log_b)
+        )
 
     def random(self, size: Tensor, mu: Value, phi: Value) -> Tensor:
         return _beta_shares(size, mu, phi)

@@ -32,15 +32,15 @@ class ZeroInflated(Family):
     counts: ClassVar[Count]
     support = support.COUNT
 
-    def logp(self, y: Tensor, zi: Value, **rest: Any) -> Tensor:  # type: ignore[override]
+    def logp(self, y: Tensor, zi: Value, **rest: Any) -> Tensor:
         counted = zi.log1m + self.counts.kernel(y, **rest)
         either = pt.switch(y > 0, counted, log_add_exp(zi.log, counted))
         return either + self.counts.normaliser(y, **rest)
 
-    def random(self, size: Tensor, zi: Value, **rest: Any) -> Tensor:  # type: ignore[override]
+    def random(self, size: Tensor, zi: Value, **rest: Any) -> Tensor:
         return _zero_or(self.counts.random(size, **rest), zi, size)
 
-    def moments(self, zi: Value, **rest: Any) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def moments(self, zi: Value, **rest: Any) -> tuple[Tensor, Tensor]:
         return _moments_with_zeros(*self.counts.moments(**rest), zi)
 
 
@@ -51,14 +51,14 @@ class Hurdle(Family):
     support = support.COUNT
     needs_positive = True
 
-    def logp(self, y: Tensor, hu: Value, **rest: Any) -> Tensor:  # type: ignore[override]
+    def logp(self, y: Tensor, hu: Value, **rest: Any) -> Tensor:
         positive = self.counts.kernel(y, **rest) - log_any_event(self.counts.log_hazard(**rest))
         return pt.switch(y > 0, hu.log1m + positive, hu.log) + self.counts.normaliser(y, **rest)
 
-    def random(self, size: Tensor, hu: Value, **rest: Any) -> Tensor:  # type: ignore[override]
+    def random(self, size: Tensor, hu: Value, **rest: Any) -> Tensor:
         return _zero_or(self.counts.random_positive(size, **rest), hu, size)
 
-    def moments(self, hu: Value, **rest: Any) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def moments(self, hu: Value, **rest: Any) -> tuple[Tensor, Tensor]:
         mean, variance = self.counts.moments(**rest)
         positive_mean = pt.exp(rest["mu"].log - log_any_event(self.counts.log_hazard(**rest)))
         positive_variance = positive_mean * pt.maximum(variance / mean + mean - positive_mean, 0.0)

@@ -129,14 +129,14 @@ class Expression:
             match node:
                 case ast.Name():
                     return table.numbers(self.columns[int(node.id[1:])])
-                case ast.Constant():
-                    return np.float64(node.value)
+                case ast.Constant(value=int() | float() as number):
+                    return np.float64(number)
                 case ast.UnaryOp():
                     return _OPERATORS[type(node.op)](walk(node.operand))
                 case ast.BinOp():
                     return _OPERATORS[type(node.op)](walk(node.left), walk(node.right))
-                case ast.Compare() if _compares_label(node):
-                    name, label = self.columns[int(node.left.id[1:])], node.comparators[0].value
+                case ast.Compare(ast.Name(placeholder), _, [ast.Constant(str() as label)]):
+                    name = self.columns[int(placeholder[1:])]
                     equal = table.has_label(name, label, must_occur=fitting)
                     return 1.0 * _OPERATORS[type(node.ops[0])](equal, True)
                 case ast.Compare():

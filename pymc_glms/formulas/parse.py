@@ -82,7 +82,9 @@ def split_formula(formula: str) -> tuple[str, str]:
         raise ModelError(f"A formula must be text such as 'y ~ x', not {formula!r}.")
     sides = [side.strip() for side in split_outside_brackets(formula, "~")]
     if len(sides) != 2 or not all(sides):
-        raise ModelError(f"{formula!r} is not a formula. Write 'y ~ x', or 'y ~ 1' for no predictor.")
+        raise ModelError(
+            f"{formula!r} is not a formula. Write 'y ~ x', or 'y ~ 1' for no predictor."
+        )
     return sides[0], sides[1]
 
 
@@ -128,7 +130,8 @@ def parse_right(text: str, dot: tuple[str, ...] = ()) -> RightSide:
     variables: dict[Expression | tuple[Bracket, ...], str] = {}
     skeleton = _skeleton(text, variables, dot)
     by_placeholder = {placeholder: variable for variable, placeholder in variables.items()}
-    intercept, terms, offsets, brackets = False, [], [], []
+    intercept, terms, offsets = False, [], []
+    brackets: list[Bracket] = []
     for placeholders in _expand(skeleton, text):
         if placeholders == ["1"]:
             intercept = True
@@ -136,7 +139,9 @@ def parse_right(text: str, dot: tuple[str, ...] = ()) -> RightSide:
         if not set(placeholders) <= set(by_placeholder):
             raise ModelError(f"Cannot read {text!r}. Put arithmetic inside I(), as in I(2 * x).")
         parts = [by_placeholder[key] for key in sorted(placeholders, key=lambda p: int(p[1:]))]
-        plain = [part for part in parts if isinstance(part, Expression) and part.wrapper != "offset"]
+        plain = [
+            part for part in parts if isinstance(part, Expression) and part.wrapper != "offset"
+        ]
         if len(plain) == len(parts):
             terms.append(tuple(plain))
         elif len(parts) > 1:

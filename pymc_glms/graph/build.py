@@ -38,7 +38,9 @@ def build_model(problem: Problem) -> Any:
 
 def distribution(call: Call, name: str | None = None, **keywords: Any) -> Tensor:
     """A prior as a variable of the enclosing model or, without a name, as a ``.dist``."""
-    arguments = {k: distribution(v) if isinstance(v, Call) else v for k, v in call.arguments.items()}
+    arguments = {
+        k: distribution(v) if isinstance(v, Call) else v for k, v in call.arguments.items()
+    }
     arguments = {k: np.float64(v) if isinstance(v, float) else v for k, v in arguments.items()}
     kind = getattr(pm, call.name)
     return kind(name, **arguments, **keywords) if name else kind.dist(**arguments, **keywords)
@@ -76,7 +78,9 @@ def _linear_predictor(names: Names, predictor: Predictor) -> tuple[Tensor, Tenso
 def _slopes(names: Names, parameter: str, terms: list[Variable]) -> Tensor:
     r2 = names.problem.r2
     if not r2 or parameter != "mu":
-        priors = [distribution(names.prior(term), term.name, dims=term.dims or None) for term in terms]
+        priors = [
+            distribution(names.prior(term), term.name, dims=term.dims or None) for term in terms
+        ]
         return pt.concatenate([pt.atleast_1d(prior) for prior in priors])
     covariance = names.problem.r2_covariance
     nu, origin = r2.degrees_of_freedom(len(covariance)), np.zeros(len(covariance))

@@ -1,4 +1,4 @@
-"""Default priors: proper, weakly informative, and scaled to the data so that units do not matter."""
+"""Default priors: proper, weakly informative, and scaled so that units do not matter."""
 
 import math
 from itertools import combinations
@@ -62,7 +62,9 @@ def predictor_scale(design: Design, rows: Rows, name: str) -> Scale:
         share = np.atleast_1d((outcomes.sum() + 0.5) / (trials + 1))
         return Scale(link.forward(share) - offset.mean(), 1.0)
     total = np.abs(outcomes).sum(axis=0) + 0.5 * design.family.support.discrete
-    return Scale(np.atleast_1d(np.log(np.where(total > 0, total, 1)) - np.logaddexp.reduce(offset)), 1.0)
+    return Scale(
+        np.atleast_1d(np.log(np.where(total > 0, total, 1)) - np.logaddexp.reduce(offset)), 1.0
+    )
 
 
 def outcome_spread(design: Design, rows: Rows) -> float:
@@ -116,7 +118,9 @@ def _coefficient_priors(
                 if target in variance:
                     variance[target] += extra
     return [
-        Normal(location if column in intercepts else 0, math.sqrt(variance[frozenset(column.parts)]))
+        Normal(
+            location if column in intercepts else 0, math.sqrt(variance[frozenset(column.parts)])
+        )
         for column in columns
     ]
 

@@ -49,7 +49,9 @@ class Structure:
             design.predictors["mu"].several,
             design.response.several,
             problem.r2 is not None,
-            tuple(GroupShape(b.predictor.parameter, b.output, b.width) for b in problem.layout.blocks),
+            tuple(
+                GroupShape(b.predictor.parameter, b.output, b.width) for b in problem.layout.blocks
+            ),
         )
 
 
@@ -167,7 +169,7 @@ def _linear_predictor(
 
 
 def _likelihood(graph: Density, structure: Structure, arguments: dict[str, Any]) -> Tensor:
-    """The weighted sum over rows, with each term of the family's logp evaluated as seldom as it can be."""
+    """The weighted sum over rows, with each term of the logp evaluated as seldom as it can be."""
     from pytensor.graph import ancestors
 
     tensors = {name: getattr(given, "eta", given) for name, given in arguments.items()}
@@ -176,7 +178,9 @@ def _likelihood(graph: Density, structure: Structure, arguments: dict[str, Any])
 
     def terms(table: str) -> list[Tensor]:
         y = graph.given(f"{table}.y", (None, None) if structure.several_outcomes else (None,))
-        trials = {"trials": graph.given(f"{table}.trials")} if structure.family.support.trials else {}
+        trials = (
+            {"trials": graph.given(f"{table}.trials")} if structure.family.support.trials else {}
+        )
         return _summands(structure.family.logp(y, **arguments, **trials), unknowns)
 
     repeats = structure.family.support.discrete and not structure.several_outcomes

@@ -149,7 +149,9 @@ class Layout:
                 term,
                 sd,
                 cor,
-                self._add([f"r_{term.name}[{level},{e}]" for e in effects for level in term.levels]),
+                self._add(
+                    [f"r_{term.name}[{level},{e}]" for e in effects for level in term.levels]
+                ),
             )
             for (predictor, output, term, effects), sd, cor in zip(terms, sds, cors, strict=True)
         ]

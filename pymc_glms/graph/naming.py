@@ -93,7 +93,9 @@ class Names:
         first, *others = (self.problem.priors[at].call(domain) for at in positions)
         if all(call == first for call in others):
             return first
-        by_entry = {key: [call.arguments[key] for call in (first, *others)] for key in first.arguments}
+        by_entry = {
+            key: [call.arguments[key] for call in (first, *others)] for key in first.arguments
+        }
         return Call(first.name, {k: v[0] if len(set(v)) == 1 else v for k, v in by_entry.items()})
 
     @property
@@ -102,7 +104,9 @@ class Names:
         found = [variable for variables in self.terms.values() for variable in variables]
         found += [self.cutpoints] if self.cutpoints else []
         found += self.constants.values()
-        return found + [x for group in self.groups for x in (*group.sds, *group.cors, group.effects)]
+        return found + [
+            x for group in self.groups for x in (*group.sds, *group.cors, group.effects)
+        ]
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
@@ -144,7 +148,9 @@ class Names:
             values[..., variable.positions] = array
         return values
 
-    def _scalar(self, position: int, column: Column | None = None, centred: bool = False) -> Variable:
+    def _scalar(
+        self, position: int, column: Column | None = None, centred: bool = False
+    ) -> Variable:
         name = self.fresh(self.problem.layout.names[position])
         columns = () if column is None else (column,)
         twin = self.fresh(f"{name}_centered") if centred else None
@@ -157,7 +163,10 @@ class Names:
         for term, members in groupby(placed, key=lambda member: member[1].term):
             positions, columns = zip(*members, strict=True)
             if columns[0].levels and len({type(self.problem.priors[at]) for at in positions}) == 1:
-                labels = [c.levels[0] if len(c.levels) == 1 else ":".join(map(str, c.levels)) for c in columns]
+                labels = [
+                    c.levels[0] if len(c.levels) == 1 else ":".join(map(str, c.levels))
+                    for c in columns
+                ]
                 name = self.fresh(predictor.prefixes[output] + term)
                 dims = (self.dim(f"{term}_level", labels),)
                 variables.append(Variable(name, np.array(positions), dims, columns))
@@ -179,10 +188,15 @@ class Names:
     def _group(self, block: GroupBlock) -> GroupVariables:
         everywhere = np.arange(self.problem.layout.size)
         stem = "_".join([block.term.name, *block.effect_names])
-        levels = [cell[0] for cell in block.term.cells] if len(block.term.factors) == 1 else block.term.levels
+        levels = (
+            [cell[0] for cell in block.term.cells]
+            if len(block.term.factors) == 1
+            else block.term.levels
+        )
         dims = [self.dim(f"{block.term.name}_level", levels)]
         positions = block.effects_of(everywhere).T
-        cholesky, square = None, ()
+        cholesky = None
+        square: tuple[str, ...] = ()
         if block.width == 1:
             positions = positions[:, 0]
         else:

@@ -49,7 +49,9 @@ def may_apply(key: str, prior: Prior, specification: Specification) -> bool:
 def merge_priors(inherited: Mapping[str, Prior], given: Mapping[str, Prior]) -> dict[str, Prior]:
     """The given priors, and the inherited ones that they do not replace under any spelling."""
     replaced = set(map(_canonical, given))
-    return {k: prior for k, prior in inherited.items() if _canonical(k) not in replaced} | dict(given)
+    return {k: prior for k, prior in inherited.items() if _canonical(k) not in replaced} | dict(
+        given
+    )
 
 
 def assign(
@@ -78,7 +80,9 @@ def assign(
     chosen = [found[0] if found else None for found in matches]
     for name, domain, winner in zip(layout.names, layout.domains, chosen, strict=False):
         if winner and domain not in priors[winner].domains and not isinstance(priors[winner], R2):
-            raise ModelError(f"{priors[winner]} cannot be the prior of {name!r}, which {_RANGES[domain]}.")
+            raise ModelError(
+                f"{priors[winner]} cannot be the prior of {name!r}, which {_RANGES[domain]}."
+            )
     return chosen
 
 

@@ -55,7 +55,8 @@ class Problem:
         if not outcome and None in keys:
             raise DataError(
                 f"Default priors are scaled to the outcome, and the data has no "
-                f"{design.response.name!r}. Add it, or give {layout.names[keys.index(None)]!r} a prior."
+                f"{design.response.name!r}. Add it, or give "
+                f"{layout.names[keys.index(None)]!r} a prior."
             )
         defaults = default_priors(design, rows, layout) if None in keys else []
         priors = (given[key] if key else defaults[at] for at, key in enumerate(keys))
@@ -94,7 +95,9 @@ class Problem:
             "source": ["given" if key else "default" for key in self.keys],
             "centered": moved[: layout.n_summary],
         }
-        return pd.DataFrame(table, index=pd.Index(layout.names[: layout.n_summary], name="parameter"))
+        return pd.DataFrame(
+            table, index=pd.Index(layout.names[: layout.n_summary], name="parameter")
+        )
 
 
 def _extend_r2_to_cutpoints(keys: list[str | None], layout: Layout) -> list[str | None]:

@@ -42,9 +42,13 @@ def calibration(result: Calibration, *, ax: Axes | None = None) -> Figure:
         panel.fill_between(shares, low, high, color="#E4E4E4", linewidth=0)
     for position, name in enumerate(names):
         panel, p = axes[position % len(axes)], result.p_values[name]
-        difference = uniformity.cumulative_counts(ranks[name].to_numpy(), result.n_ranks) / count - shares
+        difference = (
+            uniformity.cumulative_counts(ranks[name].to_numpy(), result.n_ranks) / count - shares
+        )
         panel.plot(shares, difference, color=style.MODEL if p >= level else style.ALERT)
         if not ax:
-            panel.set_title(style.text(f"{name} (p = {p:.2g})" + " FAILS" * bool(p < level), 34), fontsize=9)
+            panel.set_title(
+                style.text(f"{name} (p = {p:.2g})" + " FAILS" * bool(p < level), 34), fontsize=9
+            )
     style.label_axes(axes, "rank of the truth, as a share", "ECDF minus uniform")
     return figure

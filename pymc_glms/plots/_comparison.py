@@ -45,7 +45,9 @@ def compare(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     own = ax.errorbar(scores, at, xerr=abs(factor) * table["se"], fmt="o", color=style.MODEL)
     rest = at != best
     errors = abs(factor) * table["dse"][rest]
-    gaps = ax.errorbar(scores[rest], at[rest] + 0.25, xerr=errors, fmt="^", color=style.ALERT, markersize=5)
+    gaps = ax.errorbar(
+        scores[rest], at[rest] + 0.25, xerr=errors, fmt="^", color=style.ALERT, markersize=5
+    )
     ax.set_yticks(at, [style.text(name, 34) for name in table.index])
     xlabel = "WAIC (lower is better)" if factor < 0 else f"elpd {criterion} (higher is better)"
     ax.set(ylim=(len(table) - 0.4, -0.5), xlabel=xlabel)
@@ -84,12 +86,22 @@ def pareto_k(fit: Fit, label: str | None = None, *, ax: Axes | None = None) -> F
     shown, high = np.minimum(k, ceiling), np.flatnonzero(k > limit)
     figure, ax = style.panel(ax)
     line = ax.axhline(limit, color=style.GUIDE, linewidth=0.9, linestyle="--")
-    ax.plot(np.flatnonzero(k <= limit), shown[k <= limit], "o", color=style.MODEL, markersize=3.5, alpha=0.7)
+    ax.plot(
+        np.flatnonzero(k <= limit),
+        shown[k <= limit],
+        "o",
+        color=style.MODEL,
+        markersize=3.5,
+        alpha=0.7,
+    )
     (marks,) = ax.plot(high, shown[high], "^", color=style.ALERT)
     for row in high[np.argsort(-k[high])][:MOST_LABELLED]:
         words = style.text(names[row]) + " (infinite)" * bool(np.isinf(k[row]))
         ax.annotate(words, (row, shown[row]), (5, 2), textcoords="offset points", fontsize=8)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="row", ylabel="Pareto k")
-    style.legend(ax, {f"limit of {limit:.2g}": line} | ({f"{len(high)} above it": marks} if len(high) else {}))
+    style.legend(
+        ax,
+        {f"limit of {limit:.2g}": line} | ({f"{len(high)} above it": marks} if len(high) else {}),
+    )
     return figure

@@ -15,7 +15,9 @@ from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
 
 
-def density(draws: Any, reference: float | str | None = "auto", *, ax: Axes | None = None) -> Figure:
+def density(
+    draws: Any, reference: float | str | None = "auto", *, ax: Axes | None = None
+) -> Figure:
     """Plot the density of one or several quantities, with the probability on each side of a line.
 
     Parameters
@@ -40,11 +42,19 @@ def density(draws: Any, reference: float | str | None = "auto", *, ax: Axes | No
     """
     series = _split(draws.draws() if isinstance(draws, Fit) else draws)
     if not 0 < len(series) <= len(style.COLOURS):
-        raise DataError(f"density shows 1 to {len(style.COLOURS)} quantities, not {len(series)}. Select some.")
-    if infinite := [name for name, values in series.items() if not (values.size and np.isfinite(values).all())]:
+        raise DataError(
+            f"density shows 1 to {len(style.COLOURS)} quantities, not {len(series)}. Select some."
+        )
+    if infinite := [
+        name for name, values in series.items() if not (values.size and np.isfinite(values).all())
+    ]:
         raise DataError(f"The draws of {infinite[0]!r} are empty, missing or infinite.")
     name = getattr(draws, "name", None) if isinstance(draws, pd.Series | xr.DataArray) else None
-    line = (1.0 if name in ("ratio", "odds_ratio") else 0.0) if isinstance(reference, str) else reference
+    line = (
+        (1.0 if name in ("ratio", "odds_ratio") else 0.0)
+        if isinstance(reference, str)
+        else reference
+    )
     figure, ax = style.panel(ax)
     entries = {}
     for number, (label, values) in enumerate(series.items()):
@@ -53,7 +63,11 @@ def density(draws: Any, reference: float | str | None = "auto", *, ax: Axes | No
         bounds = (0 if values.min() >= 0 else -np.inf, np.inf)
         along, heights = style.smooth(values, (low, high), 1.2 * style.bandwidth(values), bounds)
         ax.fill_between(along, heights, color=style.colour(number), alpha=0.2, linewidth=0)
-        sides = "" if line is None else f"{np.mean(values < line):.1%} below {line:g}, {np.mean(values > line):.1%} above"
+        sides = (
+            ""
+            if line is None
+            else f"{np.mean(values < line):.1%} below {line:g}, {np.mean(values > line):.1%} above"
+        )
         key = ": ".join(filter(None, [label * (len(series) > 1), sides])) or label
         entries[key] = ax.plot(along, heights, color=style.colour(number))[0]
     if line is not None:
@@ -74,11 +88,15 @@ def _split(draws: Any) -> dict[str, np.ndarray]:
             for inner, values in found.items()
         }
     if not isinstance(draws, xr.DataArray) or "draw" not in draws.dims:
-        return {str(getattr(draws, "name", None) or "value"): np.asarray(draws, dtype=float).ravel()}
+        return {
+            str(getattr(draws, "name", None) or "value"): np.asarray(draws, dtype=float).ravel()
+        }
     if "obs" in draws.dims and (draws == draws.isel(obs=0, drop=True)).all():
         draws = draws.isel(obs=0, drop=True)
     others = [dim for dim in draws.dims if dim not in ("chain", "draw")]
     columns = draws.transpose(*others, ...).to_numpy().astype(float)
-    cells = product(*([f"row {x}" if dim == "obs" else str(x) for x in draws[dim].to_numpy()] for dim in others))
+    cells = product(
+        *([f"row {x}" if dim == "obs" else str(x) for x in draws[dim].to_numpy()] for dim in others)
+    )
     names = [", ".join(cell) or str(draws.name or "value") for cell in cells]
     return dict(zip(names, columns.reshape(len(names), -1), strict=True))

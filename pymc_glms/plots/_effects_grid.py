@@ -49,13 +49,17 @@ class Grid:
     ) -> "Grid":
         """`splits` are the columns for panels and colours, and `xs` those along the axis."""
         plotted = splits + xs
-        predictors = list(dict.fromkeys(name for design in designs for name in design.predictor_columns))
+        predictors = list(
+            dict.fromkeys(name for design in designs for name in design.predictor_columns)
+        )
         table.require(plotted + predictors)
         table.refuse_missing(plotted, "Every row needs a value to be placed.")
         if len(set(plotted)) < len(plotted):
             raise ModelError("A column can have only one of the roles x, by and facet.")
         for name in at:
-            require_choice("predictor to hold with at=", name, (p for p in predictors if p not in plotted))
+            require_choice(
+                "predictor to hold with at=", name, (p for p in predictors if p not in plotted)
+            )
         labelled = {name for design in designs for name in _label_columns(design)}
 
         def is_number(name: str) -> bool:
@@ -74,30 +78,44 @@ class Grid:
                     kept = np.linspace(0, len(factor.levels) - 1, GRID_POINTS).round().astype(int)
                     values[name] = sorted(values[name][position] for position in set(kept))
             elif len(factor.levels) > MOST_LEVELS:
-                raise ModelError(f"{name!r} has {len(factor.levels):,} values, and the limit here is {MOST_LEVELS}.")
+                raise ModelError(
+                    f"{name!r} has {len(factor.levels):,} values; the limit here is {MOST_LEVELS}."
+                )
         frame = pd.DataFrame(list(product(*values.values())), columns=plotted, dtype=object)
         for name in (name for name in plotted if name not in predictors):
             others = [other for other in predictors if other not in frame and other not in at]
-            tied = {other: found for other in others if (found := _as_function(table.factor(other), factors[name]))}
+            tied = {
+                other: found
+                for other in others
+                if (found := _as_function(table.factor(other), factors[name]))
+            }
             if not tied:
-                raise ModelError(f"The model does not depend on {name!r}. {nearest(name, predictors)}")
+                raise ModelError(
+                    f"The model does not depend on {name!r}. {nearest(name, predictors)}"
+                )
             for other, mapping in tied.items():
                 frame[other] = [mapping[value] for value in frame[name]]
         held = {}
         for name in (name for name in predictors if name not in frame):
             factor = table.factor(name)
-            typical = table.numbers(name).mean() if is_number(name) else factor.levels[np.bincount(factor.codes).argmax()]
+            typical = (
+                table.numbers(name).mean()
+                if is_number(name)
+                else factor.levels[np.bincount(factor.codes).argmax()]
+            )
             frame[name] = held[name] = at.get(name, typical)
         return cls(frame, values, held, continuous)
 
 
 def _label_columns(design: Design) -> list[str]:
     factors = [x for p in design.predictors.values() for group in p.groups for x in group.factors]
-    return [name for expression in (*design.learned.levels, *factors) for name in expression.columns]
+    return [
+        name for expression in (*design.learned.levels, *factors) for name in expression.columns
+    ]
 
 
 def _as_function(result: Factor, argument: Factor) -> dict[Any, Any] | None:
-    """How one column follows from another, as ``contact_high`` does from ``contact``, if it does."""
+    """How one column follows from another, as ``contact_high`` does from ``contact``."""
     pairs = np.unique(np.column_stack([argument.codes, result.codes]), axis=0)
     if len(pairs) > len(argument.levels):
         return None

@@ -1,6 +1,7 @@
 """Observed against predicted frequencies, of counts and of categories."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -80,13 +81,18 @@ def ppc_bars(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Fi
     problem = posterior_of(fit).problem
     response, outcomes = problem.design.response, problem.rows["y"]
     if not problem.family.support.discrete:
-        raise ModelError(f"{response.name} is continuous, so it has no bars. Use pg.plots.ppc_density.")
+        raise ModelError(
+            f"{response.name} is continuous, so it has no bars. Use pg.plots.ppc_density."
+        )
     labels = list(map(str, response.labels))
     if response.several:
         observed, drawn = outcomes.sum(axis=0), replicates(fit, REPLICATES, seed).sum(axis=1)
     elif labels:
         starts = np.arange(len(labels))
-        observed, drawn = _tally(outcomes[None], starts)[0], _tally(replicates(fit, REPLICATES, seed), starts)
+        observed, drawn = (
+            _tally(outcomes[None], starts)[0],
+            _tally(replicates(fit, REPLICATES, seed), starts),
+        )
     else:
         labels, observed, drawn = _binned_counts(fit, seed)
     figure, ax = style.panel(ax)
@@ -108,8 +114,14 @@ def _binned_counts(fit: Fit, seed: seeds.Seed) -> tuple[list[str], np.ndarray, n
         starts = np.append(0, np.arange(smallest, largest + step + 1, step))
     else:
         starts = np.append(0, np.unique(np.geomspace(1, largest + 1, 16).round().astype(int)))
-    labels = [f"{a}" if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)] + [f"{starts[-1]}+"]
-    return labels, _tally(outcomes[None], starts)[0], _tally(replicates(fit, REPLICATES, seed), starts)
+    labels = [f"{a}" if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)] + [
+        f"{starts[-1]}+"
+    ]
+    return (
+        labels,
+        _tally(outcomes[None], starts)[0],
+        _tally(replicates(fit, REPLICATES, seed), starts),
+    )
 
 
 def _tally(datasets: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -119,6 +131,8 @@ def _tally(datasets: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def _name_bins(ax: Axes, labels: list[str], name: str) -> None:
     crowded = len(labels) * max(map(len, labels)) > 75
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
     ax.set_xticks(range(len(labels)), [style.text(label) for label in labels], **slant)
     ax.set_xlabel(style.text(name))

@@ -30,12 +30,16 @@ def replicates(fit: Fit, draws: int, seed: seeds.Seed) -> np.ndarray:
 def is_skewed(problem: Problem) -> bool:
     """Whether the outcome is better seen as ``log10(y + 1)``."""
     support, outcomes = problem.family.support, problem.rows["y"].ravel()
-    unbounded = support.lower == 0 and support.upper == np.inf and not (support.labels or support.trials)
-    return bool(unbounded and outcomes.max() > 20 and np.ptp(outcomes) > 0 and stats.skew(outcomes) > 1.5)
+    unbounded = (
+        support.lower == 0 and support.upper == np.inf and not (support.labels or support.trials)
+    )
+    return bool(
+        unbounded and outcomes.max() > 20 and np.ptp(outcomes) > 0 and stats.skew(outcomes) > 1.5
+    )
 
 
 def per_trial(response: Response, rows: Rows, outcomes: np.ndarray) -> np.ndarray:
-    """Outcomes as numbers: scores for ordered categories, and proportions where there are trials."""
+    """Outcomes as numbers: scores for ordered categories, and proportions of any trials."""
     if not response.family.support.trials:
         return as_scores(response, outcomes)
     trials = np.where(rows["trials"] > 0, rows["trials"], np.nan)

@@ -41,7 +41,9 @@ def intervals(fit: Fit, parameters: Chosen = None, *, ax: Axes | None = None) ->
     ax.axvline(0, color=style.GUIDE, linewidth=0.8, linestyle="--")
     style.draw_intervals(ax, range(draws.shape[1]), draws.to_numpy(), flip=True)
     ax.set_yticks(range(draws.shape[1]), [style.text(name) for name in draws])
-    ax.set(ylim=(draws.shape[1] - 0.4, -0.6), xlabel=f"median, 50% and 95% intervals\n{note}".strip())
+    ax.set(
+        ylim=(draws.shape[1] - 0.4, -0.6), xlabel=f"median, 50% and 95% intervals\n{note}".strip()
+    )
     return figure
 
 
@@ -72,13 +74,28 @@ def pairs(fit: Fit, parameters: Chosen = None) -> Figure:
         if row < column:
             ax.axis("off")
             weight = "bold" if abs(correlations[row, column]) > 0.8 else "normal"
-            ax.text(0.5, 0.5, f"r = {correlations[row, column]:.2f}", ha="center", weight=weight, transform=ax.transAxes)
+            ax.text(
+                0.5,
+                0.5,
+                f"r = {correlations[row, column]:.2f}",
+                ha="center",
+                weight=weight,
+                transform=ax.transAxes,
+            )
             continue
         if row == column:
             ax.hist(values[row], 40, color=style.MODEL, alpha=0.6)
             ax.set_yticks([])
         else:
-            ax.plot(values[column], values[row], ".", color=style.MODEL, markersize=2, alpha=0.15, rasterized=True)
+            ax.plot(
+                values[column],
+                values[row],
+                ".",
+                color=style.MODEL,
+                markersize=2,
+                alpha=0.15,
+                rasterized=True,
+            )
             ax.plot(values[column, diverging], values[row, diverging], "x", color=style.ALERT)
             ax.tick_params(labelleft=not column)
         ax.locator_params(nbins=3, axis="x")
@@ -110,12 +127,18 @@ def trace(fit: Fit, parameters: Chosen = None) -> Figure:
     """
     draws, note = _choose(fit, parameters, 10)
     diverging = fit._samples.statistics["diverging"]
-    figure, axes = style.grid(draws.shape[1], 2, (8, 0.5 + 1.25 * draws.shape[1]), width_ratios=(1, 2.5))
+    figure, axes = style.grid(
+        draws.shape[1], 2, (8, 0.5 + 1.25 * draws.shape[1]), width_ratios=(1, 2.5)
+    )
     for (left, right), name in zip(axes, draws, strict=True):
         chains = draws[name].to_numpy().reshape(diverging.shape)
         width, limits = 1.3 * style.bandwidth(chains.ravel()), (chains.min(), chains.max())
         for number, chain in enumerate(chains):
-            left.plot(*style.smooth(chain, limits, width, (-np.inf, np.inf)), color=style.colour(number), linewidth=1)
+            left.plot(
+                *style.smooth(chain, limits, width, (-np.inf, np.inf)),
+                color=style.colour(number),
+                linewidth=1,
+            )
             right.plot(chain, color=style.colour(number), linewidth=0.4, alpha=0.7)
         right.plot(np.nonzero(diverging)[1], chains[diverging], "x", color=style.DATA)
         left.set_yticks([])

@@ -57,18 +57,25 @@ def ppc_density(
     reach = [np.quantile(x, [0.002, 0.995]) for x in drawn]
     low, high = min(x.min() for x in observed), max(x.max() for x in observed)
     span = high - low or 1.0
-    limits = (max(min(low, np.min(reach)), low - span / 2), min(max(high, np.max(reach)), high + span / 2))
+    limits = (
+        max(min(low, np.min(reach)), low - span / 2),
+        min(max(high, np.max(reach)), high + span / 2),
+    )
     # Narrower than this, a kernel would show the gaps between whole numbers.
     least = (0.12 if log else 0.6) * problems[0].family.support.discrete
     width = max(style.bandwidth(observed[0]), least, span / 200)
 
     figure, axes = style.panels(len(fits), ax)
-    for panel, title, problem, ours, theirs in zip(axes, fits, problems, observed, drawn, strict=True):
+    for panel, title, problem, ours, theirs in zip(
+        axes, fits, problems, observed, drawn, strict=True
+    ):
         bounds = (problem.family.support.lower, problem.family.support.upper)
         for replicate in theirs:
             curve = style.smooth(replicate.ravel(), limits, width, bounds)
             panel.plot(*curve, color=style.MODEL, alpha=0.15, linewidth=0.7)
-        (data,) = panel.plot(*style.smooth(ours, limits, width, bounds), color=style.DATA, linewidth=2)
+        (data,) = panel.plot(
+            *style.smooth(ours, limits, width, bounds), color=style.DATA, linewidth=2
+        )
         if len(fits) > 1:
             panel.set_title(style.text(title, 36), fontsize=10)
     entries = {"observed": data, "replicates": Line2D([], [], color=style.MODEL, alpha=0.6)}

@@ -46,14 +46,19 @@ def ppc_intervals(
     problem, table = posterior.problem, Table(fit._frame)
     response = problem.design.response
     if problem.family.support.labels in ("two", "unordered"):
-        raise ModelError(f"{response.name} is a category, and has no interval. Use pg.plots.ppc_bars.")
+        raise ModelError(
+            f"{response.name} is a category, and has no interval. Use pg.plots.ppc_bars."
+        )
     usable = np.flatnonzero(problem.rows.arrays.get("trials", np.ones(len(table))))
     shown = usable[np.unique(np.linspace(0, len(usable) - 1, MOST_ROWS).round().astype(int))]
     rows = problem.rows.take(shown)
-    drawn = np.atleast_3d(per_trial(response, rows, posterior.array(rows, "random", fit._seed_or_own(seed))))
+    drawn = np.atleast_3d(
+        per_trial(response, rows, posterior.array(rows, "random", fit._seed_or_own(seed)))
+    )
     observed = per_trial(response, rows, rows["y"]).reshape(rows.size, -1)
     few = rows.size <= MOST_LABELLED
-    codes, levels = np.zeros(rows.size, dtype=int), ()
+    codes = np.zeros(rows.size, dtype=int)
+    levels: tuple[object, ...] = ()
     if by is not None:
         table.require([by])
         table.refuse_missing([by], "Every row needs a value to be placed.")
@@ -68,16 +73,23 @@ def ppc_intervals(
         marks = style.draw_intervals(ax, at, drawn[..., series], style.colour(series))
         (data,) = ax.plot(at, observed[:, series], "D", color=shade, markersize=5 if few else 1.8)
         entries[f"observed {response.labels[series]}" if response.several else "observed"] = data
-        for code in np.unique(codes) if levels else ():
+        for code in set(codes.tolist() if levels else []):
             members = order[codes[order] == code]
-            ax.plot(at[members], observed[members, series], color=shade, linewidth=1 if few else 0.4)
+            ax.plot(
+                at[members], observed[members, series], color=shade, linewidth=1 if few else 0.4
+            )
             if not series:
                 top = at[members].mean(), observed[members].max()
-                ax.annotate(style.text(levels[code]), top, (0, 7), textcoords="offset points", ha="center")
+                ax.annotate(
+                    style.text(levels[code]), top, (0, 7), textcoords="offset points", ha="center"
+                )
     telling = [name for name in problem.design.predictor_columns if name != by]
     if few and len(telling) == 1:
         values = table.series(telling[0]).iloc[shown[order]]
-        ax.set_xticks(range(rows.size), [style.text(f"{x:.3g}" if isinstance(x, float) else x) for x in values])
+        ax.set_xticks(
+            range(rows.size),
+            [style.text(f"{x:.3g}" if isinstance(x, float) else x) for x in values],
+        )
         xlabel = telling[0]
     elif few:
         ax.set_xticks(range(rows.size), [style.text(x) for x in fit._frame.index[shown[order]]])
@@ -88,6 +100,9 @@ def ppc_intervals(
     if is_skewed(problem):
         ax.set_yscale("symlog", linthresh=1, linscale=0.4)
     ax.margins(y=0.09)
-    ax.set(xlabel=style.text(xlabel + f", within {by}" * bool(by)), ylabel=style.text(outcome_label(response)))
+    ax.set(
+        xlabel=style.text(xlabel + f", within {by}" * bool(by)),
+        ylabel=style.text(outcome_label(response)),
+    )
     style.legend(ax, entries | {"predicted, 50% and 95%": marks})
     return figure

@@ -47,13 +47,18 @@ def ppc_statistic(
     response = posterior.problem.design.response
     if callable(statistic):
         observed = np.array([float(statistic(response.decode(posterior.problem.rows["y"].copy())))])
-        drawn = np.array([float(statistic(response.decode(y))) for y in replicates(fit, 1000, seed)])
+        drawn = np.array(
+            [float(statistic(response.decode(y))) for y in replicates(fit, 1000, seed)]
+        )
         name = getattr(statistic, "__name__", "")
         wording = f"{name if name.isidentifier() else 'statistic'} of"
     else:
         statistics = check_statistics(posterior, fit._seed_or_own(seed))
         require_choice(f"statistic for {response.family.name}", statistic, statistics)
-        (observed, drawn), wording = statistics[statistic], _WORDING.get(statistic, f"{statistic} of")
+        (observed, drawn), wording = (
+            statistics[statistic],
+            _WORDING.get(statistic, f"{statistic} of"),
+        )
     ends = np.concatenate([np.nanquantile(x, [0.002, 0.998]) for x in (observed, drawn)])
     low, high = ends.min(), ends.max()
     figure, ax = style.panel(ax)
@@ -64,11 +69,15 @@ def ppc_statistic(
         edges = _even_edges(drawn, low, high)
     bars = ax.hist(drawn, edges.tolist(), color=style.MODEL, alpha=0.6)[2][0]  # type: ignore[index]
     if len(observed) > 1:
-        data = ax.hist(observed, edges.tolist(), color=style.DATA, histtype="step", linewidth=1.5)[2][0]  # type: ignore[index]
+        data = ax.hist(observed, edges.tolist(), color=style.DATA, histtype="step", linewidth=1.5)[
+            2
+        ][0]  # type: ignore[index]
     else:
         data = ax.axvline(observed[0], color=style.DATA, linewidth=2)
     ax.set(xlabel=style.text(f"{wording} {response.name}"), ylabel="replicates")
-    style.legend(ax, {"observed": data, f"replicates ({tail_share(observed, drawn):.1%} above)": bars})
+    style.legend(
+        ax, {"observed": data, f"replicates ({tail_share(observed, drawn):.1%} above)": bars}
+    )
     return figure
 
 

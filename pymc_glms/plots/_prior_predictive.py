@@ -45,8 +45,8 @@ def prior_predictive(
     prior = prior_as_posterior(problem, 500 if support.labels else 60, rng)
     drawn = prior.array(rows, "random", seeds.settle(rng))
     figure, ax = style.panel(ax)
+    entries: dict[str, Any] = {}
     if support.labels:
-        entries = {}
         for position in range(len(response.labels))[support.labels == "two" :]:
             shares, shade = (drawn == position).mean(axis=1), style.colour(len(entries))
             counts, edges = np.histogram(shares, min(20, rows.size + 1), (0, 1))
@@ -64,11 +64,21 @@ def prior_predictive(
 
     values = on_scale(drawn)
     order = np.lexsort([values.mean(axis=1), np.median(values, axis=1)])
-    entries = {"median, 50% and 95% of a dataset": style.draw_intervals(ax, range(len(values)), values[order].T)}
+    entries = {
+        "median, 50% and 95% of a dataset": style.draw_intervals(
+            ax, range(len(values)), values[order].T
+        )
+    }
     if "y" in rows.arrays:
         observed = on_scale(rows["y"][None])
-        entries["observed range"] = ax.axhspan(observed.min(), observed.max(), color="#DDDDDD", zorder=0)
+        entries["observed range"] = ax.axhspan(
+            observed.min(), observed.max(), color="#DDDDDD", zorder=0
+        )
     label = f"log10({response.name} + 1)" if log else outcome_label(response)
-    ax.set(xticks=[], xlabel=f"{len(values)} datasets simulated from the priors", ylabel=style.text(label))
+    ax.set(
+        xticks=[],
+        xlabel=f"{len(values)} datasets simulated from the priors",
+        ylabel=style.text(label),
+    )
     style.legend(ax, entries)
     return figure

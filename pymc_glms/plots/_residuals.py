@@ -42,12 +42,16 @@ def residuals(
     ax.axhline(0, color=style.GUIDE, linewidth=0.8)
     if response.family.support.labels == "two" and kind != "quantile":
         _binned(ax, fitted, posterior.problem.rows["y"] - fitted, variance)
-        ax.set_xlabel(style.text(f"predicted probability of {response.name} = {response.labels[1]}"))
+        ax.set_xlabel(
+            style.text(f"predicted probability of {response.name} = {response.labels[1]}")
+        )
         return figure
     size, alpha = (4.5, 0.7) if len(values) < 1000 else (2, 0.3)
     ax.plot(fitted, values, "o", color=style.MODEL, markersize=size, alpha=alpha, markeredgewidth=0)
     if kind != "raw":
-        guides = [ax.axhline(bound, color=style.GUIDE, linestyle="--", linewidth=0.8) for bound in (-2, 2)]
+        guides = [
+            ax.axhline(bound, color=style.GUIDE, linestyle="--", linewidth=0.8) for bound in (-2, 2)
+        ]
         style.legend(ax, {"about 95% should lie between": guides[0]})
     if is_skewed(posterior.problem):
         ax.set_xscale("log")

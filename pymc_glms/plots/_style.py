@@ -28,7 +28,9 @@ class _Figure(Figure):
 
         formatter = get_ipython().display_formatter
         bundle = {
-            kind: shown for kind, render in formatter.formatters.items() if (shown := render(self)) is not None
+            kind: shown
+            for kind, render in formatter.formatters.items()
+            if (shown := render(self)) is not None
         }
         display(bundle, raw=True)
         if len(bundle) > 1:
@@ -45,10 +47,18 @@ def text(words: object, width: int = 0) -> str:
     return (textwrap.fill(str(words), width) if width else str(words)).replace("$", r"\$")
 
 
-def grid(rows: int, columns: int, size: tuple[float, float], **sharing: Any) -> tuple[Figure, np.ndarray]:
+def grid(
+    rows: int, columns: int, size: tuple[float, float], **sharing: Any
+) -> tuple[Figure, np.ndarray]:
     """A new figure with rows and columns of quiet axes."""
     figure, axes = plt.subplots(
-        rows, columns, figsize=size, layout="constrained", squeeze=False, FigureClass=_Figure, **sharing
+        rows,
+        columns,
+        figsize=size,
+        layout="constrained",
+        squeeze=False,
+        FigureClass=_Figure,
+        **sharing,
     )
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -97,14 +107,24 @@ def label_axes(axes: list[Axes], x: str, y: str) -> None:
 def legend(ax: Axes, entries: Mapping[str, Any], *, above: bool = True) -> None:
     """A key above the axes, where it hides nothing, or else beside them."""
     handles, labels = list(entries.values()), [text(label, 0 if above else 34) for label in entries]
+    place: dict[str, Any]
     if above and sum(map(len, labels)) < 70:
-        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(labels), "borderaxespad": 0.2}
+        place = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": len(labels),
+            "borderaxespad": 0.2,
+        }
     else:
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    ax.legend(handles, labels, frameon=False, fontsize=9, handlelength=1.6, columnspacing=1.2, **place)
+    ax.legend(
+        handles, labels, frameon=False, fontsize=9, handlelength=1.6, columnspacing=1.2, **place
+    )
 
 
-def draw_intervals(ax: Axes, at: Any, draws: np.ndarray, shade: str = MODEL, flip: bool = False) -> Any:
+def draw_intervals(
+    ax: Axes, at: Any, draws: np.ndarray, shade: str = MODEL, flip: bool = False
+) -> Any:
     """The median with 50% and 95% intervals, for each column of draws. Gives a legend handle."""
     low, lower, median, upper, high = np.quantile(draws, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
     thin = min(1.0, 40 / len(median)) ** 0.6

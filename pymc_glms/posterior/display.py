@@ -19,7 +19,10 @@ def facts(fit: "Fit") -> dict[str, str]:
     problem, settings = fit._posterior.problem, fit._settings
     model, response = fit.model, problem.design.response
     groups = {block.term.name: len(block.term.cells) for block in problem.layout.blocks}
-    rows = [f"{problem.rows.size:,} rows", *(f"{n:,} levels of {name}" for name, n in groups.items())]
+    rows = [
+        f"{problem.rows.size:,} rows",
+        *(f"{n:,} levels of {name}" for name, n in groups.items()),
+    ]
     if fit._dropped:
         rows.append(f"{fit._dropped:,} more dropped for missing values")
     found = {
@@ -38,7 +41,9 @@ def facts(fit: "Fit") -> dict[str, str]:
 def rounded_summary(fit: "Fit") -> pd.DataFrame:
     """The summary as text, each row to the digits that its sd supports, with its prior."""
     rows = {}
-    for (name, row), prior in zip(fit.summary().iterrows(), fit._posterior.problem.priors, strict=True):
+    for (name, row), prior in zip(
+        fit.summary().iterrows(), fit._posterior.problem.priors, strict=True
+    ):
         digits = 1 - math.floor(math.log10(row["sd"])) if 0 < row["sd"] < math.inf else 2
         style = f".{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
         estimates = {"mean": "mean", "sd": "sd", "2.5%": "lower", "97.5%": "upper"}
@@ -51,12 +56,18 @@ def rounded_summary(fit: "Fit") -> pd.DataFrame:
 def as_text(fit: "Fit") -> str:
     """For ``print``."""
     header = "\n".join(f"{title + ':':<9}{text}" for title, text in facts(fit).items())
-    return f"{header}\n\n{rounded_summary(fit).to_string(max_rows=MOST_ROWS)}\n\n{fit.diagnostics()}"
+    return (
+        f"{header}\n\n{rounded_summary(fit).to_string(max_rows=MOST_ROWS)}\n\n{fit.diagnostics()}"
+    )
 
 
 def as_html(fit: "Fit") -> str:
     """For a notebook. The classes keep MathJax from reading a label's dollar signs."""
-    header = "<br>".join(f"<b>{title}:</b> {html.escape(text)}" for title, text in facts(fit).items())
+    header = "<br>".join(
+        f"<b>{title}:</b> {html.escape(text)}" for title, text in facts(fit).items()
+    )
     table = rounded_summary(fit).to_html(max_rows=MOST_ROWS, border=0)
     verdict = html.escape(str(fit.diagnostics()))
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{header}</p>{table}<p>{verdict}</p></div>'
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{header}</p>{table}<p>{verdict}</p></div>'
+    )

@@ -27,7 +27,9 @@ def population_effects(values: np.ndarray, seed: int) -> NewEffects:
         if block.sd.start not in factors:
             factors[block.sd.start] = block.covariance_factor(values)
         digest = int.from_bytes(hashlib.sha256(label.encode()).digest()[:8])
-        z = np.random.default_rng([seed, block.sd.start, digest]).normal(size=(len(values), block.width))
+        z = np.random.default_rng([seed, block.sd.start, digest]).normal(
+            size=(len(values), block.width)
+        )
         return np.einsum("dij,dj->di", factors[block.sd.start], z)
 
     return draw
@@ -44,7 +46,9 @@ def marginal_log_likelihood(problem: Problem, values: np.ndarray, rows: Rows) ->
     variances: dict[tuple[str, int], np.ndarray] = {}
     for block in layout.blocks:
         if (new := rows[block.term.level_key] >= len(block.term.cells)).any():
-            loadings = (rows[block.term.design_key] * new[:, None]) @ block.covariance_factor(values)
+            loadings = (rows[block.term.design_key] * new[:, None]) @ block.covariance_factor(
+                values
+            )
             key = block.predictor.parameter, block.output
             variances[key] = variances.get(key, 0) + np.square(loadings).sum(axis=-1)
     conditional = evaluate(specification, "logp", arguments)
@@ -70,7 +74,9 @@ def marginal_log_likelihood(problem: Problem, values: np.ndarray, rows: Rows) ->
 def _quadrature_rule(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spread quantiles of a t distribution, weighted to integrate a normal curve exactly."""
     exponent = min(4 + 2 * dimensions, 10)
-    shares = stats.qmc.Sobol(dimensions, scramble=False).random_base2(exponent) + 0.5 ** (exponent + 1)
+    shares = stats.qmc.Sobol(dimensions, scramble=False).random_base2(exponent) + 0.5 ** (
+        exponent + 1
+    )
     nodes = stats.t.ppf(shares, _PROPOSAL_DEGREES)
     log_weights = -stats.t.logpdf(nodes, _PROPOSAL_DEGREES).sum(axis=1)
     return nodes, log_weights - special.logsumexp(log_weights - 0.5 * np.square(nodes).sum(axis=1))

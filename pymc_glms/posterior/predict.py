@@ -48,7 +48,7 @@ class Posterior:
     def blocks(
         self, rows: Rows, *quantities: str, seed: int = 0
     ) -> Iterator[tuple[slice, list[np.ndarray]]]:
-        """Each block of rows with its quantities as (draw, row), and a third axis if they have one."""
+        """Each block of rows with its quantities as (draw, row) or (draw, row, category)."""
         problem, flat = self.problem, self.flat
         width = len(problem.design.response.labels) if self.label_dim else 1
         size = max(1, BLOCK_CELLS // (len(flat) * width))
@@ -70,7 +70,9 @@ class Posterior:
             if not where.start:
                 shape = (len(block), rows.size, *block.shape[2:])
                 what = f"{shape[0]:,} draws of {rows.size:,} rows"
-                require_memory(int(np.prod(shape)), what, "Ask for fewer with draws=, or pass fewer rows.")
+                require_memory(
+                    int(np.prod(shape)), what, "Ask for fewer with draws=, or pass fewer rows."
+                )
                 result = np.empty(shape, block.dtype)
             result[:, where] = block
         return result
@@ -83,7 +85,9 @@ class Posterior:
             return "category"
         return "response" if response.several else None
 
-    def labelled(self, rows: Rows, quantity: str, seed: int = 0, name: str | None = None) -> xr.DataArray:
+    def labelled(
+        self, rows: Rows, quantity: str, seed: int = 0, name: str | None = None
+    ) -> xr.DataArray:
         """A quantity as a (chain, draw, obs) array."""
         response = self.problem.design.response
         flat = self.array(rows, quantity, seed)
@@ -92,7 +96,11 @@ class Posterior:
             require_memory(flat.size * itemsize // 8, "The labels", "Ask for fewer with draws=.")
             flat = response.decode(flat)
         chains, draws = self.values.shape[:2]
-        coords: dict[str, Any] = {"chain": range(chains), "draw": range(draws), "obs": range(rows.size)}
+        coords: dict[str, Any] = {
+            "chain": range(chains),
+            "draw": range(draws),
+            "obs": range(rows.size),
+        }
         if flat.ndim == 3 and self.label_dim:
             coords[self.label_dim] = list(response.labels)
         groups = (group for p in self.problem.layout.predictors.values() for group in p.groups)
@@ -101,7 +109,9 @@ class Posterior:
         if new:
             treatment = "integrated over" if quantity == "logp" else "drawn from"
             listed = "; ".join(f"{group}: {', '.join(levels)}" for group, levels in new.items())
-            attrs["new_groups"] = f"Effects {treatment} the population for the unseen groups {listed}"
+            attrs["new_groups"] = (
+                f"Effects {treatment} the population for the unseen groups {listed}"
+            )
         values = flat.reshape(chains, draws, *flat.shape[1:])
         return xr.DataArray(values, coords, list(coords), name or response.name, attrs)
 
@@ -109,7 +119,11 @@ class Posterior:
         """E[y] at the rows of `a` against that at the rows of `b`, for one trial."""
         require_choice("contrast", kind, ("difference", "ratio", "odds_ratio"))
         family = self.problem.family
-        if kind == "odds_ratio" and family.parameters[0].domain != "unit" and not family.has_cutpoints:
+        if (
+            kind == "odds_ratio"
+            and family.parameters[0].domain != "unit"
+            and not family.has_cutpoints
+        ):
             raise ModelError(f"The mean of {family.name} is no probability. Use kind='ratio'.")
         tables = [self.problem.design.encode(data, trials=False) for data in (a, b)]
         sizes = [rows.size for rows in tables]
@@ -122,5 +136,7 @@ class Posterior:
         with np.errstate(divide="ignore", invalid="ignore"):
             if kind == "odds_ratio":
                 x, y = x / (1 - x), y / (1 - y)
-            result = (first if sizes[0] >= sizes[1] else second).copy(data=x - y if kind == "difference" else x / y)
+            result = (first if sizes[0] >= sizes[1] else second).copy(
+                data=x - y if kind == "difference" else x / y
+            )
         return result.assign_attrs(new_groups=". ".join(notes)) if notes else result

@@ -28,9 +28,10 @@ def draw_from_priors(problem: Problem, count: int, rng: np.random.Generator) -> 
     """Parameters as (draw, parameter)."""
     layout = problem.layout
     if flat := problem.improper:
+        names = first_few((layout.names[at] for at in flat), 20)
         keys = dict.fromkeys(problem.keys[at] for at in flat)
         raise ModelError(
-            f"Nothing can be drawn from the flat priors on {first_few((layout.names[at] for at in flat), 20)}. "
+            f"Nothing can be drawn from the flat priors on {names}. "
             f"Give {first_few(keys)} a proper prior, or use update(priors=None) for the defaults."
         )
     values = np.zeros((count, layout.size))
@@ -109,7 +110,9 @@ def _read_parameters(
             raise ModelError(f"The model has no parameter {name!r}. {nearest(name, positions)}")
         lowest, highest = _IN_RANGE[layout.domains[positions[name]]]
         if not isinstance(value, Real) or not (np.isfinite(value) and lowest <= value <= highest):
-            raise ModelError(f"{name!r} must be a number from {lowest} to {highest}, not {value!r}.")
+            raise ModelError(
+                f"{name!r} must be a number from {lowest} to {highest}, not {value!r}."
+            )
         if value == 0 and name in layout.constants and highest == np.inf and lowest == 0:
             raise ModelError(f"{name!r} must be greater than 0.")
         values[positions[name]] = value
@@ -122,20 +125,26 @@ def _read_parameters(
         try:
             _draw_effects(block, drawn, rng)
         except np.linalg.LinAlgError as error:
-            raise ModelError(f"{first_few(layout.names[block.cor])} cannot all hold at once.") from error
+            raise ModelError(
+                f"{first_few(layout.names[block.cor])} cannot all hold at once."
+            ) from error
     return np.where(np.isnan(values), drawn, values)
 
 
 def _draw_effects(block: GroupBlock, values: np.ndarray, rng: np.random.Generator) -> None:
     z = rng.normal(size=block.effects_of(values).shape)
-    values[..., block.effects] = (block.covariance_factor(values) @ z).reshape(*values.shape[:-1], -1)
+    values[..., block.effects] = (block.covariance_factor(values) @ z).reshape(
+        *values.shape[:-1], -1
+    )
 
 
 def _draw_correlations(width: int, eta: float, count: int, rng: np.random.Generator) -> np.ndarray:
     """LKJ is the correlation of a Wishart matrix, here by Bartlett's decomposition."""
     factor = np.tril(rng.normal(size=(count, width, width)), -1)
     diagonal = np.arange(width)
-    factor[:, diagonal, diagonal] = np.sqrt(rng.chisquare(width - 1 + 2 * eta - diagonal, (count, width)))
+    factor[:, diagonal, diagonal] = np.sqrt(
+        rng.chisquare(width - 1 + 2 * eta - diagonal, (count, width))
+    )
     factor /= np.linalg.norm(factor, axis=-1, keepdims=True)
     return (factor @ factor.swapaxes(1, 2))[:, *np.tril_indices(width, -1)]
 

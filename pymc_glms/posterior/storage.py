@@ -38,7 +38,9 @@ def save_fit(fit: Fit, path: str | Path) -> None:
         "center": model.center,
         "priors_given": {key: _store_prior(prior) for key, prior in model.priors.items()},
         "priors_inherited": sorted(model._inherited),
-        "priors_in_force": dict(zip(problem.layout.names, map(_store_prior, problem.priors), strict=False)),
+        "priors_in_force": dict(
+            zip(problem.layout.names, map(_store_prior, problem.priors), strict=False)
+        ),
         "variables": {x.name: names[x.positions.ravel()].tolist() for x in Names(problem).reported},
         "columns": [entry for entry, _ in stored],
         "settings": asdict(fit._settings),
@@ -85,7 +87,9 @@ def load_fit(path: str | Path) -> Fit:
             with xr.open_datatree(file, engine="h5netcdf", decode_cf=False) as opened:
                 tree = opened.load()
         except Exception as error:
-            raise DataError(f"{path} is truncated, damaged or not a NetCDF file: {error}") from error
+            raise DataError(
+                f"{path} is truncated, damaged or not a NetCDF file: {error}"
+            ) from error
     version = tree.attrs.get("pymc_glms_format")
     if not isinstance(version, int | np.integer):
         raise DataError(f"{path} is a NetCDF file, but not a fit saved by pymc_glms.")
@@ -98,9 +102,13 @@ def load_fit(path: str | Path) -> Fit:
         return _restore(tree)
     except ModelError as error:
         hint = "A family of your own must be registered before the file is loaded."
-        raise ModelError(f"{path} describes a model that cannot be built: {error} {hint}") from error
+        raise ModelError(
+            f"{path} describes a model that cannot be built: {error} {hint}"
+        ) from error
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-        raise DataError(f"{path} is damaged: its contents do not fit together ({error!r}).") from error
+        raise DataError(
+            f"{path} is damaged: its contents do not fit together ({error!r})."
+        ) from error
 
 
 def _restore(tree: xr.DataTree) -> Fit:
@@ -122,19 +130,25 @@ def _restore(tree: xr.DataTree) -> Fit:
     problem = model._bind(frame)
     layout = problem.layout
     # The stored numbers win, so that a change to the default rule never changes an old fit.
-    in_force = (_load_prior(described["priors_in_force"][n]) for n in layout.names[: layout.n_summary])
+    in_force = (
+        _load_prior(described["priors_in_force"][n]) for n in layout.names[: layout.n_summary]
+    )
     problem = replace(problem, priors=tuple(in_force))
-    draws = {}
+    draws: dict[str, np.ndarray] = {}
     for variable, names in described["variables"].items():
         array = tree["posterior"][variable].to_numpy()
-        draws |= dict(zip(names, np.moveaxis(array.reshape(*array.shape[:2], -1), -1, 0), strict=True))
+        draws |= dict(
+            zip(names, np.moveaxis(array.reshape(*array.shape[:2], -1), -1, 0), strict=True)
+        )
     values = np.stack([draws[name] for name in layout.names], axis=-1)
     statistics = {str(name): x.to_numpy() for name, x in tree["sample_stats"].data_vars.items()}
     statistics["diverging"] = statistics["diverging"].astype(bool)
     mixing = Mixing.of(values, statistics["diverging"])
     samples = Samples(values, statistics, mixing, tuple(described["attempts"]))
     settings = Settings(**described["settings"])
-    return Fit(model, frame, problem, samples, settings, described["seed"], described["dropped_rows"])
+    return Fit(
+        model, frame, problem, samples, settings, described["seed"], described["dropped_rows"]
+    )
 
 
 def _store_prior(prior: priors.Prior) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,11 @@ def to_datatree(
     """The built model's variables. `pointwise` adds groups from (draw, row, ...) arrays."""
     names = Names(problem)
     chains, draws = samples.values.shape[:2]
-    coords = names.coords | {"chain": range(chains), "draw": range(draws), "obs": range(problem.rows.size)}
+    coords = names.coords | {
+        "chain": range(chains),
+        "draw": range(draws),
+        "obs": range(problem.rows.size),
+    }
     attrs = {"inference_library": "pymc_glms", "inference_library_version": __version__}
 
     def dataset(variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]]) -> xr.Dataset:
@@ -52,8 +57,10 @@ def to_datatree(
 
     sampled, dims = ("chain", "draw"), names.dims
     outcomes = problem.rows["y"].astype(np.int64 if problem.family.support.discrete else float)
-    groups = {
-        "posterior": {n: (sampled + dims[n], x) for n, x in names.to_variables(samples.values).items()},
+    groups: dict[str, Any] = {
+        "posterior": {
+            n: (sampled + dims[n], x) for n, x in names.to_variables(samples.values).items()
+        },
         "sample_stats": {name: (sampled, x.copy()) for name, x in samples.statistics.items()},
         "observed_data": {names.response: (names.response_dims, outcomes)},
     }

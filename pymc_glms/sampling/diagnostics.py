@@ -77,7 +77,9 @@ class Mixing:
             unknown = np.full(size, np.nan)
             return cls(unknown, unknown, unknown, int(diverging.sum()), chains * draws)
         # ArviZ wants two chains; the halves of one still show a drift.
-        halves = by_parameter[..., draws % 2 :].reshape(size, 2, -1) if chains == 1 else by_parameter
+        halves = (
+            by_parameter[..., draws % 2 :].reshape(size, 2, -1) if chains == 1 else by_parameter
+        )
         with np.errstate(all="ignore"):
             return cls(
                 array_stats.rhat(halves),
@@ -122,7 +124,9 @@ def diagnose(
             "priors or a simpler model, or a target_accept nearer 1."
         )
     if (slow := mixing.slow()).any():
-        names = first_few(name for name, flag in zip(problem.layout.names, slow, strict=True) if flag)
+        names = first_few(
+            name for name, flag in zip(problem.layout.names, slow, strict=True) if flag
+        )
         remedy = "If that does not help, the data say little about them: try narrower priors."
         advice.append(
             f"R-hat is above {R_HAT_LIMIT} or the ESS is below {ESS_LIMIT} for {names}. "

@@ -39,7 +39,11 @@ def rough_start(target: Target) -> Target:
     for parameter in problem.family.parameters:
         if parameter.name in layout.constants:
             spread = parameter.prior is None
-            start = np.log(outcome_spread(problem.design, problem.rows)) if spread else parameter.typical
+            start = (
+                np.log(outcome_spread(problem.design, problem.rows))
+                if spread
+                else parameter.typical
+            )
             centre[layout.constants[parameter.name]] = start
     if problem.family.has_cutpoints:
         centre[layout.cutpoints] = _cutpoints_of_shares(problem)
@@ -74,12 +78,16 @@ def around_draws(target: Target, points: np.ndarray) -> Target:
     if len(points) < 20 * n_rotated or not n_rotated:
         return target
     covariance = np.atleast_2d(np.cov(points[:, :n_rotated], rowvar=False))
-    root = np.linalg.cholesky(covariance + 1e-4 * (1 + np.trace(covariance) / n_rotated) * np.eye(n_rotated))
+    root = np.linalg.cholesky(
+        covariance + 1e-4 * (1 + np.trace(covariance) / n_rotated) * np.eye(n_rotated)
+    )
     return target.moved(target.unconstrained(np.median(points, axis=0)), target.rotation @ root)
 
 
 def _cutpoints_of_shares(problem: Problem) -> np.ndarray:
-    counts = np.bincount(problem.rows["y"].astype(int), minlength=len(problem.design.response.labels))
+    counts = np.bincount(
+        problem.rows["y"].astype(int), minlength=len(problem.design.response.labels)
+    )
     cumulative = np.cumsum(counts + 0.5)
     cutpoints = problem.design.specification.link("mu").forward(cumulative[:-1] / cumulative[-1])
     offset = problem.rows[problem.design.predictors["mu"].offset_key].mean()

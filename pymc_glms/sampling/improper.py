@@ -20,12 +20,21 @@ def refuse_improper(start: Target, mode: Target) -> None:
     metric[:, flat < problem.layout.cutpoints.start] /= np.sqrt(problem.rows.size)
     to_units = np.linalg.qr(metric, "r")
     precision_root = np.linalg.solve(mode.rotation, np.eye(len(mode.rotation))[:, flat])
-    _, steepness, axes = np.linalg.svd(precision_root @ np.linalg.inv(to_units), full_matrices=False)
+    _, steepness, axes = np.linalg.svd(
+        precision_root @ np.linalg.inv(to_units), full_matrices=False
+    )
     level = axes[steepness < 0.1]
     travelled = to_units @ (mode.centre - start.centre)[flat]
     plain = mode.moved(mode.centre, np.zeros((0, 0)))
     peak, _ = plain.evaluate(np.zeros(len(mode.centre)))
-    for direction in (*to_units.T, *-to_units.T, level.T @ level @ travelled, travelled, *level, *-level):
+    for direction in (
+        *to_units.T,
+        *-to_units.T,
+        level.T @ level @ travelled,
+        travelled,
+        *level,
+        *-level,
+    ):
         if not (length := np.linalg.norm(direction)):
             continue
         step = np.zeros(len(mode.centre))

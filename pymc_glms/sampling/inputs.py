@@ -47,7 +47,7 @@ def windows(layout: Layout) -> dict[str, Window]:
         for j in range(block.width):
             found[f"group{position}.sd{j}"] = Window(block.sd.start + j)
             found[f"group{position}.z{j}"] = Window(block.effects.start + j * n_groups, n_groups)
-        for at, (i, j) in enumerate(zip(*np.tril_indices(block.width, -1), strict=True)):
+        for at, (i, j) in enumerate(np.transpose(np.tril_indices(block.width, -1)).tolist()):
             found[f"group{position}.cor{i}.{j}"] = Window(block.cor.start + at)
     return found
 
@@ -63,12 +63,19 @@ def prior_inputs(problem: Problem) -> Arrays:
     layout = problem.layout
     table = np.array([prior.kernel() for prior in problem.priors[: layout.n_scalar]])
     table = table.reshape(layout.n_scalar, len(Kernel._fields))
-    arrays = {f"cutpoints.{f}": table[layout.cutpoints, i].copy() for i, f in enumerate(Kernel._fields)}
+    arrays = {
+        f"cutpoints.{f}": table[layout.cutpoints, i].copy() for i, f in enumerate(Kernel._fields)
+    }
     arrays["cutpoints.is_gap"] = 1.0 * (np.arange(len(table[layout.cutpoints])) > 0)
     table[layout.cutpoints] = Kernel()
-    arrays |= {f"scalars.{field}": column for field, column in zip(Kernel._fields, table.T, strict=True)}
+    arrays |= {
+        f"scalars.{field}": column for field, column in zip(Kernel._fields, table.T, strict=True)
+    }
     domains = np.array(layout.domains[: layout.n_scalar])
-    arrays["scalars.bounded"], arrays["scalars.unit"] = 1.0 * (domains != "real"), 1.0 * (domains == "unit")
+    arrays["scalars.bounded"], arrays["scalars.unit"] = (
+        1.0 * (domains != "real"),
+        1.0 * (domains == "unit"),
+    )
     for field, jacobian in zip(("log", "log1m"), log_jacobian_weights(layout), strict=True):
         arrays[f"scalars.{field}"] = arrays[f"scalars.{field}"] + jacobian
     if r2 := problem.r2:
@@ -85,7 +92,9 @@ def prior_inputs(problem: Problem) -> Arrays:
 def row_inputs(layout: Layout, rows: Rows) -> list[Arrays]:
     """The data, in blocks. Group terms need all their rows at once."""
     n_columns = sum(len(predictor.columns) for predictor in layout.predictors.values())
-    size = max(1, rows.size) if layout.blocks else max(MIN_BLOCK_ROWS, BLOCK_CELLS // (n_columns + 2))
+    size = (
+        max(1, rows.size) if layout.blocks else max(MIN_BLOCK_ROWS, BLOCK_CELLS // (n_columns + 2))
+    )
     starts = range(0, max(1, rows.size), size)
     share = {"share": np.array([1 / len(starts)])}
     return [_block(layout, rows.take(slice(at, at + size))) | share for at in starts]

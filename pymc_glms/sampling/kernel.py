@@ -19,6 +19,7 @@ from pytensor.graph import Constant, ancestors
 from pymc_glms._lazy import pt
 from pymc_glms.graph.density import Density, Structure, log_posterior
 from pymc_glms.graph.pointwise import GRAPH_LOCK
+from pymc_glms.memory import paused_collection
 from pymc_glms.progress import Progress
 from pymc_glms.sampling.cache import cached_function
 
@@ -48,8 +49,7 @@ class Kernel:
 
 
 _DRIVER = """
-@njit
-def run(count, points_, gradients_, logps_, header_):
+def compiled(count, points_, gradients_, logps_, header_):
     header = carray(header_, 7, np.int64)
     size, n_rotated, n_blocks = header[0], header[1], header[2]
     n_points = np.int64(count) // size
@@ -61,6 +61,7 @@ def run(count, points_, gradients_, logps_, header_):
     x, gradient = np.empty(size), np.empty(size)
     status = 0
     for k in range(n_points):
+        logps_[k] = np.nan  # A C function cannot raise, so an error must leave this behind.
         for i in range(size):
             step = points[k, i] if i >= n_rotated else 0.0
             if i < n_rotated:
@@ -85,12 +86,6 @@ def run(count, points_, gradients_, logps_, header_):
             if not np.isfinite(gradients[k, i] + logp):
                 status = 3
     return status
-
-def compiled(count, points, gradients, logps, header):
-    try:
-        return run(count, points, gradients, logps, header)
-    except Exception:
-        return 1
 """
 
 _HELPERS = """
@@ -120,7 +115,8 @@ def kernel_for(structure: Structure, progress: Progress) -> Kernel:
     with GRAPH_LOCK:
         if structure not in _KERNELS:
             progress.describe("Compiling")
-            _KERNELS[structure] = _make_kernel(log_posterior(structure))
+            with paused_collection():
+                _KERNELS[structure] = _make_kernel(log_posterior(structure))
         return _KERNELS[structure]
 
 
@@ -154,7 +150,9 @@ def _make_kernel(graph: Density) -> Kernel:
 
     # The key is the graph itself, so an edited family can never meet its old machine code.
     described = pytensor.dprint(outputs, file="str", print_type=True, id_type="int") + str(names)
-    constants = b"".join(np.asarray(x.data).astype(str).tobytes() for x in used if isinstance(x, Constant))
+    constants = b"".join(
+        np.asarray(x.data).astype(str).tobytes() for x in used if isinstance(x, Constant)
+    )
     fingerprint = hashlib.sha256(described.encode() + constants).hexdigest()
     helpers = {"np": np, "carray": numba.carray, "pointer": address_as_void_pointer}
     function = cached_function(source, _DENSITY_SIGNATURE, fingerprint, environment, helpers)

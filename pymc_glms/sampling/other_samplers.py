@@ -19,7 +19,9 @@ def run_pymc(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Draws as (chain, draw, parameter), and their statistics. `target` gives starting values."""
     if settings.sampler == "numpyro" and find_spec("numpyro") is None:
-        raise ModelError("sampler='numpyro' needs the package's numpyro extra: pip install numpyro.")
+        raise ModelError(
+            "sampler='numpyro' needs the package's numpyro extra: pip install numpyro."
+        )
     model, names = build_model(target.problem), Names(target.problem)
     free = {variable.name for variable in model.free_RVs}
     # PyMC's jitter of 1 on each coefficient would overflow for a predictor in large units.

@@ -1,0 +1,110 @@
+"""The compile cache, across processes."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from helpers import run_python
+
+# A small function stands in for a log posterior. It says when it has to be compiled.
+TINY = """
+import ctypes, sys, numba, pymc_glms
+from pymc_glms.sampling import cache
+if "upgraded" in sys.argv:
+    cache.pytensor.__version__ = "99"
+def dependencies():
+    print("compiled")
+    return {"factor": 3}
+source = "def compiled(x): return factor * x"
+function = cache.cached_function(source, "int64(int64)", "", dependencies)
+print(function.ctypes(5))
+"""
+
+FIT = """
+import sys, pymc_glms as pg
+from pymc_glms.sampling import kernel
+jit = kernel._jit
+kernel._jit = lambda *arguments: print("compiled") or jit(*arguments)
+rows = pg.load_dataset("roaches").head(int(sys.argv[2]))
+print(pg.GLM(sys.argv[1], family="poisson").fit(rows, seed=1).draws().iloc[-1, 0])
+"""
+
+
+def tiny(folder, *arguments):
+    return run_python(TINY, *arguments, env={"PYTENSOR_FLAGS": f"base_compiledir={folder}"}).split()
+
+
+def test_two_processes_fill_the_cache_and_a_third_compiles_nothing(tmp_path):
+    flags = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    command = [sys.executable, "-c", FIT, "y ~ senior", "262"]
+    racing = [
+        subprocess.Popen(command, env=os.environ | flags, stdout=subprocess.PIPE, text=True)
+        for _ in "ab"
+    ]
+    first, second = (process.communicate()[0].split() for process in racing)
+    assert [process.returncode for process in racing] == [0, 0]
+    assert "compiled" in first + second
+    assert first[-1] == second[-1]
+    assert "compiled" not in run_python(FIT, "y ~ treatment * roach100", 200, env=flags)
+
+
+@pytest.mark.parametrize("damage", ["flipped", "truncated", "removed"])
+def test_a_damaged_entry_costs_one_compilation(tmp_path, damage):
+    assert tiny(tmp_path) == ["compiled", "15"]
+    (entry,) = tmp_path.rglob("*.nbc")
+    content = bytearray(entry.read_bytes())
+    content[len(content) // 4] ^= 0xFF
+    entry.write_bytes(content[: 50 if damage == "truncated" else None])
+    if damage == "removed":
+        entry.unlink()
+    assert tiny(tmp_path) == ["compiled", "15"]
+    assert tiny(tmp_path) == ["15"]
+
+
+def test_an_upgraded_library_compiles_again(tmp_path):
+    assert tiny(tmp_path) == ["compiled", "15"]
+    assert tiny(tmp_path, "upgraded") == ["compiled", "15"]
+
+
+def test_a_home_that_cannot_be_written(tmp_path):
+    # A file is no folder even for root, whom permissions do not stop.
+    (tmp_path / "home").touch()
+    assert run_python(TINY, env={"HOME": str(tmp_path / "home"), "PYTENSOR_FLAGS": ""}).split() == [
+        "compiled",
+        "15",
+    ]
+
+
+def test_a_full_disk(monkeypatch):
+    from numba.core.caching import IndexDataCacheFile
+
+    from pymc_glms.sampling import cache
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(IndexDataCacheFile, "save", full)
+    function = cache.cached_function("def compiled(x): return x + 41", "int64(int64)", "full", dict)
+    assert function.ctypes(1) == 42
+
+
+def test_an_edited_family_gets_a_new_key(monkeypatch):
+    from helpers import example
+
+    from pymc_glms.families.counts import Geometric
+    from pymc_glms.graph.density import Structure, log_posterior
+    from pymc_glms.sampling import kernel
+
+    monkeypatch.setattr(
+        kernel, "cached_function", lambda source, signature, fingerprint, *_: fingerprint
+    )
+    model = example("geometric")
+    structure = Structure.of(model._bind(model.data))
+    keys = []
+    for constant in (1.0, 1.0, 1 + 1e-13):
+        monkeypatch.setattr(
+            Geometric, "logp", lambda _, y, mu, c=constant: y * mu.log - c * mu.value
+        )
+        keys.append(kernel._make_kernel(log_posterior(structure)).function)
+    assert keys[0] == keys[1] != keys[2]

@@ -1,0 +1,309 @@
+"""Every family against SciPy or a closed form, in the middle and far into the tails."""
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from helpers import FAMILIES, NUMPY
+from scipy import special, stats
+
+import pymc_glms as pg
+from pymc_glms.families import Value
+
+COUNTS = np.arange(600)
+SHARES = np.array([0.2, 0.5, 0.3])
+CUTPOINTS = np.array([-0.5, 0.4, 2.0])
+
+
+def table(probabilities):
+    return stats.rv_discrete(values=(np.arange(len(probabilities)), probabilities))
+
+
+def inflated(counts, zero):
+    return table(zero * (COUNTS == 0) + (1 - zero) * counts.pmf(COUNTS))
+
+
+def hurdle(counts, zero):
+    return table(np.where(COUNTS == 0, zero, (1 - zero) * counts.pmf(COUNTS) / counts.sf(0)))
+
+
+def negbinomial(mu, shape):
+    return stats.nbinom(shape, shape / (shape + mu))
+
+
+class HurdleLognormal:
+    positive = stats.lognorm(0.6, scale=np.exp(1.0))
+
+    def logpdf(self, y):
+        return np.where(y > 0, np.log(0.7) + self.positive.logpdf(y), np.log(0.3))
+
+    def cdf(self, y):
+        return 0.3 + 0.7 * self.positive.cdf(y)
+
+    def ppf(self, share):
+        return self.positive.ppf(np.maximum(share - 0.3, 0) / 0.7)
+
+    def mean(self):
+        return 0.7 * self.positive.mean()
+
+    def var(self):
+        return 0.7 * self.positive.moment(2) - self.mean() ** 2
+
+
+def ordered(cdf):
+    return table(np.diff(cdf(CUTPOINTS - 0.7), prepend=0, append=1))
+
+
+CASES = [
+    ("gaussian", {"mu": 1.5, "sigma": 2.2}, stats.norm(1.5, 2.2)),
+    ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5.5}, stats.t(5.5, 1.5, 2.2)),
+    ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5e3}, stats.t(5e3, 1.5, 2.2)),
+    ("lognormal", {"mu": 1.0, "sigma": 0.6}, HurdleLognormal.positive),
+    ("gamma", {"mu": 3.0, "shape": 2.5}, stats.gamma(2.5, scale=3 / 2.5)),
+    ("beta", {"mu": 0.3, "phi": 7.0}, stats.beta(2.1, 4.9)),
+    ("bernoulli", {"mu": 0.3}, stats.bernoulli(0.3)),
+    ("binomial", {"mu": 0.3, "trials": 12}, stats.binom(12, 0.3)),
+    ("beta_binomial", {"mu": 0.3, "phi": 7.0, "trials": 12}, stats.betabinom(12, 2.1, 4.9)),
+    ("beta_binomial", {"mu": 0.3, "phi": 5e3, "trials": 12}, stats.betabinom(12, 1.5e3, 3.5e3)),
+    ("poisson", {"mu": 3.3}, stats.poisson(3.3)),
+    ("negbinomial", {"mu": 3.3, "shape": 0.7}, negbinomial(3.3, 0.7)),
+    ("negbinomial", {"mu": 3.3, "shape": 2e3}, negbinomial(3.3, 2e3)),
+    ("geometric", {"mu": 3.0}, stats.geom(0.25, loc=-1)),
+    ("zero_inflated_poisson", {"mu": 1.3, "zi": 0.3}, inflated(stats.poisson(1.3), 0.3)),
+    ("zero_inflated_poisson", {"mu": 1.3, "zi": 0.0}, stats.poisson(1.3)),
+    (
+        "zero_inflated_negbinomial",
+        {"mu": 3.3, "shape": 0.7, "zi": 0.3},
+        inflated(negbinomial(3.3, 0.7), 0.3),
+    ),
+    ("hurdle_poisson", {"mu": 1.3, "hu": 0.3}, hurdle(stats.poisson(1.3), 0.3)),
+    ("hurdle_poisson", {"mu": 1e-8, "hu": 0.3}, hurdle(stats.poisson(1e-8), 0.3)),
+    (
+        "hurdle_negbinomial",
+        {"mu": 3.3, "shape": 0.7, "hu": 0.3},
+        hurdle(negbinomial(3.3, 0.7), 0.3),
+    ),
+    (
+        "hurdle_negbinomial",
+        {"mu": 0.05, "shape": 0.02, "hu": 0.3},
+        hurdle(negbinomial(0.05, 0.02), 0.3),
+    ),
+    ("hurdle_lognormal", {"mu": 1.0, "sigma": 0.6, "hu": 0.3}, HurdleLognormal()),
+    ("cumulative", {"mu": 0.7, "cutpoints": CUTPOINTS}, ordered(special.expit)),
+    ("cumulative", {"mu": 0.7, "cutpoints": CUTPOINTS, "link": "probit"}, ordered(special.ndtr)),
+    (
+        "cumulative",
+        {"mu": 0.7, "cutpoints": CUTPOINTS, "link": "cloglog"},
+        ordered(stats.gumbel_l.cdf),
+    ),
+    ("categorical", {"mu": SHARES}, table(SHARES)),
+]
+every_case = pytest.mark.parametrize(
+    ("name", "parameters", "law"), CASES, ids=[x[0] for x in CASES]
+)
+
+
+def evaluated(tensor):
+    with np.errstate(all="ignore"):
+        return pm.compile([], tensor, mode=NUMPY, random_seed=1)()
+
+
+def test_every_family_has_a_case():
+    assert {name for name, *_ in CASES} | {"multinomial"} == set(FAMILIES)
+
+
+@every_case
+def test_log_density(name, parameters, law):
+    y = law.ppf(np.linspace(0.001, 0.999, 40))
+    expected = law.logpdf(y) if hasattr(law, "logpdf") else law.logpmf(y)
+    logp = evaluated(pm.logp(pg.families.get(name).dist(**parameters), y))
+    np.testing.assert_allclose(logp, expected, rtol=1e-9, atol=1e-10)
+
+
+@every_case
+def test_mean_and_variance(name, parameters, law):
+    family = pg.families.get(name)
+    mean, variance = law.mean(), law.var()
+    if family.support.categories:
+        mean, variance = law.pk, law.pk * (1 - law.pk)
+    np.testing.assert_allclose(evaluated(family.mean(**parameters)), mean, rtol=1e-9)
+    np.testing.assert_allclose(evaluated(family.variance(**parameters)), variance, rtol=1e-7)
+
+
+@every_case
+def test_random_draws(name, parameters, law):
+    draws = evaluated(pg.families.get(name).dist(**parameters, size=100_000))
+    points = np.unique(law.ppf(np.linspace(0.001, 0.999, 40)))
+    gap = np.abs((draws[:, None] <= points).mean(axis=0) - law.cdf(points)).max()
+    # The Dvoretzky-Kiefer-Wolfowitz bound, for a false alarm once in 10,000.
+    assert gap < np.sqrt(np.log(2 / 1e-4) / (2 * len(draws)))
+
+
+def test_multinomial():
+    family, law, parameters = (
+        pg.families.get("multinomial"),
+        stats.multinomial(9, SHARES),
+        {"mu": SHARES, "trials": 9},
+    )
+    y = law.rvs(20, random_state=1)
+    np.testing.assert_allclose(evaluated(pm.logp(family.dist(**parameters), y)), law.logpmf(y))
+    np.testing.assert_allclose(evaluated(family.mean(**parameters)), law.mean())
+    np.testing.assert_allclose(evaluated(family.variance(**parameters)), np.diag(law.cov()))
+    draws = evaluated(family.dist(**parameters, size=40_000))
+    assert (draws.sum(axis=1) == 9).all()
+    assert (
+        np.abs(draws.mean(axis=0) - law.mean()) < 4 * np.sqrt(np.diag(law.cov()) / 40_000)
+    ).all()
+    assert evaluated(pm.logp(family.dist(**parameters), [1, 1, 1])) == -np.inf
+
+
+@every_case
+def test_works_in_a_hand_written_model(name, parameters, law):
+    y = law.ppf([0.2, 0.5, 0.9])
+    with pm.Model(coords={"row": range(3)}) as model:
+        pg.families.get(name)("y", **parameters, observed=y, dims="row")
+    expected = law.logpdf(y) if hasattr(law, "logpdf") else law.logpmf(y)
+    assert evaluated(model.logp()) == pytest.approx(expected.sum())
+    assert evaluated(model["y"]).shape == (3,)
+
+
+def test_impossible_outcomes_and_parameters():
+    poisson, binomial = pg.families.get("poisson"), pg.families.get("binomial")
+    assert evaluated(pm.logp(poisson.dist(mu=2), -1)) == -np.inf
+    assert evaluated(pm.logp(binomial.dist(mu=0.5, trials=3), 4)) == -np.inf
+    assert evaluated(pm.logp(pg.families.get("categorical").dist(mu=SHARES), 3)) == -np.inf
+    assert evaluated(pm.logp(binomial.dist(mu=1.5, trials=3), 1)) == -np.inf
+    with pm.Model(), pytest.raises(pg.DataError, match="whole number"):
+        poisson("y", mu=1, observed=[2.7])
+    with pytest.raises(pg.ModelError, match="trials="):
+        binomial.dist(mu=0.5)
+
+
+def log_normal_between(low, high):
+    return special.log_ndtr(high) + np.log(
+        -np.expm1(special.log_ndtr(low) - special.log_ndtr(high))
+    )
+
+
+# Family, link, outcome, other parameters, linear predictors, and the log density as a function.
+TAILS = [
+    ("bernoulli", "logit", 1, {}, (-40, 0, 40), special.log_expit),
+    ("bernoulli", "logit", 0, {}, (-40, 40), lambda x: special.log_expit(-x)),
+    ("bernoulli", "probit", 1, {}, (-40, -25.01, -24.99, 0, 40), special.log_ndtr),
+    ("bernoulli", "cloglog", 1, {}, (-40, -35, 0, 3), stats.gumbel_l.logcdf),
+    ("bernoulli", "cloglog", 0, {}, (-40, 40), lambda x: -np.exp(x)),
+    (
+        "binomial",
+        "probit",
+        2,
+        {"trials": 3},
+        (-40, 40),
+        lambda x: np.log(3) + 2 * special.log_ndtr(x) + special.log_ndtr(-x),
+    ),
+    ("beta_binomial", "probit", 1, {"trials": 1, "phi": 3}, (-40, 40), special.log_ndtr),
+    (
+        "beta_binomial",
+        "logit",
+        4,
+        {"trials": 9, "phi": 1e14},
+        (-1, 2),
+        lambda x: stats.binom.logpmf(4, 9, special.expit(x)),
+    ),
+    (
+        "negbinomial",
+        "log",
+        7,
+        {"shape": 1e8},
+        (0, 2),
+        lambda x: stats.poisson.logpmf(7, np.exp(x)) + ((7 - np.exp(x)) ** 2 - 7) / 2e8,
+    ),
+    (
+        "hurdle_poisson",
+        "log",
+        2,
+        {"hu": 0.5},
+        (np.log(1e-8), -800),
+        lambda x: np.log(0.25) + x - np.exp(x) / 2,
+    ),
+    (
+        "hurdle_poisson",
+        "log",
+        900,
+        {"hu": 0.5},
+        (7,),
+        lambda x: np.log(0.5) + stats.poisson.logpmf(900, np.exp(x)),
+    ),
+    (
+        "hurdle_negbinomial",
+        "log",
+        1,
+        {"hu": 0.5, "shape": 1e8},
+        (np.log(1e-8),),
+        lambda x: np.log(0.5) - np.exp(x) / 2,
+    ),
+    ("zero_inflated_poisson", "log", 0, {"zi": 1e-300}, (7,), lambda x: np.log(1e-300) + 0 * x),
+    (
+        "cumulative",
+        "probit",
+        1,
+        {"cutpoints": CUTPOINTS},
+        (40,),
+        lambda x: log_normal_between(-0.5 - x, 0.4 - x),
+    ),
+    (
+        "cumulative",
+        "probit",
+        1,
+        {"cutpoints": CUTPOINTS},
+        (-40,),
+        lambda x: log_normal_between(x - 0.4, x + 0.5),
+    ),
+    (
+        "cumulative",
+        "logit",
+        1,
+        {"cutpoints": CUTPOINTS},
+        (-40,),
+        lambda x: x + np.log(np.exp(0.5) - np.exp(-0.4)),
+    ),
+    (
+        "cumulative",
+        "logit",
+        3,
+        {"cutpoints": CUTPOINTS},
+        (-40, 40),
+        lambda x: special.log_expit(x - 2),
+    ),
+    ("categorical", "logit", 0, {}, (-40, 40, 800), lambda x: special.log_expit(-x)),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "link", "y", "others", "etas", "exact"), TAILS, ids=[x[0] for x in TAILS]
+)
+def test_density_and_gradient_in_the_tails(name, link, y, others, etas, exact):
+    family, eta = pg.families.get(name), pt.dscalar()
+    tensors = {key: pt.as_tensor(np.float64(value)) for key, value in others.items()}
+    arguments = {
+        key: x if key in ("trials", "cutpoints") else Value(x) for key, x in tensors.items()
+    }
+    mu = Value(eta[None] if family.has_baseline else eta, family.link(link))
+    logp = family.logp(pt.as_tensor(np.float64(y)), mu=mu, **arguments)
+    function = pytensor.function([eta], [logp, pt.grad(logp, eta)], mode=NUMPY)
+    for x in etas:
+        value, slope = function(x)
+        assert value == pytest.approx(exact(x), rel=1e-11, abs=1e-11)
+        assert slope == pytest.approx(
+            (exact(x + 1e-4) - exact(x - 1e-4)) / 2e-4, rel=1e-7, abs=1e-7
+        )
+
+
+def test_gradient_for_a_huge_shape():
+    log_shape = pt.dscalar()
+    shape = Value(log_shape, pg.families.LOG)
+    logp = pg.families.get("negbinomial").logp(
+        pt.as_tensor(np.float64(12)), mu=Value(pt.as_tensor(np.float64(3))), shape=shape
+    )
+    slope = pytensor.function([log_shape], pt.grad(logp, log_shape), mode=NUMPY)(np.log(1e8))
+    assert slope == pytest.approx(-((12 - 3) ** 2 - 12) / 2e8, rel=1e-5)

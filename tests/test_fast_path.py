@@ -1,0 +1,193 @@
+"""The sampler's compiled function against the built ``pm.Model``, and what it promises."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FAMILIES, NUMPY, example, fitted, log_density
+from scipy import special
+
+import pymc_glms as pg
+from pymc_glms.graph.naming import Names
+from pymc_glms.priors import (
+    LKJ,
+    R2,
+    Beta,
+    Flat,
+    Gamma,
+    HalfNormal,
+    InverseGamma,
+    Logistic,
+    Normal,
+    StudentT,
+)
+from pymc_glms.progress import Progress
+from pymc_glms.sampling import geometry, inputs, kernel
+from pymc_glms.sampling.target import Target
+
+
+def target_of(model):
+    return Target.of(model._bind(model.data), Progress())
+
+
+def assert_matches_build(model):
+    """Without group terms or R2, PyMC's unconstrained space is ours, gradients and all."""
+    target, built = target_of(model), model.build()
+    variables = {x.centred or x.name: x.positions for x in Names(target.problem).reported}
+    function = built.compile_fn([built.logp(), built.dlogp()], mode=NUMPY, on_unused_input="ignore")
+    order = [variables[variable.name] for variable in built.free_RVs]
+    points = np.random.default_rng(1).normal(0, 0.3, (3, target.problem.layout.size))
+    names = [value.name for value in built.value_vars]
+    theirs = [function({n: x[at] for n, at in zip(names, order, strict=True)}) for x in points]
+    logps, gradients = target.evaluate(points)
+    np.testing.assert_allclose(
+        np.diff(logps), np.diff([logp for logp, _ in theirs]), rtol=1e-7, atol=1e-7
+    )
+    flat_order = np.concatenate([at.ravel() for at in order])
+    np.testing.assert_allclose(
+        gradients[:, flat_order], [x for _, x in theirs], rtol=1e-6, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family(family):
+    assert_matches_build(example(family, "x * f + offset(log(t))"))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        example("gaussian", "x", "sigma ~ f + offset(log(t))"),
+        example("negbinomial", "0 + f", "shape ~ x"),
+        example("zero_inflated_negbinomial", "x", "zi ~ u + offset(log(t))", center=False),
+        example("bernoulli", link="probit"),
+        example("cumulative", "1"),
+        example("negbinomial").update("c(y, h) ~ x + f", family="poisson"),
+        example("poisson", "0 + x", priors={"x": Logistic(0.2, 2)}),
+        example("poisson", priors={"f[b]": StudentT(3, 1, 2), "slopes": Flat()}),
+        example("cumulative", priors={"cutpoints": StudentT(4, 1, 2)}),
+        *(
+            example("zero_inflated_negbinomial", priors={"shape": prior, "zi": Beta(2, 3)})
+            for prior in (
+                Gamma(2, 3),
+                InverseGamma(2, 3),
+                HalfNormal(2),
+                Normal(1, 2),
+                StudentT(3, 0, 2),
+                Flat(),
+            )
+        ),
+    ],
+    ids=repr,
+)
+def test_formulas_links_and_priors(model):
+    assert_matches_build(model)
+
+
+def free_coordinates(names, model, values):
+    """The built model's free variables, less the entries that the others determine."""
+    draws = names.to_variables(values)
+    parts = []
+    for variable in model.free_RVs:
+        draw = draws[variable.name]
+        if variable.name.startswith("chol_"):
+            draw = draw[:, *np.tril_indices(draw.shape[-1], -1)]
+        parts.append((draw[:, :-1] if variable.name == "shares" else draw).reshape(len(values), -1))
+    return np.hstack(parts)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        example("cumulative", "x + u + f", priors={"slopes": R2(0.4)}),
+        example("cumulative", "x + (1 | g)"),
+        example("bernoulli", "x + (1 | g) + (1 | g:h)"),
+        example("binomial", "x + (1 + x | g)", priors={"cor": LKJ(3)}),
+        example("poisson", "(1 + x + u | h)", priors={"cor": LKJ(0.8)}),
+        example("gaussian", "x", "sigma ~ (0 + f + u | h)"),
+        example("categorical", "x + (1 | g)"),
+    ],
+    ids=repr,
+)
+def test_other_coordinates_have_the_right_jacobian(model):
+    target = geometry.around_mode(geometry.rough_start(target_of(model)))
+    names, built, size = Names(target.problem), model.build(), target.problem.layout.size
+    points, steps = np.random.default_rng(1).normal(0, 0.7, (3, size)), 1e-5 * np.eye(size)
+    log_jacobians = []
+    for point in points:
+        above, below = (
+            free_coordinates(names, built, target.constrain(point + s)) for s in (steps, -steps)
+        )
+        log_jacobians.append(np.linalg.slogdet((above - below) / 2e-5)[1])
+        slopes = (target.evaluate(point + steps)[0] - target.evaluate(point - steps)[0]) / 2e-5
+        np.testing.assert_allclose(target.evaluate(point)[1], slopes, rtol=1e-5, atol=1e-6)
+    theirs = log_density(built, names.to_variables(target.constrain(points))) + log_jacobians
+    np.testing.assert_allclose(np.diff(target.evaluate(points)[0]), np.diff(theirs), atol=1e-5)
+
+
+def test_tails_stay_finite_when_compiled():
+    data = {"y": [1, 0, 1, 0], "x": [-1.0, -1.0, 1.0, 1.0]}
+    for link, log_cdf in (("logit", special.log_expit), ("probit", special.log_ndtr)):
+        model = pg.GLM("y ~ 0 + x", family="bernoulli", link=link, priors={"x": Flat()}, data=data)
+        (far, near), gradients = target_of(model).evaluate(np.array([[40.0], [0.0]]))
+        assert far - near == pytest.approx(2 * log_cdf(-40.0) - 4 * np.log(0.5))
+        assert gradients[0, 0] == pytest.approx((log_cdf(-40.001) - log_cdf(-39.999)) / 0.001)
+
+
+def test_a_refit_compiles_nothing(monkeypatch):
+    fitted("roaches.negbinomial")
+    monkeypatch.setattr(kernel, "_make_kernel", lambda *_: pytest.fail("compiled"))
+    priors = {"slopes": StudentT(3, 0, 1), "shape": Gamma(2, 1)}
+    for model in (
+        example("negbinomial", "x * f", priors=priors),
+        example("negbinomial", "1", size=31),
+    ):
+        assert model.fit(seed=1).diagnostics().ok
+
+
+def test_identical_rows_are_evaluated_once_and_reported_in_order():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"y": rng.integers(2, size=30_000), "f": rng.choice(list("abc"), 30_000)})
+    model = pg.GLM("y ~ f", family="bernoulli", data=data)
+    assert target_of(model).rows.size == 6
+    assert_matches_build(model)
+    fit = model.fit(seed=1)
+    elpd = fit.waic().elpd_i.to_numpy()
+    share = data.groupby("f")["y"].transform("mean")
+    np.testing.assert_allclose(elpd, np.log(np.where(data["y"], share, 1 - share)), atol=2e-3)
+
+
+def test_blocks_of_rows_add_up(monkeypatch):
+    monkeypatch.setattr(inputs, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(inputs, "MIN_BLOCK_ROWS", 7)
+    model = example("negbinomial")
+    assert len(target_of(model).blocks) == 12
+    assert_matches_build(model)
+
+
+def test_a_row_with_no_weight_is_a_row_left_out():
+    priors = {"Intercept": Normal(0, 2), "slopes": Normal(0, 1)}
+    model = example("poisson", priors=priors, center=False)
+    weighted = replace(model._bind(model.data), weights=1.0 * (np.arange(80) >= 10))
+    point = np.full(4, 0.1)
+    ours = Target.of(weighted, Progress()).evaluate(point)
+    theirs = target_of(model.update(data=model.data[10:])).evaluate(point)
+    np.testing.assert_allclose(np.hstack(ours), np.hstack(theirs))
+
+
+def test_awkward_predictors_do_not_slow_the_sampler():
+    rng = np.random.default_rng(1)
+    year, common = rng.integers(2000, 2025, 500), rng.normal(size=500)
+    data = {
+        "y": rng.poisson(np.exp(1 + 0.3 * common)),
+        "year": year,
+        "income": 5e4 + 1e4 * (common + 0.01 * rng.normal(size=500)),
+        "dose": 1e-6 * common,
+    }
+    fit = pg.GLM("y ~ year + I(year^2) + income + dose", family="poisson", center=False).fit(
+        data, seed=1
+    )
+    assert fit.idata.sample_stats["n_steps"].mean() < 8
+    assert len(fit.diagnostics().attempts) == 1
+    assert fit.diagnostics().min_ess > 2000

@@ -1,0 +1,187 @@
+"""The figures: what they draw, and what they leave alone."""
+
+import io
+import warnings
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import FAMILIES, example, fitted, fitted_example
+from matplotlib.figure import Figure
+
+import pymc_glms as pg
+from pymc_glms import plots
+
+
+def words(figure):
+    figure.savefig(io.BytesIO(), dpi=30)
+    return " | ".join(
+        text.get_text() for text in figure.findobj(matplotlib.text.Text) if text.get_visible()
+    )
+
+
+def fits(*names):
+    return {name: fitted(name) for name in names}
+
+
+def waic_table(*names):
+    with warnings.catch_warnings(action="ignore", category=pg.GLMWarning):
+        return pg.compare(fits(*names), "waic")
+
+
+def contact_difference():
+    return fitted("m10.10").contrast(
+        {"log_pop": 8, "contact_high": 1}, {"log_pop": 8, "contact_high": 0}
+    )
+
+
+TREATMENTS = ["prosoc_left", "condition"]
+# Each figure of the two chapters: one call, its number of panels, and words that it must show.
+CHAPTER_FIGURES = {
+    "roaches": (
+        lambda: plots.ppc_density(
+            fits("roaches.poisson", "roaches.negbinomial", "roaches.zero_inflated_negbinomial")
+        ),
+        3,
+        "log10(y + 1)",
+    ),
+    "basketball": (lambda: plots.residuals(fitted("basketball.binomial")), 1, "predicted y"),
+    "votes": (lambda: plots.effects(fitted("storable.ordered_logit"), "value"), 1, "vote"),
+    "chimpanzee waic": (lambda: plots.compare(waic_table("m10.1", "m10.2", "m10.3")), 1, "WAIC"),
+    "kline waic": (
+        lambda: plots.compare(waic_table("m10.10", "m10.11", "m10.12", "m10.13", "m10.14")),
+        1,
+        "m10.14",
+    ),
+    "treatments": (
+        lambda: plots.effects(
+            fits("m10.1", "m10.2", "m10.3"), TREATMENTS, weights="waic", data_by="actor"
+        ),
+        1,
+        "Weights: m10.1 0.0",
+    ),
+    "actors": (lambda: plots.effects(fitted("m10.4"), TREATMENTS, facet="actor"), 7, "actor = 7"),
+    "actor 2": (lambda: plots.density(fitted("m10.4").draws()["actor[2]"]), 1, "100.0% above"),
+    "gender": (lambda: plots.ppc_intervals(fitted("m10.6"), by="dept"), 1, "admit / applications"),
+    "departments": (
+        lambda: plots.ppc_intervals(fitted("m10.9"), by="dept"),
+        1,
+        "male, within dept",
+    ),
+    "pareto": (lambda: plots.pareto_k(fitted("m10.6")), 1, "above it"),
+    "pairs m10.3": (lambda: plots.pairs(fitted("m10.3")), 9, "prosoc_left"),
+    "pairs b.good": (lambda: plots.pairs(fitted("b.good")), 4, "r = -0.9"),
+    "pairs m10.10": (lambda: plots.pairs(fitted("m10.10")), 16, "r = -0.99"),
+    "pairs m10.10.c": (lambda: plots.pairs(fitted("m10.10.c")), 16, "log_pop_c"),
+    "intervals": (lambda: plots.intervals(fitted("m10.10")), 1, "log_pop:contact_high"),
+    "contact": (lambda: plots.density(contact_difference()), 1, "below 0"),
+    "islands": (
+        lambda: plots.effects(
+            fits("m10.10", "m10.11", "m10.12"), "log_pop", by="contact", weights="loo"
+        ),
+        1,
+        "contact = high",
+    ),
+    "careers": (lambda: plots.ppc_bars(fitted("m10.16")), 1, "career"),
+    "two rates": (lambda: plots.density(fitted("m_pois").expected(), None), 1, "reject"),
+    "waiting": (lambda: plots.effects(fitted("m10.18"), "x"), 1, "observed"),
+}
+
+
+@pytest.mark.parametrize("name", CHAPTER_FIGURES)
+def test_chapter_figures(name):
+    draw, panels, expected = CHAPTER_FIGURES[name]
+    settings = dict(matplotlib.rcParams)
+    figure = draw()
+    assert isinstance(figure, Figure)
+    assert len(figure.axes) == panels
+    assert expected in words(figure)
+    assert dict(matplotlib.rcParams) == settings
+
+
+ONE_PANEL = {
+    "ppc_density": plots.ppc_density,
+    "ppc_rootogram": plots.ppc_rootogram,
+    "ppc_bars": plots.ppc_bars,
+    "ppc_intervals": plots.ppc_intervals,
+    "ppc_statistic": lambda fit, ax: plots.ppc_statistic(fit, "dispersion", ax=ax),
+    "residuals": plots.residuals,
+    "effects": lambda fit, ax: plots.effects(fit, "x", ax=ax),
+    "effects of a factor": lambda fit, ax: plots.effects(fit, "f", ax=ax),
+    "intervals": plots.intervals,
+    "pareto_k": plots.pareto_k,
+    "prior_predictive": lambda fit, ax: plots.prior_predictive(fit.model, seed=1, ax=ax),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_plot_draws_or_names_one_that_does(family):
+    fit = fitted_example(family)
+    figure, axes = plt.subplots(len(ONE_PANEL))
+    for plot, ax in zip(ONE_PANEL.values(), axes, strict=True):
+        try:
+            assert plot(fit, ax=ax) is figure
+        except pg.ModelError as error:
+            instead = str(error).rpartition("pg.plots.")[2].rstrip(".")
+            assert ONE_PANEL[instead](fit, ax=ax) is figure
+        assert ax.has_data()
+        assert ax.get_xlabel()
+
+
+def test_the_rootogram_of_a_long_tail_is_short():
+    fit = fitted("roaches.negbinomial")
+    (ax,) = plots.ppc_rootogram(fit).axes
+    heights = np.array([bar.get_height() for bar in ax.patches])
+    assert len(heights) < 20
+    assert (heights**2).sum() == pytest.approx(262)
+    assert heights[0] ** 2 == pytest.approx((fit.data["y"] == 0).sum())
+    assert ax.get_xticklabels()[-1].get_text() == "358+"
+
+
+def test_densities_integrate_to_one():
+    curves = plots.ppc_density(fitted("roaches.negbinomial")).axes[0].lines
+    assert len(curves) == 101
+    assert np.trapezoid(curves[-1].get_ydata(), curves[-1].get_xdata()) == pytest.approx(
+        1, abs=0.01
+    )
+
+
+def test_effects_draws_the_expected_value_and_says_where():
+    fit = fitted("roaches.poisson")
+    figure = plots.effects(fit, "roach100", by="treatment", at={"senior": 1})
+    treated = [line for line in figure.axes[0].lines if line.get_linestyle() == "-"][1]
+    new = {
+        "roach100": treated.get_xdata(),
+        "treatment": 1,
+        "senior": 1,
+        "exposure2": fit.data["exposure2"].mean(),
+    }
+    np.testing.assert_allclose(treated.get_ydata(), fit.expected(new).mean(["chain", "draw"]))
+    assert "Held at senior = 1, exposure2 = 1.021." in words(figure)
+    with pytest.raises(pg.ModelError, match="does not depend on 'mean_TU'"):
+        plots.effects(fitted("m10.11"), "mean_TU")
+
+
+def test_a_statistic_of_ones_own():
+    fit = fitted("roaches.poisson")
+    (ax,) = plots.ppc_statistic(fit, np.median).axes
+    assert ax.lines[0].get_xdata()[0] == fit.data["y"].median()
+    assert "median of y" in words(ax.figure)
+
+
+def test_binned_residuals_keep_equal_predictions_together():
+    assert len(plots.residuals(fitted("m10.3")).axes[0].lines[-1].get_xdata()) == 3
+
+
+def test_names_are_not_read_as_mathematics():
+    name = r"$\frac$ _x"
+    data = example("poisson").data.rename(columns={"x": name}).replace({"f": {"a": name}})
+    fit = pg.GLM(f"y ~ `{name}` + f", family="poisson").fit(data, seed=1)
+    for figure in (
+        plots.effects(fit, name, by="f"),
+        plots.trace(fit),
+        plots.pairs(fit),
+        plots.density(fit.draws()),
+    ):
+        assert r"\$\frac\$ _x" in words(figure)

@@ -1,0 +1,57 @@
+"""The HTML report, as a browser sees it."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from helpers import fitted, fitted_example
+
+import pymc_glms as pg
+
+NAME = "<script>document.title='run'</script> & co"
+PROBE = """<script>addEventListener("load", () => document.body.dataset.probe = JSON.stringify([
+    document.title, [...document.images].filter(image => image.naturalWidth > 0).length,
+    performance.getEntriesByType("resource").length,
+    document.documentElement.scrollWidth <= innerWidth,
+]))</script>"""
+
+
+def test_the_report_in_a_browser(tmp_path):
+    browser = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if not browser:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "Install Chromium to test the report."
+        )
+    path = pg.report(
+        {NAME: fitted("m10.11"), "intercept": fitted("m10.14")}, tmp_path / "report.html"
+    )
+    page = path.read_text()
+    assert not re.search(r"""(src|href)=["'](?!data:|#)|<script|<link""", page)
+    assert page.count("<figcaption>") == page.count("<img") == 7
+    assert all(
+        f"<h3>{part}" in page for part in ("Priors", "Summary", "Diagnostics", "Predictive checks")
+    )
+    path.write_text(page.replace("</body>", f"{PROBE}</body>"))
+    flags = "headless disable-gpu disable-quic no-first-run"
+    flags += " disable-background-networking disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        browser,
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path / 'profile'}",
+        path.as_uri(),
+    ]
+    seen = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    assert 'data-probe="[&quot;Model report&quot;,7,0,true]"' in seen
+    assert "<h2>&lt;script&gt;document.title='run'&lt;/script&gt; &amp; co</h2>" in seen
+
+
+def test_fits_that_cannot_be_compared_are_still_reported(tmp_path):
+    fits = [fitted_example(family) for family in ("categorical", "multinomial", "beta")]
+    assert "cannot be compared" in pg.report(fits, tmp_path / "report.html").read_text()
