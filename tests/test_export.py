@@ -58,7 +58,7 @@ def test_code_of_every_entry(name):
     np.testing.assert_allclose(log_density(written, draws), log_density(built, draws), rtol=1e-8)
     assert {x.name for x in written.deterministics} == {x.name for x in built.deterministics}
     source = model.code()
-    assert 14 <= len(source.splitlines()) <= (42 if name == "iris.categorical" else 35)
+    assert 14 <= len(source.splitlines()) <= (40 if name == "iris.categorical" else 35)
     assert set(re.findall(r"^import (\w+)", source, re.MULTILINE)) <= {
         "numpy",
         "pandas",
@@ -198,6 +198,7 @@ def test_bambi_gets_our_design_for_any_formula():
     np.testing.assert_allclose(theirs, model._bind(model.data).rows["mu.design"])
 
 
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # Bambi's own use of xarray.
 def test_a_bambi_fit_agrees():
     posterior = (
         pg.get_model("m10.15")

@@ -160,7 +160,7 @@ def test_multinomial():
 
 @every_case
 def test_works_in_a_hand_written_model(name, parameters, law):
-    y = law.ppf([0.2, 0.5, 0.9])
+    y = law.ppf(np.array([0.2, 0.5, 0.9]))
     with pm.Model(coords={"row": range(3)}) as model:
         pg.families.get(name)("y", **parameters, observed=y, dims="row")
     expected = law.logpdf(y) if hasattr(law, "logpdf") else law.logpmf(y)

@@ -91,8 +91,6 @@ def free_coordinates(names, model, values):
     parts = []
     for variable in model.free_RVs:
         draw = draws[variable.name]
-        if variable.name.startswith("chol_"):
-            draw = draw[:, *np.tril_indices(draw.shape[-1], -1)]
         parts.append((draw[:, :-1] if variable.name == "shares" else draw).reshape(len(values), -1))
     return np.hstack(parts)
 

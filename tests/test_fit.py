@@ -137,6 +137,15 @@ def test_an_improper_posterior_is_refused(model, named):
         model.fit(seed=1)
 
 
+@pytest.mark.filterwarnings("ignore:This fit is not sound")
+def test_a_funnel_with_no_mode_is_still_sampled():
+    priors = {"Intercept": Normal(0, 1), "sigma": Gamma(1, 1)}
+    fit = pg.GLM("y ~ 1", family="gaussian", priors=priors).fit({"y": [0.5]}, seed=1)
+    grid, sigma = np.linspace(0, 20, 20_001), by_chain(fit, "sigma")
+    density = np.exp(-grid) * stats.norm.pdf(0.5, 0, np.hypot(1, grid))
+    assert abs(sigma.mean() - np.average(grid, weights=density)) < 4 * mcse(sigma)
+
+
 def test_a_flat_prior_that_the_data_bound_is_accepted():
     assert separation.logistic.update(priors={"slopes": Flat()}).fit(seed=1).diagnostics().ok
 
@@ -207,13 +216,13 @@ def test_predictive_draws_have_the_expected_mean(family):
 def test_methods_do_not_change_the_fit():
     fit = kline.additive.fit(seed=1)
     before = fit.expected()
-    fit.draws().iloc[:] = 0
-    fit.summary().iloc[:] = 0
-    fit.data.drop(index=0, inplace=True)
+    for table in (fit.draws(), fit.summary(), fit.data):
+        table.iloc[:, 1] = 0
     fit.idata.posterior["log_pop"].values[:] = 0
     fit.expected().values[:] = 0
     assert fit.expected().equals(before)
     assert fit.summary().equals(fitted("kline.additive").summary())
+    assert fit.data.equals(kline.additive.data)
     assert "log_likelihood" not in fit.idata
 
 

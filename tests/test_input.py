@@ -175,7 +175,8 @@ def test_counts_near_a_million(family):
     y = np.random.default_rng(1).poisson(1e6 * np.exp(0.5 * CLEAN["x"]))
     summary = pg.GLM("y ~ x", family=family).fit(changed("y", y), seed=1).summary()
     truth = pd.Series({"Intercept": np.log(1e6), "x": 0.5})
-    assert (abs(summary["mean"] - truth) < 4 * summary["sd"])[truth.index].all()
+    summary = summary.loc[truth.index]
+    assert (abs(summary["mean"] - truth) < 4 * summary["sd"]).all()
 
 
 def test_new_data_keeps_what_was_learned():
@@ -192,8 +193,8 @@ def test_new_data_keeps_what_was_learned():
 
 def test_a_label_may_be_a_number_here_and_text_there():
     fit = pg.GLM("y ~ C(g)", family="poisson").fit(CLEAN, seed=1)
-    for spelling in (["2", "5"], [2.0, 5.0], pd.Categorical([2, 5])):
-        assert fit.expected({"g": spelling}).equals(fit.expected({"g": [2, 5]}))
+    for spelling in (["3", "5"], [3.0, 5.0], pd.Categorical([3, 5])):
+        assert fit.expected({"g": spelling}).equals(fit.expected({"g": [3, 5]}))
 
 
 def test_category_responses():

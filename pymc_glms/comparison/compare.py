@@ -13,7 +13,14 @@ from arviz_stats.utils import ELPDDataLOO
 from pymc_glms import seeds
 from pymc_glms._lazy import special
 from pymc_glms.catalogue.registry import name_models
-from pymc_glms.comparison.results import KFoldResult, LooResult, Outcome, WaicResult, totals
+from pymc_glms.comparison.results import (
+    KFoldResult,
+    LooResult,
+    Outcome,
+    WaicResult,
+    standard_error,
+    totals,
+)
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.fit import Fit
 from pymc_glms.memory import require_memory
@@ -102,7 +109,7 @@ def compare(fits: Any, criterion: str = "loo", **options: Any) -> pd.DataFrame:
     pointwise = np.array([result.elpd_i for result in results.values()])
     differences = pointwise - pointwise[table["elpd"].argmax()]
     table["elpd_diff"] = table["elpd"] - table["elpd"].max()
-    table["dse"] = np.sqrt(pointwise.shape[1] * differences.var(axis=1))
+    table["dse"] = list(map(standard_error, differences))
     table["weight"] = _stacking_weights(pointwise)
     table.attrs["criterion"] = kinds.pop()
     return table.sort_values("elpd", ascending=False, kind="stable")

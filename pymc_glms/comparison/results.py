@@ -143,11 +143,16 @@ def log_mean_exp(log_terms: np.ndarray) -> np.ndarray:
     return special.logsumexp(log_terms, axis=0) - np.log(len(log_terms))
 
 
+def standard_error(pointwise: np.ndarray) -> float:
+    """Of the sum over rows, as ArviZ and the loo package compute it."""
+    return float(np.sqrt(len(pointwise) * pointwise.var(ddof=1))) if len(pointwise) > 1 else 0.0
+
+
 def totals(elpd_i: np.ndarray, lppd_i: np.ndarray, n_samples: int) -> dict[str, Any]:
     """The fields that every result has."""
     return {
         "elpd": float(elpd_i.sum()),
-        "se": float(np.sqrt(len(elpd_i) * elpd_i.var())),
+        "se": standard_error(elpd_i),
         "p": float((lppd_i - elpd_i).sum()),
         "elpd_i": by_row(elpd_i),
         "n_samples": n_samples,

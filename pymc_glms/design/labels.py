@@ -16,6 +16,8 @@ type Label = int | float | str
 
 def plain_label(value: Any) -> Label:
     """A label as a plain number or text: 2.0, ``np.int8(2)`` and 2 are the same label."""
+    if isinstance(value, np.timedelta64):  # NumPy counts it among the integers.
+        return str(pd.Timedelta(value))
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     if isinstance(value, Real | Decimal):

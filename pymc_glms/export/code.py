@@ -81,14 +81,11 @@ class _Writer:
         target = self.arguments[predictor.parameter]
         sums = [self._summands(predictor, output) for output in range(len(predictor.prefixes))]
         if predictor.several:
-            etas = [self.identifiers.fresh(f"eta_{output + 1}") for output in range(len(sums))]
-            for eta, summands in zip(etas, sums, strict=True):
-                self.predictors += wrapped(f"{eta} = ", summands, " + ", "", 8)
-            baseline = [f"pt.zeros_like({etas[0]})"] * self.problem.family.has_baseline
+            etas = [" + ".join(summands) for summands in sums]
+            baseline = ["pt.zeros(len(data))"] * self.problem.family.has_baseline
             stacked = self.identifiers.fresh("eta")
-            self.predictors += wrapped(
-                f"{stacked} = pt.stack([", baseline + etas, ", ", "], axis=-1)", 8
-            )
+            start = f"{stacked} = pt.stack(["
+            self.predictors += wrapped(start, baseline + etas, ", ", "], axis=-1)", 8)
             self.predictors.append(f"{target} = {link.inverse_code.format(stacked)}")
             return
         latent = predictor.parameter == "mu" and self.problem.family.parameters[0].latent
@@ -104,7 +101,7 @@ class _Writer:
         def fresh(name: str) -> str:
             # The categories are numbered, which keeps a line with all the slopes short.
             if predictor.several and self.problem.family.has_baseline:
-                name = name.replace(prefix, "", 1) + f"_{output + 1}"
+                name = name.replace(prefix, "", 1).replace("Intercept", "a") + f"_{output + 1}"
             return self.identifiers.fresh(name)
 
         intercept = variables[0] if predictor.has_intercept else None
@@ -212,25 +209,47 @@ class _Writer:
         z, effects = fresh(f"z_{block.term.name}"), fresh(f"r_{block.term.name}")
         self.priors += self._call(z, "Normal", group.standardised, dims=dims)
         scaled = f"{z} * {sds[0]}"
-        if group.cholesky:
-            cholesky, eta = fresh("chol"), vars(self.problem.priors[block.cor.start])["eta"]
-            self.priors += self._call(
-                cholesky, "LKJCorr", group.cholesky, f"n={block.width}", f"eta={eta:.12g}"
+        if group.partial:
+            scaled = (
+                f"{z} @ {self._correlations(group, group.partial)}.T * pt.stack([{', '.join(sds)}])"
             )
-            for cor, i, j in zip(group.cors, *np.tril_indices(block.width, -1), strict=True):
-                self.priors += self._call(
-                    "", "Deterministic", cor.name, f"{cholesky}[{i}] @ {cholesky}[{j}]"
-                )
-            scaled = f"{z} @ {cholesky}.T * pt.stack([{', '.join(sds)}])"
         self.priors += self._call(effects, "Deterministic", group.effects.name, scaled, dims=dims)
         index = self.data.group(block.term)
         return [
             " * ".join(
-                [f"{effects}[{index}, {at}]" if group.cholesky else f"{effects}[{index}]"]
+                [f"{effects}[{index}, {at}]" if group.partial else f"{effects}[{index}]"]
                 + (self.data.column(column) if column != INTERCEPT else [])
             )
             for at, column in enumerate(block.term.columns)
         ]
+
+    def _correlations(self, group: GroupVariables, name: str) -> str:
+        """The lines for an LKJ prior. Gives the name of the correlation matrix's Cholesky factor."""
+        width, fresh = group.block.width, self.identifiers.fresh
+        unit, cholesky = fresh("unit"), fresh("chol")
+        prior = self.problem.priors[group.block.cor.start]
+        beta = keywords(self.names.partial_prior(group))
+        self.priors.append(
+            f"# {prior} makes each partial correlation a beta stretched over (-1, 1)."
+        )
+        self.priors += self._call(unit, "Beta", name, *beta, dims=group.partial_dims)
+        if width == 2:
+            cor = fresh("cor")
+            self.priors += self._call(cor, "Deterministic", group.cors[0].name, f"2 * {unit} - 1")
+            self.priors.append(
+                f"{cholesky} = pt.stacklists([[1, 0], [{cor}, pt.sqrt(1 - {cor}**2)]])"
+            )
+            return cholesky
+        partial, rest = fresh("partial"), fresh("rest")
+        self.priors += [
+            f"{partial} = pt.eye({width})[np.tril_indices({width}, -1)].set(2 * {unit} - 1)",
+            f"{rest} = 1 - pt.tril({partial}, -1) ** 2",
+            f"{cholesky} = {partial} * pt.sqrt(pt.cumprod({rest}, axis=1) / {rest})",
+        ]
+        for cor_of, i, j in zip(group.cors, *np.tril_indices(width, -1), strict=True):
+            product = f"{cholesky}[{i}] @ {cholesky}[{j}]"
+            self.priors += self._call("", "Deterministic", cor_of.name, product)
+        return cholesky
 
     def _likelihood(self) -> list[str]:
         family, response = self.problem.family, self.problem.design.response

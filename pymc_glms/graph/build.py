@@ -121,9 +121,11 @@ def _group_term(names: Names, group: GroupVariables) -> Tensor:
     block, rows, dims = group.block, names.problem.rows, group.effects.dims
     sds = [distribution(names.prior(sd), sd.name) for sd in group.sds]
     z = pm.Normal(group.standardised, dims=dims)
-    if group.cholesky:
-        eta = vars(names.problem.priors[block.cor.start])["eta"]
-        cholesky = pm.LKJCorr(group.cholesky, n=block.width, eta=eta, dims=group.cholesky_dims)
+    if group.partial:
+        unit = distribution(names.partial_prior(group), group.partial, dims=group.partial_dims)
+        partial = pt.eye(block.width)[np.tril_indices(block.width, -1)].set(2 * unit - 1)
+        rest = 1 - pt.tril(partial, -1) ** 2
+        cholesky = partial * pt.sqrt(pt.cumprod(rest, axis=1) / rest)
         for cor, i, j in zip(group.cors, *np.tril_indices(block.width, -1), strict=True):
             pm.Deterministic(cor.name, cholesky[i] @ cholesky[j])
         effects = pm.Deterministic(group.effects.name, z @ cholesky.T * pt.stack(sds), dims=dims)
@@ -132,6 +134,6 @@ def _group_term(names: Names, group: GroupVariables) -> Tensor:
     level = pm.Data(names.fresh(f"{block.term.name}_index"), rows[block.term.level_key], dims="obs")
     if block.term.columns == (INTERCEPT,):
         return effects[level]
-    matrix = rows[block.term.design_key] if group.cholesky else rows[block.term.design_key][:, 0]
+    matrix = rows[block.term.design_key] if group.partial else rows[block.term.design_key][:, 0]
     design = pm.Data(names.fresh(f"{block.term.name}_design"), matrix, dims=("obs", *dims[1:]))
-    return (effects[level] * design).sum(axis=-1) if group.cholesky else effects[level] * design
+    return (effects[level] * design).sum(axis=-1) if group.partial else effects[level] * design

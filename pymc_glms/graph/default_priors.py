@@ -11,7 +11,7 @@ from pymc_glms.design.design import Design
 from pymc_glms.design.predictor import Predictor
 from pymc_glms.design.rows import Rows
 from pymc_glms.graph.layout import Layout
-from pymc_glms.priors import LKJ, Exponential, Normal, Prior
+from pymc_glms.priors import LKJ, Exponential, Gamma, Normal, Prior
 
 WIDTH = 2.5
 
@@ -37,7 +37,7 @@ def default_priors(design: Design, rows: Rows, layout: Layout) -> list[Prior]:
         priors += [cutpoint] * len(layout.names[layout.cutpoints])
     for parameter in design.family.parameters:
         if parameter.name in layout.constants:
-            priors.append(parameter.prior or Exponential(1 / outcome_spread(design, rows)))
+            priors.append(parameter.prior or _spread_prior(design, rows))
     for block in layout.blocks:
         unit = scales[block.predictor.parameter].unit
         priors += [Exponential(_step(c, block.predictor) / unit) for c in block.term.columns]
@@ -82,6 +82,13 @@ def intercept_like(predictor: Predictor) -> list[Column]:
         return [INTERCEPT]
     cells = [column for column in predictor.columns if len(column.levels) == len(column.parts)]
     return [column for column in cells if column.term == cells[0].term]
+
+
+def _spread_prior(design: Design, rows: Rows) -> Prior:
+    rate = 1 / outcome_spread(design, rows)
+    # With a coefficient for every row the data cannot keep the spread from zero, so the prior must.
+    saturated = _informative(design, rows)[1].sum() <= len(design.predictors["mu"].columns)
+    return Gamma(8, 8 * rate) if saturated else Exponential(rate)
 
 
 def _informative(design: Design, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

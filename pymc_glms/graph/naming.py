@@ -30,15 +30,19 @@ class Variable:
 
 @dataclass(frozen=True)
 class GroupVariables:
-    """The variables of one group term."""
+    """The variables of one group term.
+
+    `partial` holds its partial correlations, moved from (-1, 1) to (0, 1). Under LKJ they are
+    independent betas. PyMC's compute_log_likelihood fails on a model that has a ``pm.LKJCorr``.
+    """
 
     block: GroupBlock
     sds: list[Variable]
     cors: list[Variable]
     effects: Variable
     standardised: str
-    cholesky: str | None
-    cholesky_dims: tuple[str, ...]
+    partial: str | None
+    partial_dims: tuple[str, ...]
 
 
 class Names:
@@ -98,6 +102,13 @@ class Names:
         }
         return Call(first.name, {k: v[0] if len(set(v)) == 1 else v for k, v in by_entry.items()})
 
+    def partial_prior(self, group: GroupVariables) -> Call:
+        """The LKJ prior, as it falls on the partial correlations."""
+        block = group.block
+        eta = vars(self.problem.priors[block.cor.start])["eta"]
+        shapes = (eta + (block.width - 2 - np.tril_indices(block.width, -1)[1]) / 2).tolist()
+        return Call("Beta", dict.fromkeys(("alpha", "beta"), shapes if shapes[1:] else eta))
+
     @property
     def reported(self) -> list[Variable]:
         """The variables that cover the flat vector."""
@@ -114,8 +125,8 @@ class Names:
         dims = {name: x.dims for x in self.reported for name in (x.name, x.centred) if name}
         for group in self.groups:
             dims[group.standardised] = group.effects.dims
-            if group.cholesky:
-                dims[group.cholesky] = group.cholesky_dims
+            if group.partial:
+                dims[group.partial] = group.partial_dims
         if self.problem.r2:
             dims |= {self.r2_slopes: (self.r2_dim,), self.r2_shares: (self.label_dim or "",)}
         return dims
@@ -130,14 +141,17 @@ class Names:
             block = group.block
             z = np.linalg.solve(block.covariance_factor(values), block.effects_of(values))
             draws[group.standardised] = z.swapaxes(-1, -2).reshape(draws[group.effects.name].shape)
-            if group.cholesky:
-                draws[group.cholesky] = block.correlation_factor(values)
+            if group.partial:
+                factor, below = block.correlation_factor(values), np.tril_indices(block.width, -1)
+                remaining = np.sqrt(np.square(factor)[..., ::-1].cumsum(axis=-1)[..., ::-1])
+                partial = (factor[..., *below] / remaining[..., *below] + 1) / 2
+                draws[group.partial] = partial if group.partial_dims else partial[..., 0]
         if self.problem.r2:
             slopes = draws[self.r2_slopes] = values[..., layout.coefficients["mu"]].copy()
             explained = (slopes @ self.problem.r2_covariance * slopes).sum(axis=-1, keepdims=True)
             link = self.problem.design.specification.link("mu")
-            below = link.backward(centred[..., layout.cutpoints] / np.sqrt(1 + explained))
-            draws[self.r2_shares] = np.diff(below, prepend=0.0, append=1.0)
+            cumulative = link.backward(centred[..., layout.cutpoints] / np.sqrt(1 + explained))
+            draws[self.r2_shares] = np.diff(cumulative, prepend=0.0, append=1.0)
         return draws
 
     def from_posterior(self, posterior: Mapping[str, Any]) -> np.ndarray:
@@ -195,20 +209,21 @@ class Names:
         )
         dims = [self.dim(f"{block.term.name}_level", levels)]
         positions = block.effects_of(everywhere).T
-        cholesky = None
-        square: tuple[str, ...] = ()
+        partial = None
+        pairs: tuple[str, ...] = ()
         if block.width == 1:
             positions = positions[:, 0]
         else:
             dims.append(self.dim(f"{block.term.name}_effect", block.effect_names))
-            cholesky = self.fresh(f"chol_{stem}")
-            square = (dims[1], self.dim(f"{dims[1]}_2", block.effect_names))
+            partial = self.fresh(f"partial_{stem}")
+            if block.width > 2:
+                pairs = (self.dim(f"{block.term.name}_pair", self.problem.layout.names[block.cor]),)
         return GroupVariables(
             block,
             [self._scalar(at) for at in everywhere[block.sd]],
             [self._scalar(at) for at in everywhere[block.cor]],
             Variable(self.fresh(f"r_{stem}"), positions, tuple(dims)),
             self.fresh(f"z_{stem}"),
-            cholesky,
-            square,
+            partial,
+            pairs,
         )

@@ -71,6 +71,14 @@ def around_mode(target: Target) -> Target:
     return target
 
 
+def describes_posterior(mode: Target) -> bool:
+    """Whether the mode's curvature holds for a step in every direction, as it does not in a funnel."""
+    origin = np.zeros(len(mode.centre))
+    steps = 0.01 * np.eye(len(mode.rotation), len(mode.centre))
+    logps, gradients = mode.evaluate(np.vstack([origin, steps, -steps, steps.sum(axis=0)]))
+    return bool(np.isfinite(gradients).all() and logps.min() > logps[0] - 1 - 0.01 * len(steps))
+
+
 def around_draws(target: Target, points: np.ndarray) -> Target:
     """Centred and whitened by an earlier run, which sees the skew that the mode cannot."""
     points = points.reshape(-1, points.shape[-1])

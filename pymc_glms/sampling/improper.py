@@ -25,7 +25,10 @@ def refuse_improper(start: Target, mode: Target) -> None:
     )
     level = axes[steepness < 0.1]
     travelled = to_units @ (mode.centre - start.centre)[flat]
-    plain = mode.moved(mode.centre, np.zeros((0, 0)))
+    # A log-scale parameter may have run so far that a further step would overflow.
+    reach = np.where(np.array(problem.layout.domains) == "positive", 20.0, np.inf)
+    base = start.centre + np.clip(mode.centre - start.centre, -reach, reach)
+    plain = mode.moved(base, np.zeros((0, 0)))
     peak, _ = plain.evaluate(np.zeros(len(mode.centre)))
     for direction in (
         *to_units.T,

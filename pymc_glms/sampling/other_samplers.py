@@ -33,8 +33,7 @@ def run_pymc(
     if settings.sampler == "pymc":
         options = {"init": "adapt_diag", "nuts": nuts | {"max_treedepth": settings.max_treedepth}}
     else:
-        depth = {"max_tree_depth": settings.max_treedepth}
-        options = {"nuts": nuts | {"jitter": False, "nuts_kwargs": depth}}
+        options = {"nuts": nuts | {"jitter": False, "max_tree_depth": settings.max_treedepth}}
     draws = settings.draws * settings.thin
     idata = pm.sample(
         draws,

@@ -42,7 +42,7 @@ def sample(
     rng, progress = np.random.default_rng(seed), progress or Progress()
     attempts: list[dict[str, Any]] = []
     with single_threaded_blas():
-        target = _prepare(problem, progress)
+        start, target = _prepare(problem, progress)
         for attempt in settings.attempts(problem.layout.size):
             progress.describe("Sampling again, more carefully" if attempts else "Sampling")
             run_seed = int(rng.integers(2**31))
@@ -62,13 +62,16 @@ def sample(
             attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
             if not mixing.is_troubled:
                 break
-            # Chains that disagree widely describe no posterior, so they cannot guide the next run.
-            if attempt.sampler == "nutpie" and mixing.r_hat.max() < 1.2:
+            # Chains that disagree widely cannot guide the next run, and the mode may have misled them.
+            if not mixing.r_hat.max() < 1.2:
+                target = start
+            elif attempt.sampler == "nutpie":
                 target = geometry.around_draws(target, points)
     return Samples(values, statistics, mixing, tuple(attempts))
 
 
-def _prepare(problem: Problem, progress: Progress) -> Target:
+def _prepare(problem: Problem, progress: Progress) -> tuple[Target, Target]:
+    """The target in rough coordinates, and in the best that are known before sampling."""
     start = geometry.rough_start(Target.of(problem, progress))
     progress.describe("Finding the mode")
     logp, gradient = start.evaluate(np.zeros(problem.layout.size))
@@ -79,7 +82,7 @@ def _prepare(problem: Problem, progress: Progress) -> Target:
         )
     mode = geometry.around_mode(start)
     refuse_improper(start, mode)
-    return mode
+    return start, mode if geometry.describes_posterior(mode) else start
 
 
 def _thin(statistics: dict[str, np.ndarray], thin: int) -> dict[str, np.ndarray]:
