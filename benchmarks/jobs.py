@@ -1,7 +1,7 @@
 """One benchmark job, from imports to the summary: ``python jobs.py LIBRARY JOB [ROWS]``.
 
 The last line of output is JSON with the lowest bulk ESS. Both libraries use their default priors
-and four chains of 1,000 draws after 1,000 of tuning.
+and four chains of 1,000 draws after their default tuning.
 """
 
 import json

@@ -21,7 +21,7 @@ from pymc_glms.graph.prior_keys import may_apply, merge_priors, refuse_unknown_k
 from pymc_glms.graph.problem import Problem
 from pymc_glms.memory import paused_collection
 from pymc_glms.priors import Prior
-from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.settings import DEFAULT_TUNE, Settings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -225,7 +225,7 @@ class GLM:
         data: Any = None,
         *,
         draws: int = 1000,
-        tune: int = 1000,
+        tune: int = DEFAULT_TUNE,
         chains: int = 4,
         seed: seeds.Seed = None,
         progress: bool = True,
@@ -246,7 +246,8 @@ class GLM:
         data
             A pandas or polars DataFrame, or a dict of columns. The default is the model's own rows.
         draws, tune, chains
-            Draws that are kept and draws for tuning, in each chain.
+            Draws that are kept and draws for tuning, in each chain. Unless `tune` is given, a
+            table of more than 20,000 distinct rows gets less tuning on the first attempt.
         seed
             The same seed gives the same draws, on any number of cores.
         progress

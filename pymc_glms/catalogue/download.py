@@ -1,6 +1,7 @@
 """Files that belong to other people's repositories: fetched on first use, checked and cached."""
 
 import os
+import warnings
 from pathlib import Path
 
 from pymc_glms.errors import DataError
@@ -14,7 +15,9 @@ class DownloadError(DataError, OSError):
 
 def fetch(url: str, sha256: str) -> Path:
     """The checked file: from the ``PYMC_GLMS_DATA`` folder, the cache, or the network."""
-    import pooch
+    # pooch imports tqdm, which warns in a notebook about a progress bar that is not used here.
+    with warnings.catch_warnings(action="ignore"):
+        import pooch
 
     name = url.rpartition("/")[2]
     if (folder := os.environ.get(FOLDER_VARIABLE)) and (

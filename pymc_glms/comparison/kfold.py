@@ -71,8 +71,7 @@ def kfold(
 ) -> KFoldResult:
     """Refit without each fold, and score its rows."""
     problem, n_folds = posterior.problem, int(folds.max()) + 1
-    tune = FOLD_TUNING if settings.tune == Settings.tune else settings.tune
-    settings = replace(settings, sampler="nutpie", tune=tune)
+    settings = replace(settings, sampler="nutpie", tune=settings.tune or FOLD_TUNING)
     tasks = [(problem, folds == fold, settings, [seed, fold]) for fold in range(n_folds)]
     elpd, effective, troubled = np.empty(len(folds)), np.empty(len(folds)), []
     for fold, result in enumerate(

@@ -9,12 +9,16 @@ from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
 
-from pymc_glms._lazy import Tensor, pt
+import pytensor.tensor as pt
+from pytensor.graph import ancestors
+
+from pymc_glms._lazy import Tensor
 from pymc_glms.families import Family, Value
 from pymc_glms.families.links import Link
 from pymc_glms.families.numerics import log1p_exp_minus_abs, softplus
 from pymc_glms.graph.group_effects import group_effects
 from pymc_glms.graph.problem import Problem
+from pymc_glms.graph.product import Product
 from pymc_glms.priors import Kernel
 
 
@@ -141,7 +145,7 @@ def _cutpoints(graph: Density, structure: Structure) -> tuple[Tensor, Tensor]:
     # Under R2 the slopes are multivariate t, and Dirichlet(1) shares make the cutpoints sorted
     # draws from the latent error's distribution, stretched by the latent sd.
     slopes = graph.parameter("mu")
-    explained = pt.dot(slopes, pt.dot(graph.given("r2.covariance", (None, None)), slopes))
+    explained = pt.sum(slopes * Product(True)(graph.given("r2.covariance", (None, None)), slopes))
     log_sd = 0.5 * pt.log1p(explained)
     link = dict(structure.links)["mu"]
     given_slopes = pt.sum(link.log_slope(cutpoints * pt.exp(-log_sd)) + log_gaps)
@@ -155,7 +159,8 @@ def _linear_predictor(
     coefficients = graph.parameter(name, (None, None) if several else (None,))
     # The design is held as (column, row), which is the quick way round for tall data.
     design = graph.given(f"{name}.design", (None, None))
-    eta = pt.dot(coefficients, design) + graph.given(f"{name}.offset")
+    products = pt.dot(coefficients, design) if several else Product(True)(design, coefficients)
+    eta = products + graph.given(f"{name}.offset")
     priors = []
     for position, group in enumerate(structure.groups):
         if group.parameter == name:
@@ -170,8 +175,6 @@ def _linear_predictor(
 
 def _likelihood(graph: Density, structure: Structure, arguments: dict[str, Any]) -> Tensor:
     """The weighted sum over rows, with each term of the logp evaluated as seldom as it can be."""
-    from pytensor.graph import ancestors
-
     tensors = {name: getattr(given, "eta", given) for name, given in arguments.items()}
     by_row = {tensors[name] for name in structure.with_formula}
     unknowns = set(tensors.values())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pymc_glms.comparison.compare import Fits, by_name, mix, model_weights
 from pymc_glms.design.table import Table
@@ -15,7 +16,7 @@ from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.graph.problem import Problem
 from pymc_glms.plots import _style as style
 from pymc_glms.plots._effects_grid import Grid
-from pymc_glms.plots._outcome import is_skewed, outcome_label, per_trial
+from pymc_glms.plots._outcome import fit_outcome_axis, outcome_label, per_trial
 
 
 def effects(
@@ -125,8 +126,8 @@ def effects(
                 "/".join(map(str, cell)) for cell in product(*(grid.values[name] for name in xs))
             )
             panel.set_xticks(range(n_x), [style.text(tick) for tick in ticks])
-    if is_skewed(problem):
-        axes[0].set_yscale("symlog", linthresh=1, linscale=0.4)
+    if scored or not problem.family.has_cutpoints:
+        fit_outcome_axis(axes[0], problem)
     ylabel = (
         f"probability of {response.name}"
         if by_label and not response.several
@@ -202,12 +203,9 @@ def _draw_data(
         "linestyle": "none",
     }
     if grid.continuous and not joined and not indicators:
-        return ax.plot(
-            points["x"],
-            points["y"],
-            alpha=float(np.clip(12 / np.sqrt(len(points) + 1), 0.1, 0.8)),
-            **look,
-        )[0]
+        alpha = float(np.clip(12 / np.sqrt(len(points) + 1), 0.1, 0.8))
+        ax.plot(points["x"], points["y"], alpha=alpha, **look)
+        return Line2D([], [], **look | {"color": style.DATA})
     cells = points["x"].to_numpy()
     if grid.continuous and points["x"].nunique() > 12:
         cells = pd.qcut(cells, 8, labels=False, duplicates="drop")
@@ -221,7 +219,7 @@ def _draw_data(
     )
     for _, line in means.groupby(level=0):
         ax.plot(line["x"], line["y"], **look)
-    return ax.plot([], [], **look)[0]
+    return Line2D([], [], **look | {"color": style.DATA})
 
 
 def _caption(grid: Grid, shares: dict[str, float]) -> str:

@@ -1,6 +1,7 @@
 """What the predictive plots share: replicates, and the scale to show an outcome on."""
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from pymc_glms import seeds
 from pymc_glms._lazy import stats
@@ -10,6 +11,7 @@ from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
 from pymc_glms.fit import Fit
 from pymc_glms.graph.problem import Problem
+from pymc_glms.plots._style import text
 from pymc_glms.posterior.predict import Posterior
 
 
@@ -36,6 +38,16 @@ def is_skewed(problem: Problem) -> bool:
     return bool(
         unbounded and outcomes.max() > 20 and np.ptp(outcomes) > 0 and stats.skew(outcomes) > 1.5
     )
+
+
+def fit_outcome_axis(ax: Axes, problem: Problem) -> None:
+    """Make the y axis logarithmic for a skewed outcome, and name ordered categories on it."""
+    response = problem.design.response
+    if is_skewed(problem):
+        ax.set_yscale("symlog", linthresh=1, linscale=0.4)
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], -0.2))
+    elif problem.family.has_cutpoints:
+        ax.set_yticks(response.scores, [text(label) for label in response.labels])
 
 
 def per_trial(response: Response, rows: Rows, outcomes: np.ndarray) -> np.ndarray:

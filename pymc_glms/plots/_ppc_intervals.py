@@ -9,7 +9,7 @@ from pymc_glms.design.table import Table
 from pymc_glms.errors import ModelError
 from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import is_skewed, outcome_label, per_trial, posterior_of
+from pymc_glms.plots._outcome import fit_outcome_axis, outcome_label, per_trial, posterior_of
 
 MOST_ROWS = 300
 MOST_LABELLED = 30
@@ -96,10 +96,10 @@ def ppc_intervals(
         xlabel = "row"
     else:
         ax.set_xticks([])
-        xlabel = f"{rows.size:,} of {len(table):,} rows, sorted by prediction"
-    if is_skewed(problem):
-        ax.set_yscale("symlog", linthresh=1, linscale=0.4)
+        xlabel = f"{rows.size:,} of " * (rows.size < len(table))
+        xlabel += f"{len(table):,} rows, sorted by prediction"
     ax.margins(y=0.09)
+    fit_outcome_axis(ax, problem)
     ax.set(
         xlabel=style.text(xlabel + f", within {by}" * bool(by)),
         ylabel=style.text(outcome_label(response)),

@@ -52,7 +52,7 @@ def residuals(
         guides = [
             ax.axhline(bound, color=style.GUIDE, linestyle="--", linewidth=0.8) for bound in (-2, 2)
         ]
-        style.legend(ax, {"about 95% should lie between": guides[0]})
+        style.legend(ax, {"about 95% should lie between these": guides[0]})
     if is_skewed(posterior.problem):
         ax.set_xscale("log")
     ax.set(xlabel=style.text(f"predicted {response.name}"), ylabel=f"{kind.title()} residual")

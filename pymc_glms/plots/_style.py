@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
 
 from pymc_glms.errors import ModelError
@@ -132,7 +133,9 @@ def draw_intervals(
     lines(at, low, high, color=shade, linewidth=1.2 * thin)
     lines(at, lower, upper, color=shade, linewidth=4 * thin)
     place = (median, at) if flip else (at, median)
-    return ax.plot(*place, "o", color=shade, markerfacecolor="white", markersize=5.5 * thin)[0]
+    look: dict[str, Any] = {"marker": "o", "color": shade, "markerfacecolor": "white"}
+    ax.plot(*place, linestyle="none", markersize=5.5 * thin, **look)
+    return Line2D([], [], markersize=5.5, **look)
 
 
 def bandwidth(values: np.ndarray) -> float:

@@ -16,6 +16,8 @@ import scipy
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 from pytensor.link.numba.cache import NUMBA_CACHE_PATH, compile_numba_function_src
 
+import pymc_glms
+
 _LOADED: dict[str, Any] = {}
 
 
@@ -58,6 +60,7 @@ def cached_function(
 def _environment() -> str:
     versions = [library.__version__ for library in (pytensor, numba, llvmlite, np, scipy)]
     processor = get_host_cpu_name(), get_host_cpu_features().flatten()
+    versions.append(pymc_glms.__version__)
     return str([sys.version, versions, processor, pytensor.config.numba__fastmath])
 
 

@@ -10,7 +10,7 @@ from pymc_glms.graph.problem import Problem
 from pymc_glms.priors import LKJ, Kernel
 
 # A block of the design stays in the processor's cache between the predictor and the gradient.
-BLOCK_CELLS = 50_000
+BLOCK_CELLS = 40_000
 MIN_BLOCK_ROWS = 512
 
 type Arrays = dict[str, np.ndarray]
@@ -97,7 +97,26 @@ def row_inputs(layout: Layout, rows: Rows) -> list[Arrays]:
     )
     starts = range(0, max(1, rows.size), size)
     share = {"share": np.array([1 / len(starts)])}
-    return [_block(layout, rows.take(slice(at, at + size))) | share for at in starts]
+    blocks = [_block(layout, rows.take(slice(at, at + size))) | share for at in starts]
+    return _packed(blocks) if len(blocks) > 1 else blocks
+
+
+def _packed(blocks: list[Arrays]) -> list[Arrays]:
+    """Large data is read from main memory on every gradient, so make that read short and smooth.
+
+    One allocation gets huge pages. An array that repeats the last block's, as weights of one and
+    offsets of zero do, is stored once.
+    """
+    store, used = np.empty(sum(array.size for block in blocks for array in block.values())), 0
+    for previous, block in zip([{}, *blocks], blocks, strict=False):
+        for name, array in block.items():
+            if name in previous and np.array_equal(previous[name], array):
+                block[name] = previous[name]
+                continue
+            block[name] = store[used : used + array.size].reshape(array.shape)
+            block[name][...] = array
+            used += array.size
+    return blocks
 
 
 def _block(layout: Layout, rows: Rows) -> Arrays:

@@ -35,7 +35,7 @@ def run_nutpie(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Points as (chain, draw, parameter) in the target's coordinates, and their statistics."""
     draws = settings.draws * settings.thin
-    progress.start(settings.chains * (settings.tune + draws))
+    progress.start(settings.chains * ((settings.tune or 0) + draws))
     sampler = nutpie.sample(
         _as_nutpie_model(target),
         draws=draws,

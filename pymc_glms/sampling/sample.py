@@ -14,7 +14,7 @@ from pymc_glms.sampling import geometry
 from pymc_glms.sampling.diagnostics import Mixing
 from pymc_glms.sampling.improper import refuse_improper
 from pymc_glms.sampling.nuts import run_nutpie
-from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.settings import DEFAULT_TUNE, Settings
 from pymc_glms.sampling.target import Target
 
 
@@ -37,13 +37,17 @@ def sample(
     problem: Problem, settings: Settings, seed: Any, progress: Progress | None = None
 ) -> Samples:
     """Draws that depend on the problem, the settings and the seed alone."""
-    cells = settings.chains * (settings.tune + settings.draws) * problem.layout.size
+    cells = (
+        settings.chains * ((settings.tune or DEFAULT_TUNE) + settings.draws) * problem.layout.size
+    )
     require_memory(3 * cells, "Sampling", "Ask for fewer draws, or use fewer groups.")
     rng, progress = np.random.default_rng(seed), progress or Progress()
     attempts: list[dict[str, Any]] = []
     with single_threaded_blas():
         start, target = _prepare(problem, progress)
-        for attempt in settings.attempts(problem.layout.size):
+        # A group's effect rests on that group's rows alone, however many there are in all.
+        informed_by = 0 if problem.layout.blocks else target.rows.size
+        for attempt in settings.attempts(problem.layout.size, informed_by):
             progress.describe("Sampling again, more carefully" if attempts else "Sampling")
             run_seed = int(rng.integers(2**31))
             if attempt.sampler == "nutpie":
@@ -58,7 +62,7 @@ def sample(
                 values = values[:, attempt.thin - 1 :: attempt.thin]
             statistics = _thin(statistics, attempt.thin)
             mixing = Mixing.of(values, statistics["diverging"])
-            used = ("target_accept", "max_treedepth", "thin")
+            used = ("tune", "target_accept", "max_treedepth", "thin")
             attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
             if not mixing.is_troubled:
                 break

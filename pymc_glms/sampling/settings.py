@@ -7,6 +7,15 @@ from pymc_glms.errors import ModelError, require_choice, require_count
 
 # Target acceptance, tree depth, and how many steps are taken for each draw that is kept.
 LADDER = ((0.8, 10, 1), (0.95, 10, 1), (0.99, 11, 2), (0.998, 12, 4))
+# From this many distinct rows, the posterior is so near normal that tuning has little left to learn.
+MANY_ROWS, LEAST_TUNING = 20_000, 150
+
+
+class _Unset(int):
+    """A default that can be told from the same number, typed by the caller."""
+
+
+DEFAULT_TUNE = _Unset(1000)
 
 
 @dataclass(frozen=True)
@@ -14,7 +23,7 @@ class Settings:
     """Sampler settings. None leaves a setting to the ladder."""
 
     draws: int = 1000
-    tune: int = 1000
+    tune: int | None = None
     chains: int = 4
     sampler: str = "nutpie"
     target_accept: float | None = None
@@ -24,8 +33,10 @@ class Settings:
     thin: int = 1
 
     def __post_init__(self) -> None:
+        if isinstance(self.tune, _Unset):
+            object.__setattr__(self, "tune", None)
         for name in ("draws", "tune", "chains", "max_treedepth", "cores"):
-            if getattr(self, name) is not None or name in ("draws", "tune", "chains"):
+            if getattr(self, name) is not None or name in ("draws", "chains"):
                 require_count(name, getattr(self, name))
                 object.__setattr__(self, name, int(getattr(self, name)))
         require_choice("sampler", self.sampler, ("nutpie", "pymc", "numpyro"))
@@ -38,16 +49,19 @@ class Settings:
                 raise ModelError(f"target_accept must lie between 0 and 1, not {accept!r}.")
             object.__setattr__(self, "target_accept", float(accept))
 
-    def attempts(self, dimensions: int) -> list["Settings"]:
+    def attempts(self, dimensions: int, rows: int) -> list["Settings"]:
         """The settings to try, in order. Whatever the caller gave stays as given."""
         # In one dimension NUTS makes fewer than half as many effective draws as steps.
         least_thinning = 2 if dimensions == 1 else 1
+        share = (MANY_ROWS / max(rows, MANY_ROWS)) ** 0.5 if self.sampler == "nutpie" else 1
+        first_tuning = max(LEAST_TUNING, round(DEFAULT_TUNE * share))
         return [
             replace(
                 self,
+                tune=self.tune or (int(DEFAULT_TUNE) if retry else first_tuning),
                 target_accept=self.target_accept or target_accept,
                 max_treedepth=self.max_treedepth or max_treedepth,
                 thin=max(thin, least_thinning),
             )
-            for target_accept, max_treedepth, thin in LADDER
+            for retry, (target_accept, max_treedepth, thin) in enumerate(LADDER)
         ]
