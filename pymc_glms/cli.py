@@ -103,8 +103,7 @@ def compare(
 ) -> None:
     """Rank models of the same rows by how well they predict."""
     require_choice("criterion", criterion, ("loo", "waic", "kfold"))
-    options = {"seed": seed} if criterion == "kfold" else {}
-    table = pg.compare(_fit_all(names, seed, draws), criterion, **options)
+    table = pg.compare(_fit_all(names, seed, draws), criterion, seed=seed)
     if as_json:
         _print_json(_records(table, "name"))
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from pymc_glms.comparison.results import KFoldResult, LooResult, Outcome, WaicRe
 from pymc_glms.errors import require_choice
 from pymc_glms.graph.problem import Problem
 from pymc_glms.posterior import display, tables
-from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.predict import Posterior, thin
 from pymc_glms.sampling.diagnostics import Diagnostics, diagnose
 from pymc_glms.sampling.sample import Samples
 from pymc_glms.sampling.settings import Settings
@@ -74,7 +75,12 @@ class Fit:
         return tables.to_datatree(self._posterior.problem, self._samples)
 
     def to_arviz(
-        self, log_likelihood: bool = True, predictive: bool = True, seed: seeds.Seed = None
+        self,
+        log_likelihood: bool = True,
+        predictive: bool = True,
+        seed: seeds.Seed = None,
+        *,
+        draws: int | None = None,
     ) -> xr.DataTree:
         """Copy `idata`, and add the pointwise groups.
 
@@ -85,6 +91,8 @@ class Fit:
             positions here, as they are in PyMC.
         seed
             For the predictive draws. The default is the fit's.
+        draws
+            See `Fit`.
 
         Returns
         -------
@@ -95,7 +103,7 @@ class Fit:
         >>> "log_likelihood" in fit.to_arviz()
         True
         """
-        posterior, groups = self._posterior, {}
+        posterior, groups = self._posterior.thinned(draws), {}
         if log_likelihood:
             groups["log_likelihood"] = posterior.array(posterior.problem.rows, "logp")
         if predictive:
@@ -103,7 +111,9 @@ class Fit:
             groups["posterior_predictive"] = posterior.array(
                 posterior.problem.rows, "random", settled
             )
-        return tables.to_datatree(posterior.problem, self._samples, groups)
+        kept = {name: thin(x, draws) for name, x in self._samples.statistics.items()}
+        samples = replace(self._samples, values=posterior.values, statistics=kept)
+        return tables.to_datatree(posterior.problem, samples, groups)
 
     def summary(self, prob: float = 0.95, group_effects: bool = False) -> pd.DataFrame:
         """Summarise each parameter, unrounded.

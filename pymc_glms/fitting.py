@@ -12,9 +12,8 @@ from pymc_glms.errors import ModelError, warn
 from pymc_glms.fit import Fit
 from pymc_glms.glm import GLM
 from pymc_glms.graph.problem import Problem
-from pymc_glms.parallel import run_tasks
 from pymc_glms.progress import show_progress
-from pymc_glms.sampling.sample import Samples, sample
+from pymc_glms.sampling.sample import Samples, run_refits, sample
 from pymc_glms.sampling.settings import Settings
 
 
@@ -133,7 +132,7 @@ def fit_many(
     tasks = [(job.problem, job.settings, job.seed) for job in jobs.values()]
     fits = {}
     for name, result in zip(
-        jobs, run_tasks(sample, tasks, executor, "Fitting", progress), strict=True
+        jobs, run_refits(sample, tasks, executor, "Fitting", progress), strict=True
     ):
         if isinstance(result, Exception):
             errors[name] = result

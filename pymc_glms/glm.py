@@ -480,10 +480,17 @@ class GLM:
         return Problem.bind(self._specification, frame, self._priors, self._inherited)
 
     def _bind_for_simulation(self, frame: pd.DataFrame) -> Problem:
-        outcome = all(outcome.columns[0] in frame for outcome in self._specification.left.outcomes)
-        return Problem.bind(
-            self._specification, frame, self._priors, self._inherited, outcome=outcome
-        )
+        """Where every prior is given, the response may be absent or a placeholder."""
+        try:
+            return self._bind(frame)
+        except DataError as refusal:
+            absent = any(x.columns[0] not in frame for x in self._specification.left.outcomes)
+            try:
+                return Problem.bind(
+                    self._specification, frame, self._priors, self._inherited, outcome=False
+                )
+            except DataError as without_outcome:
+                raise (without_outcome if absent else refusal) from None
 
 
 def _family(family: str | families.Family) -> families.Family:

@@ -11,7 +11,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from pymc_glms.errors import ModelError
-from pymc_glms.progress import show_progress
+from pymc_glms.progress import Progress
 
 _this_thread = threading.local()
 _blas_lock = threading.Lock()
@@ -58,14 +58,11 @@ def run_tasks[T](
     function: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
     executor: Any,
-    description: str,
-    progress: bool,
+    bar: Progress,
 ) -> list[T | Exception]:
     """Each task's result, or the error that ended it, in the order of `tasks`."""
     results: dict[int, T | Exception] = {}
     with ExitStack() as stack:
-        bar = stack.enter_context(show_progress(progress and bool(tasks)))
-        bar.describe(description)
         bar.start(len(tasks))
         cores, cancelled = 1, None
         if executor is None:
@@ -104,6 +101,7 @@ def _run_task[T](
 ) -> T:
     _this_thread.cores, _this_thread.cancelled = cores, cancelled
     try:
-        return function(*task)
+        with single_threaded_blas():
+            return function(*task)
     finally:
         _this_thread.cores = _this_thread.cancelled = None

@@ -41,6 +41,19 @@ def test_simulate_categories_and_groups():
     assert abs(drawn[2::2].std() - 2) < 4 * 2 / np.sqrt(2 * 2000)
 
 
+@pytest.mark.parametrize(
+    ("family", "placeholder", "parameters", "labels"),
+    [
+        ("bernoulli", np.nan, {"Intercept": 0}, {0, 1}),
+        ("cumulative", 1, {"cutpoint[-1|0]": -1, "cutpoint[0|1]": 1}, {-1, 0, 1}),
+        ("categorical", pd.Categorical(["b"] * 99, ["b", "a"]), {"mu_a_Intercept": 0}, {"a", "b"}),
+    ],
+)
+def test_the_response_may_be_a_placeholder(family, placeholder, parameters, labels):
+    data = pd.DataFrame({"y": placeholder}, index=range(99))
+    assert set(pg.GLM("y ~ 1", family=family).simulate(parameters, data, seed=1)["y"]) == labels
+
+
 @pytest.mark.parametrize("name", ["m10.17", "m_pois", "m10.6", "earnings.hurdle_lognormal"])
 def test_simulated_data_can_be_fitted(name):
     model = pg.get_model(name)

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_info
 
 import pymc_glms as pg
 from pymc_glms import parallel
+from pymc_glms.progress import Progress
 
 NAMES = ["kline.additive", "chimpanzees.partner", "roaches.negbinomial"]
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
@@ -106,7 +107,7 @@ def test_one_failure_does_not_cost_the_others():
 
 
 def test_tasks_keep_to_their_share_of_the_cores(client):
-    assert parallel.run_tasks(parallel.available_cores, [()] * 3, client, "", False) == [1, 1, 1]
+    assert parallel.run_tasks(parallel.available_cores, [()] * 3, client, Progress()) == [1, 1, 1]
     before = threadpool_info()
     with parallel.single_threaded_blas(), parallel.single_threaded_blas():
         assert {

@@ -153,6 +153,12 @@ def test_a_funnel_with_no_mode_is_still_sampled():
     assert abs(sigma.mean() - np.average(grid, weights=density)) < 4 * mcse(sigma)
 
 
+def test_an_exact_fit_is_refused():
+    x = np.random.default_rng(1).normal(size=200)
+    with pytest.raises(pg.DataError, match="give 'y' exactly"):
+        pg.GLM("y ~ x", family="gaussian").fit({"x": x, "y": 2 * x + 1}, seed=1)
+
+
 def test_a_flat_prior_that_the_data_bound_is_accepted():
     assert separation.logistic.update(priors={"slopes": Flat()}).fit(seed=1).diagnostics().ok
 
@@ -240,6 +246,7 @@ def test_an_answer_too_large_for_memory(monkeypatch):
         with pytest.raises(MemoryError, match=r"4,000 draws of 262 rows.*draws="):
             method()
         assert method(draws=100).shape == (4, 25, 262)
+    assert fit.to_arviz(draws=40).log_likelihood["y"].shape == (4, 10, 262)
     assert fit.expected(draws=7).shape == (1, 7, 262)
 
 

@@ -350,6 +350,19 @@ def test_refused_before_compiling(formula, family, data, message, no_compiling):
         pg.GLM(formula, family=family).fit(data)
 
 
+def test_identifiers_are_not_mistaken_for_numbers():
+    data = changed("f", ["1_11", "11_1", "3E2", "300"] * 10)
+    assert (
+        len(bound(pg.GLM("y ~ (1 | f)", family="poisson"), data).layout.blocks[0].term.cells) == 4
+    )
+
+
+def test_one_row_as_a_series_or_a_record():
+    fit = fitted("kline.additive")
+    for row in (fit.data.iloc[0], [fit.data.iloc[0].to_dict()]):
+        assert fit.expected(row).equals(fit.expected(fit.data.head(1)))
+
+
 def test_declared_levels_may_differ_by_case():
     data = changed("f", pd.Categorical(["a", "A"] * 20, ["a", "A"]))
     assert bound(pg.GLM("y ~ f", family="poisson"), data).layout.names == ["Intercept", "f[A]"]

@@ -33,7 +33,10 @@ def test_every_family_in_a_new_process(tmp_path):
     }
     grouped = example("binomial", "scale(x) + (1 + x | g)").fit(seed=1)
     cases["groups"] = grouped, grouped.data.head(3).assign(g=["g1", "new", "new"])
-    cases["r2"] = fitted("storable.ordered_logit"), {"value": [5, 60]}
+    cases["r2"] = (
+        example("cumulative", "x", priors={"slopes": pg.priors.R2(0.3)}).fit(seed=1),
+        {"x": [1, 4]},
+    )
     for name, (fit, new) in cases.items():
         fit.save(tmp_path / f"{name}.nc")
         (tmp_path / f"{name}.new").write_bytes(pickle.dumps(new))

@@ -14,10 +14,9 @@ from pymc_glms.design.response import LARGEST_COUNT
 from pymc_glms.errors import ModelError, require_count, warn
 from pymc_glms.glm import GLM
 from pymc_glms.graph.problem import Problem
-from pymc_glms.parallel import run_tasks
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.simulate import draw_from_priors, prior_as_posterior
-from pymc_glms.sampling.sample import sample
+from pymc_glms.sampling.sample import run_refits, sample
 from pymc_glms.sampling.settings import Settings
 
 REFIT = Settings(draws=500, tune=300, chains=2)
@@ -133,7 +132,7 @@ def calibrate(
         _Simulation("failed", f"{type(result).__name__}: {result}")
         if isinstance(result, Exception)
         else result
-        for result in run_tasks(_simulate_and_rank, tasks, executor, "Calibrating", progress)
+        for result in run_refits(_simulate_and_rank, tasks, executor, "Calibrating", progress)
     ]
     names = problem.layout.names[: problem.layout.n_summary]
     names.append("log_likelihood" if "log_likelihood" not in names else "joint log likelihood")

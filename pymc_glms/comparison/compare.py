@@ -86,6 +86,8 @@ def compare(fits: Any, criterion: str = "loo", **options: Any) -> pd.DataFrame:
     require_comparable(
         {n: x._outcome if isinstance(x, Fit) else x.outcome for n, x in named.items()}
     )
+    if criterion == "waic":  # It refits nothing, so these have nothing to act on.
+        options = {k: v for k, v in options.items() if k not in ("seed", "executor", "progress")}
     if criterion == "kfold":
         options["seed"] = seeds.settle(options.get("seed"))  # One seed gives them one split.
     results = {

@@ -11,9 +11,8 @@ from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, first_few, require_count, warn
 from pymc_glms.graph.problem import Problem
-from pymc_glms.parallel import run_tasks
 from pymc_glms.posterior.predict import Posterior
-from pymc_glms.sampling.sample import sample
+from pymc_glms.sampling.sample import run_refits, sample
 from pymc_glms.sampling.settings import Settings
 
 # A row's average is unreliable when about this few draws carry it.
@@ -75,7 +74,7 @@ def kfold(
     tasks = [(problem, folds == fold, settings, [seed, fold]) for fold in range(n_folds)]
     elpd, effective, troubled = np.empty(len(folds)), np.empty(len(folds)), []
     for fold, result in enumerate(
-        run_tasks(_score_fold, tasks, executor, "Refitting folds", progress)
+        run_refits(_score_fold, tasks, executor, "Refitting folds", progress)
     ):
         if isinstance(result, ModelError):
             raise ModelError(f"Without fold {fold}: {result}") from result

@@ -12,8 +12,8 @@ from pymc_glms.comparison.repair import Repair, repair_row
 from pymc_glms.comparison.results import LooResult, Outcome, by_row, log_mean_exp, totals
 from pymc_glms.errors import ModelError, require_count, warn
 from pymc_glms.graph.naming import Names
-from pymc_glms.parallel import run_tasks
 from pymc_glms.posterior.predict import Posterior
+from pymc_glms.sampling.sample import run_refits
 
 FEWEST_DRAWS = 100
 # Pareto k is an estimate. A row whose true k is 0.85 passes one time in five, and is then off by
@@ -115,7 +115,7 @@ class LeaveOneOut:
             posterior.array(problem.rows.take(np.array([row])), "logp")[:, 0] for row in pending
         )
         tasks = [(problem, row, logp, seed) for row, logp in zip(pending, logps, strict=True)]
-        results = run_tasks(repair_row, tasks, executor, "Repairing LOO", progress)
+        results = run_refits(repair_row, tasks, executor, "Repairing LOO", progress)
         for row, result in zip(pending, results, strict=True):
             if isinstance(result, Exception):
                 raise result

@@ -1,5 +1,6 @@
 """Columns of labels: their levels, and how a label is recognised in another table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -32,11 +33,10 @@ def plain_label(value: Any) -> Label:
 
 
 def _as_number(label: Label) -> Decimal | None:
-    try:
-        number = Decimal(str(label))
-    except ArithmeticError:
+    # Decimal would also read identifiers such as "1_11" and "3E2" as numbers.
+    if isinstance(label, str) and not re.fullmatch(r"\s*[-+]?[0-9]*\.?[0-9]+\s*", label):
         return None
-    return number if number.is_finite() else None
+    return Decimal(str(label))
 
 
 def _loosely(label: Label) -> object:

@@ -22,8 +22,10 @@ def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame that shares nothing changeable with the caller's data."""
     if isinstance(data, pd.DataFrame):
         return data.copy()
-    if isinstance(data, Mapping):
-        return _from_mapping(data)
+    if isinstance(data, Mapping | pd.Series):
+        return _from_mapping(dict(data))
+    if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(data)
     if not hasattr(data, "to_pandas"):
         raise DataError(
             "The data must be a pandas or polars DataFrame, or a dict of columns, "

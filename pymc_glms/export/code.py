@@ -224,7 +224,7 @@ class _Writer:
         ]
 
     def _correlations(self, group: GroupVariables, name: str) -> str:
-        """The lines for an LKJ prior. Gives the name of the correlation matrix's Cholesky factor."""
+        """The lines for an LKJ prior. Gives the name of the correlations' Cholesky factor."""
         width, fresh = group.block.width, self.identifiers.fresh
         unit, cholesky = fresh("unit"), fresh("chol")
         prior = self.problem.priors[group.block.cor.start]

@@ -40,7 +40,8 @@ def default_priors(design: Design, rows: Rows, layout: Layout) -> list[Prior]:
             priors.append(parameter.prior or _spread_prior(design, rows))
     for block in layout.blocks:
         unit = scales[block.predictor.parameter].unit
-        priors += [Exponential(_step(c, block.predictor) / unit) for c in block.term.columns]
+        widened = _widen(list(block.term.columns), block.predictor, unit, [INTERCEPT], False)
+        priors += [Exponential(1 / scale) for scale in widened]
     return priors + [LKJ(2)] * (layout.n_summary - layout.n_scalar)
 
 
@@ -111,25 +112,37 @@ def _coefficient_priors(
     intercepts = intercept_like(predictor)
     # With nothing to act as an intercept, the slopes must be able to reach the outcome's level.
     width = WIDTH * (unit if intercepts else math.hypot(unit, location))
+    scales = _widen(columns, predictor, width, intercepts, predictor.is_centred)
+    return [
+        Normal(location if column in intercepts else 0, scale)
+        for column, scale in zip(columns, scales, strict=True)
+    ]
+
+
+def _widen(
+    columns: list[Column],
+    predictor: Predictor,
+    width: float,
+    intercepts: list[Column],
+    centred: bool,
+) -> list[float]:
+    """Each coefficient's scale: `width` for a typical step, and more where it must undo another.
+
+    The coefficient of g beside g:year is g's effect in year 0, so it needs room to undo the
+    interaction. So does an intercept that is not centred.
+    """
     own = {column: width / _step(column, predictor) for column in columns}
     variance = {frozenset(column.parts): own[column] ** 2 for column in columns}
-    # The coefficient of g beside g:year is g's effect in year 0, so it needs room to undo the
-    # interaction. So does an intercept that is not centred.
     for column in columns:
         for removed in _numeric_subsets(column):
             rest = frozenset(column.parts) - set(removed)
-            if not rest and predictor.is_centred:
+            if not rest and centred:
                 continue
             extra = (own[column] * math.prod(predictor.centres[x] for x, _ in removed)) ** 2
             for target in [rest] if rest else [frozenset(c.parts) for c in intercepts]:
                 if target in variance:
                     variance[target] += extra
-    return [
-        Normal(
-            location if column in intercepts else 0, math.sqrt(variance[frozenset(column.parts)])
-        )
-        for column in columns
-    ]
+    return [math.sqrt(variance[frozenset(column.parts)]) for column in columns]
 
 
 def _numeric_subsets(column: Column) -> list[tuple]:

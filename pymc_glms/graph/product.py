@@ -1,7 +1,7 @@
 """A design matrix times a vector.
 
-PyTensor's Numba backend sends that to gemm, which repacks the matrix on every call and takes several
-times as long as these plain loops.
+PyTensor's Numba backend sends that to gemm, which repacks the matrix on every call and is slower
+than these plain loops.
 """
 
 from typing import Any

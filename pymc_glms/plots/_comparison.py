@@ -30,9 +30,9 @@ def compare(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 
     Examples
     --------
-    >>> table = pg.compare(pg.fit_many(["m10.1", "m10.2"], seed=1), "waic")
+    >>> table = pg.compare(pg.fit_many(["m10.11", "m10.12"], seed=1))
     >>> pg.plots.compare(table).axes[0].get_xlabel()
-    'WAIC (lower is better)'
+    'elpd loo (higher is better)'
     """
     if not isinstance(table, pd.DataFrame) or not {"elpd", "se", "dse"} <= set(table.columns):
         raise ModelError("pg.plots.compare takes the table that pg.compare returns.")

@@ -205,7 +205,7 @@ def _draw_data(
     if grid.continuous and not joined and not indicators:
         alpha = float(np.clip(12 / np.sqrt(len(points) + 1), 0.1, 0.8))
         ax.plot(points["x"], points["y"], alpha=alpha, **look)
-        return Line2D([], [], **look | {"color": style.DATA})
+        return _key(look)
     cells = points["x"].to_numpy()
     if grid.continuous and points["x"].nunique() > 12:
         cells = pd.qcut(cells, 8, labels=False, duplicates="drop")
@@ -219,7 +219,14 @@ def _draw_data(
     )
     for _, line in means.groupby(level=0):
         ax.plot(line["x"], line["y"], **look)
-    return Line2D([], [], **look | {"color": style.DATA})
+    return _key(look)
+
+
+def _key(look: dict[str, Any]) -> Line2D:
+    """The data's legend entry, in no series' colour."""
+    key = Line2D([], [], **look)
+    key.set_color(style.DATA)
+    return key
 
 
 def _caption(grid: Grid, shares: dict[str, float]) -> str:

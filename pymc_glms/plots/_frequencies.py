@@ -75,8 +75,8 @@ def ppc_bars(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Fi
 
     Examples
     --------
-    >>> pg.plots.ppc_bars(pg.get_model("m10.1").fit(seed=1)).axes[0].get_xlabel()
-    'pulled_left'
+    >>> pg.plots.ppc_bars(pg.get_model("m10.16").fit(seed=1)).axes[0].get_xlabel()
+    'career'
     """
     problem = posterior_of(fit).problem
     response, outcomes = problem.design.response, problem.rows["y"]

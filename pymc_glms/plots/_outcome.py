@@ -14,6 +14,8 @@ from pymc_glms.graph.problem import Problem
 from pymc_glms.plots._style import text
 from pymc_glms.posterior.predict import Posterior
 
+MOST_CELLS = 20_000_000
+
 
 def posterior_of(fit: Fit, draws: int | None = None) -> Posterior:
     """A fit's draws, or at most this many."""
@@ -24,8 +26,9 @@ def posterior_of(fit: Fit, draws: int | None = None) -> Posterior:
 
 
 def replicates(fit: Fit, draws: int, seed: seeds.Seed) -> np.ndarray:
-    """Replicated outcomes, as (draw, row, ...)."""
-    posterior = posterior_of(fit, draws)
+    """Replicated outcomes, as (draw, row, ...): fewer of them for a very large table."""
+    affordable = max(20, MOST_CELLS // posterior_of(fit).problem.rows.size)
+    posterior = posterior_of(fit, min(draws, affordable))
     return posterior.array(posterior.problem.rows, "random", fit._seed_or_own(seed))
 
 

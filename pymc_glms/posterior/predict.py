@@ -18,6 +18,17 @@ from pymc_glms.posterior.new_groups import marginal_log_likelihood, population_e
 BLOCK_CELLS = 100_000
 
 
+def thin(values: np.ndarray, draws: int | None) -> np.ndarray:
+    """This many of the (chain, draw) entries, evenly spaced; one chain if they cannot be shared."""
+    if draws is None:
+        return values
+    require_count("draws", draws)
+    if draws > (total := values.shape[0] * values.shape[1]):
+        raise ModelError(f"draws={draws} is more than the fit's {total}.")
+    chains = values.reshape(1, total, *values.shape[2:]) if draws % len(values) else values
+    return chains[:, np.linspace(0, chains.shape[1] - 1, draws // len(chains)).round().astype(int)]
+
+
 @dataclass(frozen=True)
 class Posterior:
     """Draws as (chain, draw, parameter), with the model that they belong to."""
@@ -31,15 +42,8 @@ class Posterior:
         return self.values.reshape(-1, self.values.shape[-1])
 
     def thinned(self, draws: int | None) -> "Posterior":
-        """This many draws in all, evenly spaced; as one chain if the chains cannot share them."""
-        if draws is None:
-            return self
-        require_count("draws", draws)
-        if draws > len(self.flat):
-            raise ModelError(f"draws={draws} is more than the fit's {len(self.flat)}.")
-        values = self.flat[None] if draws % len(self.values) else self.values
-        kept = np.linspace(0, values.shape[1] - 1, draws // len(values)).round().astype(int)
-        return Posterior(self.problem, values[:, kept])
+        """With this many draws in all."""
+        return Posterior(self.problem, thin(self.values, draws))
 
     def rows(self, data: Any, **needs: Any) -> Rows:
         """The fitted rows, or those of new data."""

@@ -12,6 +12,7 @@ from pymc_glms.design.design import learn_design
 from pymc_glms.design.labels import Label
 from pymc_glms.design.specification import Specification
 from pymc_glms.errors import DataError, ModelError, first_few, nearest
+from pymc_glms.families import Family
 from pymc_glms.graph.layout import GroupBlock, Layout
 from pymc_glms.graph.problem import Problem
 from pymc_glms.posterior.predict import Posterior
@@ -70,14 +71,8 @@ def simulate_table(
             "Give the transformed values a column of their own, and model that."
         )
     columns = [outcome.columns[0] for outcome in outcomes]
-    if family.support.categories and columns[0] not in frame:
-        labels = labels or _labels_of_cutpoints(parameters)
-        if not labels:
-            raise DataError(
-                f"The data needs a column {columns[0]!r} to name the categories. Its values do not "
-                "matter: pd.Categorical([first] * n, categories=[first, ...], ordered=True)."
-            )
-        frame[columns[0]] = pd.Categorical([labels[0]] * len(frame), list(labels), ordered=True)
+    if family.support.labels:
+        _declare_labels(frame, columns[0], family, _labels_of_cutpoints(parameters) or labels)
     design, rows = learn_design(specification, frame, outcome=False)
     layout, rng = Layout(design), np.random.default_rng(seed)
     values = _read_parameters(layout, parameters, rng)
@@ -91,13 +86,33 @@ def simulate_table(
     return frame
 
 
+def _declare_labels(
+    frame: pd.DataFrame, name: str, family: Family, labels: Sequence[Label]
+) -> None:
+    """Make the response column name every category, though it may be absent or a placeholder."""
+    if name in frame and isinstance(frame[name].dtype, pd.CategoricalDtype):
+        if frame[name].nunique() > 1:
+            return
+        labels = list(frame[name].cat.categories)
+    elif name in frame and frame[name].nunique() > 1 and not family.has_cutpoints:
+        return
+    labels = labels or [0, 1] * (family.support.labels == "two")
+    if not labels:
+        raise DataError(
+            f"The data needs a column {name!r} to name the categories. Its values do not matter: "
+            "pd.Categorical([first] * n, categories=[first, ...])."
+        )
+    frame[name] = pd.Categorical([labels[0]] * len(frame), list(labels), ordered=True)
+
+
 def _labels_of_cutpoints(parameters: Mapping[str, float]) -> list[Any]:
     found = (re.fullmatch(r"cutpoint\[(.*)\|(.*)\]", str(name)) for name in parameters)
     following = {match[1]: match[2] for match in found if match}
     labels = [label for label in following if label not in following.values()][:1]
     while labels and labels[-1] in following:
         labels.append(following.pop(labels[-1]))
-    return [int(label) for label in labels] if all(map(str.isdecimal, labels)) else labels
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]*", label) for label in labels)
+    return [int(label) for label in labels] if whole else labels
 
 
 def _read_parameters(

@@ -156,7 +156,7 @@ def _prior_conflicts(problem: Problem, values: np.ndarray) -> list[str]:
             conflicts.append(f"{layout.names[at]} is near {median:.3g} under {prior}, {source}")
     if not conflicts:
         return []
-    return [
-        f"The posterior lies far out in a prior's tail: {'; '.join(conflicts[:5])}. Check the "
-        "data's units, and widen that prior. update(priors=None) returns to the defaults."
-    ]
+    remedy = "Check the data's units, or give a wider prior."
+    if any(problem.keys):
+        remedy += " update(priors=None) returns to the defaults."
+    return [f"The posterior lies far out in a prior's tail: {'; '.join(conflicts[:5])}. {remedy}"]

@@ -72,7 +72,7 @@ def around_mode(target: Target) -> Target:
 
 
 def describes_posterior(mode: Target) -> bool:
-    """Whether the mode's curvature holds for a step in every direction, as it does not in a funnel."""
+    """Whether the mode's curvature holds for a step in every direction. In a funnel it fails."""
     origin = np.zeros(len(mode.centre))
     steps = 0.01 * np.eye(len(mode.rotation), len(mode.centre))
     logps, gradients = mode.evaluate(np.vstack([origin, steps, -steps, steps.sum(axis=0)]))

@@ -1,12 +1,25 @@
-"""Refuse flat priors that leave the posterior improper, as they do under separation."""
+"""Refuse a posterior that is improper: from flat priors under separation, or an exact fit."""
 
 import numpy as np
 
-from pymc_glms.errors import ModelError, first_few
+from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.sampling.target import Target
 
 # On the link scale. A proper posterior has lost all its mass long before.
 FAR = 50.0
+
+
+def refuse_exact_fit(start: Target, mode: Target) -> None:
+    """Refuse an outcome that the predictors reproduce, which sends its spread to zero."""
+    problem, layout = mode.problem, mode.problem.layout
+    spreads = [p.name for p in problem.family.parameters if p.prior is None]
+    spare_rows = problem.rows.size > len(layout.predictors["mu"].columns)
+    for name, at in layout.constants.items():
+        if name in spreads and spare_rows and mode.centre[at] - start.centre[at] < np.log(1e-12):
+            raise DataError(
+                f"The predictors give {problem.design.response.name!r} exactly, so {name} has no "
+                "posterior. One of them was probably computed from the outcome: remove it."
+            )
 
 
 def refuse_improper(start: Target, mode: Target) -> None:

@@ -1,18 +1,22 @@
 """Sample a posterior, and try again more carefully while the draws are unsound."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pymc_glms.errors import ModelError
+from pymc_glms.graph.density import Structure
 from pymc_glms.graph.problem import Problem
 from pymc_glms.memory import require_memory
-from pymc_glms.parallel import single_threaded_blas
-from pymc_glms.progress import Progress
+from pymc_glms.parallel import run_tasks, single_threaded_blas
+from pymc_glms.progress import Progress, show_progress
 from pymc_glms.sampling import geometry
 from pymc_glms.sampling.diagnostics import Mixing
-from pymc_glms.sampling.improper import refuse_improper
+from pymc_glms.sampling.improper import refuse_exact_fit, refuse_improper
+from pymc_glms.sampling.kernel import kernel_for
 from pymc_glms.sampling.nuts import run_nutpie
 from pymc_glms.sampling.settings import DEFAULT_TUNE, Settings
 from pymc_glms.sampling.target import Target
@@ -66,12 +70,29 @@ def sample(
             attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
             if not mixing.is_troubled:
                 break
-            # Chains that disagree widely cannot guide the next run, and the mode may have misled them.
+            # Chains that disagree widely are no guide, and the mode may have misled them.
             if not mixing.r_hat.max() < 1.2:
                 target = start
             elif attempt.sampler == "nutpie":
                 target = geometry.around_draws(target, points)
     return Samples(values, statistics, mixing, tuple(attempts))
+
+
+def run_refits[T](
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    executor: Any,
+    description: str,
+    progress: bool,
+) -> list[T | Exception]:
+    """Run tasks that each sample the problem that is their first argument."""
+    with show_progress(progress and bool(tasks)) as bar:
+        # Here, Ctrl-C can stop the compiler; in a pool's thread it cannot.
+        for structure in {Structure.of(task[0]) for task in tasks} if executor is None else ():
+            with suppress(Exception):  # The task will meet the same error, and answer for it.
+                kernel_for(structure, bar)
+        bar.describe(description)
+        return run_tasks(function, tasks, executor, bar)
 
 
 def _prepare(problem: Problem, progress: Progress) -> tuple[Target, Target]:
@@ -85,6 +106,7 @@ def _prepare(problem: Problem, progress: Progress) -> tuple[Target, Target]:
             "the scale of the link: an exposure t is offset(log(t))."
         )
     mode = geometry.around_mode(start)
+    refuse_exact_fit(start, mode)
     refuse_improper(start, mode)
     return start, mode if geometry.describes_posterior(mode) else start
 

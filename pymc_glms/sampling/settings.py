@@ -7,7 +7,7 @@ from pymc_glms.errors import ModelError, require_choice, require_count
 
 # Target acceptance, tree depth, and how many steps are taken for each draw that is kept.
 LADDER = ((0.8, 10, 1), (0.95, 10, 1), (0.99, 11, 2), (0.998, 12, 4))
-# From this many distinct rows, the posterior is so near normal that tuning has little left to learn.
+# From this many distinct rows, the posterior is near normal and tuning has little to learn.
 MANY_ROWS, LEAST_TUNING = 20_000, 150
 
 
