@@ -152,7 +152,7 @@ def assert_same_density_in_bambi(model, problem, values):
     if names.cutpoints:
         point["threshold"] = ours["cutpoint"]
     for group in names.groups:
-        label = f"1|{group.block.term.name}"
+        label = f"{group.block.effect_names[0].replace('Intercept', '1')}|{group.block.term.name}"
         point |= {
             f"{label}_sigma": ours[group.sds[0].name],
             f"{label}_offset": ours[group.standardised],
@@ -185,6 +185,7 @@ def test_bambi_has_the_same_density_for_each_entry(name):
         ),
         example("gaussian", priors={"sigma": Normal(1, 1)}, center=False),
         example("cumulative", link="cloglog", center=False),
+        example("poisson", "0 + f + (1 | g) + (0 + x | g)"),
     ],
     ids=repr,
 )

@@ -14,7 +14,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from pymc_glms.design.columns import INTERCEPT, Column
+from pymc_glms.design.columns import Column
 from pymc_glms.design.predictor import Predictor
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
@@ -92,39 +92,27 @@ class _Translator:
             if name in self.names.constants:
                 priors[theirs] = self._prior(self.names.constants[name], flipped)
                 continue
-            terms = self._terms(problem.design.predictors[name], flipped)
+            terms, named = self._terms(problem.design.predictors[name], flipped)
             formulas.append(f"{self._response() if name == 'mu' else theirs} ~ {' + '.join(terms)}")
-            named = {
-                term.strip("()").removeprefix("0 + "): prior
-                for term, prior in terms.items()
-                if prior and "|" in term
-            }
-            named |= {
-                "Intercept" if term == "1" else term: prior
-                for term, prior in terms.items()
-                if prior and "|" not in term
-            }
             priors |= named if name == "mu" else {theirs: named}
             if name == "mu" and self.names.cutpoints:
-                slopes = [term for term, prior in terms.items() if prior and "|" not in term]
+                slopes = [term for term in terms if term in named]
                 priors["threshold"], potentials = self._thresholds(self.names.cutpoints, slopes)
+                links["threshold"] = "identity"
         if problem.family.has_baseline:
             links["p"] = "softmax"
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The intercept is omitted in ordinal families")
-            return self._assemble(formulas, links, priors, potentials)
-
-    def _assemble(self, formulas: list[str], links: dict, priors: dict, potentials: Any) -> Any:
-        return bambi.Model(
-            bambi.Formula(*formulas),
-            pd.DataFrame(self.columns),
-            family=self.family,
-            link=links | {"threshold": "identity"} if self.names.cutpoints else links,
-            priors=priors,
-            potentials=potentials,
-            auto_scale=False,
-            center_predictors=self.problem.design.specification.center,
-        )
+            return bambi.Model(
+                bambi.Formula(*formulas),
+                pd.DataFrame(self.columns),
+                family=self.family,
+                link=links,
+                priors=priors,
+                potentials=potentials,
+                auto_scale=False,
+                center_predictors=specification.center,
+            )
 
     def _add(self, key: Any, wanted: str, values: Any) -> str:
         if key not in self._spelt:
@@ -148,6 +136,7 @@ class _Translator:
         )
 
     def _column(self, column: Column, values: np.ndarray) -> str:
+        """A design column as a term: empty for the intercept."""
         if not column.levels:
             return ":".join(self._numeric(expression) for expression, _ in column.parts)
         return self._add(column, column.name, values)
@@ -168,59 +157,49 @@ class _Translator:
         trials = getattr(response.left.trials, "text", "trials")
         return f"p({names[0]}, {self._add(('n',), trials, rows['trials'].astype(np.int64))})"
 
-    def _terms(self, predictor: Predictor, flipped: bool) -> dict[str, Any]:
-        """Each term of the formula, with its prior if it has one."""
-        rows, fixed = self.problem.rows, predictor.right_side.fixed
-        terms: dict[str, Any] = {} if fixed.intercept else {"0": None}
-        by_output = [
-            self.names.terms[predictor.parameter, at] for at in range(len(predictor.prefixes))
-        ]
-        start, width = (
-            self.problem.layout.coefficients[predictor.parameter].start,
-            len(predictor.columns),
-        )
-        own = self.problem.priors[start : start + width * len(by_output)]
-        self._require_alike(own == own[:width] * len(by_output))
-        for variable in by_output[0]:
-            first = variable.columns[0]
-            if first == INTERCEPT:
-                terms["1"] = self._prior(variable, flipped)
-            elif (
-                variable.dims
-                and len(first.parts) == 1
-                and (fixed.intercept or list(terms) == ["0"])
-            ):
-                x = first.parts[0][0]
-                factor = self._factor(
-                    x.column or x.text, self.variables.codes(x), self.variables.levels(x)
-                )
-                terms[factor] = self._prior(variable, flipped)
-            else:
-                for column, at in zip(variable.columns, variable.positions.ravel(), strict=True):
-                    name = self._column(column, rows[predictor.design_key][:, at - start])
-                    terms[name] = self._prior(Variable("", np.array(at)), flipped)
-        if offsets := predictor.right_side.offsets:
-            total = rows[predictor.offset_key] * (-1 if flipped else 1)
-            plain = len(offsets) == 1 and not flipped
-            name = (
-                self._numeric(offsets[0])
-                if plain
-                else self._add(predictor.offset_key, predictor.offset_key, total)
-            )
-            terms[f"offset({name})"] = None
+    def _terms(self, predictor: Predictor, flipped: bool) -> tuple[list[str], dict[str, Any]]:
+        """The terms of a formula, and the priors under Bambi's names for them."""
+        rows, priors = self.problem.rows, self._coefficient_priors(predictor, flipped)
+        terms = ["1" if predictor.right_side.fixed.intercept else "0"]
+        terms += [name for name in priors if name != "Intercept"]
+        offsets, key = predictor.right_side.offsets, predictor.offset_key
+        if len(offsets) == 1 and not flipped:
+            terms.append(f"offset({self._numeric(offsets[0])})")
+        elif offsets:
+            terms.append(f"offset({self._add(key, key, -rows[key] if flipped else rows[key])})")
         for term in predictor.groups:
             sds = [group.sds[0] for group in self.names.groups if group.block.term is term]
             self._require_alike(len({self.problem.priors[int(sd.positions)] for sd in sds}) == 1)
             group = self._factor(term.name, rows[term.level_key], term.levels)
-            effect = (
-                "1"
-                if term.columns[0] == INTERCEPT
-                else "0 + " + self._column(term.columns[0], rows[term.design_key][:, 0])
-            )
-            terms[f"({effect}|{group})"] = bambi.Prior(
-                "Normal", mu=0, sigma=self._prior(sds[0], False)
-            )
-        return terms or {"1": None}
+            effect = self._column(term.columns[0], rows[term.design_key][:, 0])
+            terms.append(f"(0 + {effect}|{group})" if effect else f"(1|{group})")
+            sigma = self._prior(sds[0], flipped=False)
+            priors[f"{effect or 1}|{group}"] = bambi.Prior("Normal", mu=0, sigma=sigma)
+        return terms, priors
+
+    def _coefficient_priors(self, predictor: Predictor, flipped: bool) -> dict[str, Any]:
+        block = self.problem.layout.coefficients[predictor.parameter]
+        own, design = self.problem.priors[block], self.problem.rows[predictor.design_key]
+        self._require_alike(own == own[: len(predictor.columns)] * len(predictor.prefixes))
+        priors: dict[str, Any] = {}
+        for variable in self.names.terms[predictor.parameter, 0]:
+            parts = variable.columns[0].parts
+            # Without an intercept, formulae is sure to code a factor as we do only if it is first.
+            if (
+                variable.dims
+                and len(parts) == 1
+                and (predictor.right_side.fixed.intercept or not priors)
+            ):
+                x = parts[0][0]
+                codes, levels = self.variables.codes(x), self.variables.levels(x)
+                priors[self._factor(x.column or x.text, codes, levels)] = self._prior(
+                    variable, flipped
+                )
+                continue
+            for column, at in zip(variable.columns, variable.positions.ravel(), strict=True):
+                name = self._column(column, design[:, at - block.start]) or "Intercept"
+                priors[name] = self._prior(Variable(name, np.array(at)), flipped)
+        return priors
 
     def _require_alike(self, alike: bool) -> None:
         if not alike:

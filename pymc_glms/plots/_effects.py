@@ -1,22 +1,22 @@
 """E[y] along a predictor, over the data."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from pymc_glms.comparison.compare import Fits, by_name, mix, model_weights
 from pymc_glms.design.table import Table
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.graph.problem import Problem
+from pymc_glms.families import Family
+from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
+from pymc_glms.plots._effects_data import Observations
 from pymc_glms.plots._effects_grid import Grid
-from pymc_glms.plots._outcome import fit_outcome_axis, outcome_label, per_trial
+from pymc_glms.plots._outcome import fit_outcome_axis, outcome_label
 
 
 def effects(
@@ -63,170 +63,69 @@ def effects(
     'roach100'
     """
     fits = by_name(fit)
-    first = next(iter(fits.values()))
-    problem, xs = first._posterior.problem, [x] if isinstance(x, str) else list(x)
-    response = problem.design.response
-    if kind is not None:
-        require_choice("kind", kind, ("score", "probability"))
-        if not problem.family.support.categories or (
-            kind == "score" and not problem.family.has_cutpoints
-        ):
-            raise ModelError(
-                f"kind={kind!r} does not apply to {problem.family.name}. Leave it out."
-            )
-    scored = problem.family.has_cutpoints and kind != "probability"
+    shares, first = model_weights(fits, weights), next(iter(fits.values()))
+    problem = first._posterior.problem
+    response, scored = problem.design.response, _shows_scores(problem.family, kind)
     by_label = first._posterior.label_dim is not None and not scored
     if by_label and by is not None:
         raise ModelError(f"The colours show {response.name}. Use facet={by!r} in place of by.")
-    frames = [each._frame.reset_index(drop=True) for each in fits.values()]
-    shares = model_weights(fits, weights)
-    table = Table(
-        pd.concat(
-            [frames[0], *(f.drop(columns=frames[0].columns, errors="ignore") for f in frames[1:])],
-            axis=1,
-        )
-    )
+    table, xs = _all_columns(fits), [x] if isinstance(x, str) else list(x)
     designs = [each._posterior.problem.design for each in fits.values()]
-    grid = Grid.over(table, designs, [name for name in (facet, by) if name], xs, at or {})
+    grid = Grid(table, designs, xs, by, facet, at or {})
+    observations = Observations(problem, table, grid, data_by, by_label)
+    facets, colours = (grid.values[name] if name else [None] for name in (facet, by))
+    series = [f"{by} = {value}" for value in colours] if by else ["expected, with 95% interval"]
+    series = list(map(str, response.labels)) if by_label else series
+
     drawn = mix(fits, shares, grid.frame, "mean", first._seed, None, trials=False).to_numpy()
     drawn = drawn @ response.scores if scored else drawn
-    facets, colours = grid.values.get(facet or "", [None]), grid.values.get(by or "", [None])
-    n_x = len(grid.frame) // (len(facets) * len(colours))
-    # As (draw, panel, series, x). Colours and labels never both have more than one entry.
-    drawn = drawn.reshape(
-        -1, len(facets), len(colours), n_x, len(response.labels) if by_label else 1
-    )
-    drawn = drawn.swapaxes(3, 4).reshape(len(drawn), len(facets), -1, n_x)
-    series = (
-        list(map(str, response.labels)) if by_label else [f"{by} = {value}" for value in colours]
-    )
-    observed = _observations(problem, table, grid, xs, by, facet, data_by, by_label)
+    # To (draw, panel, series, x). Colours and labels never both have more than one entry.
+    n_x = len(grid.ticks)
+    drawn = drawn.reshape(-1, len(facets), len(colours), n_x, len(series) // len(colours))
+    drawn = drawn.swapaxes(3, 4).reshape(-1, len(facets), len(series), n_x)
 
     figure, axes = style.panels(len(facets), ax, height=2.6)
     entries = {}
     for position, panel in enumerate(axes):
         for number, name in enumerate(series):
-            shade = style.colour(number)
-            along = (
-                np.array(grid.values[xs[0]])
-                if grid.continuous
-                else np.arange(n_x) + 0.08 * (number - (len(series) - 1) / 2)
-            )
-            entries[name if by or by_label else "expected, with 95% interval"] = _draw_curve(
-                panel, along, drawn[:, position, number], shade, grid.continuous
-            )
-            own = observed[(observed["panel"] == position) & (observed["series"] == number)]
-            marks = _draw_data(
-                panel, own, shade if len(series) > 1 else style.DATA, grid, problem, by_label
-            )
+            shade, dodge = style.colour(number), 0.08 * (number - (len(series) - 1) / 2)
+            entries[name] = _draw_curve(panel, grid, drawn[:, position, number], shade, dodge)
+            observations.draw(panel, position, number, shade if len(series) > 1 else style.DATA)
         if facet:
             panel.set_title(style.text(f"{facet} = {facets[position]}"), fontsize=10)
-        if not grid.continuous:
-            ticks = (
-                "/".join(map(str, cell)) for cell in product(*(grid.values[name] for name in xs))
-            )
-            panel.set_xticks(range(n_x), [style.text(tick) for tick in ticks])
-    if scored or not problem.family.has_cutpoints:
+    ylabel = f"probability of {response.name}"
+    if response.several or not by_label:
+        ylabel = outcome_label(response)
         fit_outcome_axis(axes[0], problem)
-    ylabel = (
-        f"probability of {response.name}"
-        if by_label and not response.several
-        else outcome_label(response)
-    )
-    style.label_axes(
-        axes, style.text(" / ".join(xs)), style.text(ylabel, 26 if len(axes) > 1 else 44)
-    )
-    entries[f"observed, by {data_by}" if data_by else "observed"] = marks
+    style.label_axes(axes, style.text(" / ".join(xs)), style.text(ylabel, 26 if facet else 44))
+    entries[f"observed, by {data_by}" if data_by else "observed"] = observations.key
     _annotate(figure, axes, entries, _caption(grid, shares))
     return figure
 
 
-def _observations(
-    problem: Problem,
-    table: Table,
-    grid: Grid,
-    xs: list[str],
-    by: str | None,
-    facet: str | None,
-    data_by: str | None,
-    by_label: bool,
-) -> pd.DataFrame:
-    """One row for each point: its x, y, weight, panel, series and line."""
-    response, rows = problem.design.response, problem.rows
-
-    def positions(name: str | None) -> np.ndarray:
-        return table.factor(name).seen().codes if name else np.zeros(rows.size, dtype=int)
-
-    if data_by:
-        table.require([data_by])
-        table.refuse_missing([data_by], "Every row needs a value to be placed.")
-    if grid.continuous:
-        x = table.numbers(xs[0])
-    else:
-        x = np.ravel_multi_index(
-            [positions(name) for name in xs], [len(grid.values[name]) for name in xs]
-        )
-    y = per_trial(response, rows, rows["y"])
-    if by_label and not response.several:
-        y = 1.0 * (rows["y"][:, None] == np.arange(len(response.labels)))
-    points = pd.DataFrame(
-        {"x": x, "panel": positions(facet), "line": positions(data_by) if data_by else -1}
-    )
-    points["weight"] = rows.arrays.get("trials", 1.0)
-    if not by_label:
-        return points.assign(y=y, series=positions(by)).dropna()
-    return pd.concat([points.assign(y=column, series=at) for at, column in enumerate(y.T)]).dropna()
+def _shows_scores(family: Family, kind: str | None) -> bool:
+    if kind is not None:
+        require_choice("kind", kind, ("score", "probability"))
+        if not (family.has_cutpoints if kind == "score" else family.support.categories):
+            raise ModelError(f"kind={kind!r} does not apply to {family.name}. Leave it out.")
+    return family.has_cutpoints and kind != "probability"
 
 
-def _draw_curve(
-    ax: Axes, along: np.ndarray, drawn: np.ndarray, shade: str, continuous: bool
-) -> Any:
+def _all_columns(fits: Mapping[str, Fit]) -> Table:
+    """The fits share their rows, but a loaded one has only the columns that it uses."""
+    frame = pd.concat([fit._frame.reset_index(drop=True) for fit in fits.values()], axis=1)
+    return Table(frame.loc[:, ~frame.columns.duplicated()])
+
+
+def _draw_curve(ax: Axes, grid: Grid, drawn: np.ndarray, shade: str, dodge: float) -> Any:
+    along = grid.values[grid.xs[0]]
+    if not grid.continuous:
+        along = [position + dodge for position in range(len(grid.ticks))]
+        ax.set_xticks(range(len(along)), [style.text(tick) for tick in grid.ticks])
     low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
     ribbon = ax.fill_between(along, low, high, color=shade, alpha=0.2, linewidth=0)
-    (line,) = ax.plot(
-        along, drawn.mean(axis=0), "-" if continuous else "s-", color=shade, markersize=5, zorder=3
-    )
-    return ribbon, line
-
-
-def _draw_data(
-    ax: Axes, points: pd.DataFrame, shade: str, grid: Grid, problem: Problem, by_label: bool
-) -> Any:
-    """The rows themselves where they can be read, and otherwise their means."""
-    joined = bool((points["line"] >= 0).any())
-    indicators = problem.family.support.labels and (by_label or not problem.family.has_cutpoints)
-    look: dict[str, Any] = {
-        "color": shade,
-        "marker": "o",
-        "markersize": 4,
-        "markeredgewidth": 0,
-        "linestyle": "none",
-    }
-    if grid.continuous and not joined and not indicators:
-        alpha = float(np.clip(12 / np.sqrt(len(points) + 1), 0.1, 0.8))
-        ax.plot(points["x"], points["y"], alpha=alpha, **look)
-        return _key(look)
-    cells = points["x"].to_numpy()
-    if grid.continuous and points["x"].nunique() > 12:
-        cells = pd.qcut(cells, 8, labels=False, duplicates="drop")
-    weighted = points[["x", "y"]].mul(points["weight"], axis=0).assign(weight=points["weight"])
-    sums = weighted.groupby([points["line"].to_numpy(), cells]).sum()
-    means = sums[["x", "y"]].div(sums["weight"], axis=0)
-    look |= (
-        {"linestyle": "-", "linewidth": 0.8, "alpha": 0.45}
-        if joined
-        else {"alpha": 0.85, "zorder": 4}
-    )
-    for _, line in means.groupby(level=0):
-        ax.plot(line["x"], line["y"], **look)
-    return _key(look)
-
-
-def _key(look: dict[str, Any]) -> Line2D:
-    """The data's legend entry, in no series' colour."""
-    key = Line2D([], [], **look)
-    key.set_color(style.DATA)
-    return key
+    marks = "-" if grid.continuous else "s-"
+    return ribbon, ax.plot(along, drawn.mean(axis=0), marks, color=shade, markersize=5, zorder=3)[0]
 
 
 def _caption(grid: Grid, shares: dict[str, float]) -> str:

@@ -1,7 +1,6 @@
 """The rows at which an effects plot predicts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -17,14 +16,13 @@ MOST_LEVELS = 30
 GRID_POINTS = 60
 
 
-@dataclass(frozen=True)
 class Grid:
     """Every combination of the plotted columns' values, with the other predictors held still.
 
     Attributes
     ----------
     frame
-        The rows. The first of `values` varies slowest.
+        The rows: `facet` varies slowest, then `by`, then the columns along the axis, `xs`.
     values
         What each plotted column takes.
     held
@@ -33,78 +31,76 @@ class Grid:
         Whether x is a line rather than a set of positions.
     """
 
-    frame: pd.DataFrame
-    values: dict[str, list[Any]]
-    held: dict[str, Any]
-    continuous: bool
-
-    @classmethod
-    def over(
-        cls,
+    def __init__(
+        self,
         table: Table,
         designs: Sequence[Design],
-        splits: list[str],
         xs: list[str],
+        by: str | None,
+        facet: str | None,
         at: Mapping[str, Any],
-    ) -> "Grid":
-        """`splits` are the columns for panels and colours, and `xs` those along the axis."""
-        plotted = splits + xs
-        predictors = list(
-            dict.fromkeys(name for design in designs for name in design.predictor_columns)
-        )
-        table.require(plotted + predictors)
+    ) -> None:
+        self.table, self.xs, self.by, self.facet = table, xs, by, facet
+        self.predictors = list(dict.fromkeys(x for one in designs for x in one.predictor_columns))
+        self.labelled = {name for design in designs for name in _label_columns(design)}
+        plotted = [name for name in (facet, by, *xs) if name]
+        table.require(plotted + self.predictors)
         table.refuse_missing(plotted, "Every row needs a value to be placed.")
         if len(set(plotted)) < len(plotted):
             raise ModelError("A column can have only one of the roles x, by and facet.")
+        free = [name for name in self.predictors if name not in plotted]
         for name in at:
-            require_choice(
-                "predictor to hold with at=", name, (p for p in predictors if p not in plotted)
-            )
-        labelled = {name for design in designs for name in _label_columns(design)}
+            require_choice("predictor to hold with at=", name, free)
 
-        def is_number(name: str) -> bool:
-            return name not in labelled and table.factor(name).is_numeric
+        self.continuous = len(xs) == 1 and self._is_number(xs[0]) and len(self._levels(xs[0])) > 2
+        self.values = {name: self._values(name) for name in plotted}
+        self.frame = pd.DataFrame(product(*self.values.values()), columns=plotted, dtype=object)
+        for name in plotted:
+            if name not in self.predictors:
+                self._follow(name, [other for other in free if other not in at])
+        self.held = {x: at.get(x, self._typical(x)) for x in free if x not in self.frame}
+        self.frame = self.frame.assign(**self.held)
 
-        factors = {name: table.factor(name).seen() for name in plotted}
-        continuous = len(xs) == 1 and is_number(xs[0]) and len(factors[xs[0]].levels) > 2
-        values = {}
-        for name, factor in factors.items():
-            values[name] = list(factor.levels)
-            if continuous and name == xs[0]:
-                if name in predictors:
-                    numbers = table.numbers(name)
-                    values[name] = np.linspace(numbers.min(), numbers.max(), GRID_POINTS).tolist()
-                else:
-                    kept = np.linspace(0, len(factor.levels) - 1, GRID_POINTS).round().astype(int)
-                    values[name] = sorted(values[name][position] for position in set(kept))
-            elif len(factor.levels) > MOST_LEVELS:
+    @property
+    def ticks(self) -> list[str]:
+        """A name for each position along the axis."""
+        return ["/".join(map(str, cell)) for cell in product(*(self.values[x] for x in self.xs))]
+
+    def _levels(self, name: str) -> list[Any]:
+        return list(self.table.factor(name).seen().levels)
+
+    def _is_number(self, name: str) -> bool:
+        return name not in self.labelled and self.table.factor(name).is_numeric
+
+    def _values(self, name: str) -> list[Any]:
+        levels = self._levels(name)
+        if not (self.continuous and name in self.xs):
+            if len(levels) > MOST_LEVELS:
                 raise ModelError(
-                    f"{name!r} has {len(factor.levels):,} values; the limit here is {MOST_LEVELS}."
+                    f"{name!r} has {len(levels):,} values; the limit is {MOST_LEVELS}."
                 )
-        frame = pd.DataFrame(list(product(*values.values())), columns=plotted, dtype=object)
-        for name in (name for name in plotted if name not in predictors):
-            others = [other for other in predictors if other not in frame and other not in at]
-            tied = {
-                other: found
-                for other in others
-                if (found := _as_function(table.factor(other), factors[name]))
-            }
-            if not tied:
-                raise ModelError(
-                    f"The model does not depend on {name!r}. {nearest(name, predictors)}"
-                )
-            for other, mapping in tied.items():
-                frame[other] = [mapping[value] for value in frame[name]]
-        held = {}
-        for name in (name for name in predictors if name not in frame):
-            factor = table.factor(name)
-            typical = (
-                table.numbers(name).mean()
-                if is_number(name)
-                else factor.levels[np.bincount(factor.codes).argmax()]
-            )
-            frame[name] = held[name] = at.get(name, typical)
-        return cls(frame, values, held, continuous)
+            return levels
+        if name in self.predictors:
+            return np.linspace(min(levels), max(levels), GRID_POINTS).tolist()
+        kept = np.linspace(0, len(levels) - 1, GRID_POINTS).round().astype(int)
+        return sorted(levels[position] for position in set(kept))
+
+    def _typical(self, name: str) -> Any:
+        if self._is_number(name):
+            return self.table.numbers(name).mean()
+        factor = self.table.factor(name)
+        return factor.levels[np.bincount(factor.codes).argmax()]
+
+    def _follow(self, name: str, predictors: list[str]) -> None:
+        """Move the predictors that a column outside the model determines."""
+        argument = self.table.factor(name).seen()
+        mappings = {other: _as_function(self.table.factor(other), argument) for other in predictors}
+        if not any(mappings.values()):
+            hint = nearest(name, self.predictors)
+            raise ModelError(f"The model does not depend on {name!r}. {hint}")
+        for other, mapping in mappings.items():
+            if mapping:
+                self.frame[other] = [mapping[value] for value in self.frame[name]]
 
 
 def _label_columns(design: Design) -> list[str]:
