@@ -2,8 +2,10 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from helpers import FAMILIES, NUMPY, assert_same_means, by_chain, fitted, fitted_example
+from scipy import special
 
 import pymc_glms as pg
 
@@ -84,3 +86,48 @@ def test_the_built_models_data_can_be_replaced():
         abs((drawn - expected).mean(["chain", "draw"]))
         < 4 * np.sqrt(expected.mean(["chain", "draw"]) / 800)
     ).all()
+
+
+def two_opposite_tails(log_cdf):
+    return lambda slope: log_cdf(-slope) + log_cdf(slope)
+
+
+def hurdle_at_one_and_two(slope):
+    # To first order, a positive count is 2 with this probability, and otherwise 1.
+    two = np.exp(slope) * (1 + 1e-8) / 2
+    return 2 * np.log(0.5) + np.log(two) - 2 * two
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "y", "point", "exact"),
+    [
+        ("bernoulli", "logit", [0, 1], {"x": 40.0}, two_opposite_tails(special.log_expit)),
+        ("bernoulli", "probit", [0, 1], {"x": -40.0}, two_opposite_tails(special.log_ndtr)),
+        (
+            "cumulative",
+            "probit",
+            [1, 2],
+            {"x": 40.0, "cutpoint_ordered__": [0.0]},
+            two_opposite_tails(special.log_ndtr),
+        ),
+        (
+            "hurdle_negbinomial",
+            "log",
+            [1, 2],
+            {"x": np.log(1e-8), "shape_log__": np.log(1e8), "hu_logodds__": 0.0},
+            hurdle_at_one_and_two,
+        ),
+    ],
+)
+def test_pymcs_own_compilation_keeps_the_tails(family, link, y, point, exact):
+    """PyMC rewrites the graph before it compiles, which could undo a stable formula."""
+    # The second pair of rows lies at zero, so that x varies.
+    data = {"y": y + y, "x": [1.0, 1.0, 0.0, 0.0]}
+    formula = "y ~ x" if family == "cumulative" else "y ~ 0 + x"
+    model = pg.GLM(formula, family=family, link=link, center=False, data=data).build()
+    logp = model.logp(model.observed_RVs, sum=False)[0][:2].sum()
+    gradient = pt.grad(logp, model.rvs_to_values[model["x"]])
+    value, slope = model.compile_fn([logp, gradient], inputs=model.value_vars)(point)
+    x = point["x"]
+    assert value == pytest.approx(exact(x), rel=1e-11)
+    assert slope == pytest.approx((exact(x + 1e-4) - exact(x - 1e-4)) / 2e-4, rel=1e-7)
