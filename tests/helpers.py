@@ -81,6 +81,17 @@ def mcse(draws, **method):
     return float(array_stats.mcse(np.asarray(draws, dtype=float), **method))
 
 
+def quantile_errors(draws, prob, value, rounding):
+    """How many standard errors the share of draws below a rounded value lies from `prob`.
+
+    That share's error is binomial. The quantile's own error needs the density in the tail, and
+    its estimate is often a third off.
+    """
+    least, most = np.mean(draws < value - rounding), np.mean(draws <= value + rounding)
+    ess = array_stats.ess(draws, method="quantile", prob=prob)
+    return max(least - prob, prob - most, 0) / np.sqrt(prob * (1 - prob) / ess)
+
+
 def by_chain(fit, name):
     return (
         fit.draws(group_effects=True)[name]

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers import REFERENCE, fitted, mcse
+from helpers import REFERENCE, fitted, mcse, quantile_errors
 
 import pymc_glms as pg
 
@@ -12,10 +12,13 @@ import pymc_glms as pg
 BOTH_RUNS = np.sqrt(2)
 
 
-def assert_near(draws, published, rounding, **method):
+def assert_near(draws, published, rounding, prob=None):
+    """The mean, or the quantile at `prob`."""
     draws = np.asarray(draws).reshape(4, -1)
-    ours = np.quantile(draws, method["prob"]) if "prob" in method else draws.mean()
-    assert abs(ours - published) < 4 * BOTH_RUNS * mcse(draws, **method) + rounding
+    if prob:
+        assert quantile_errors(draws, prob, published, rounding) < 4 * BOTH_RUNS
+    else:
+        assert abs(draws.mean() - published) < 4 * BOTH_RUNS * mcse(draws) + rounding
 
 
 def waic_error(fit):
@@ -65,14 +68,14 @@ def test_odds_ratio_of_the_prosocial_side():
     ratio = fitted("m10.3").contrast(
         {"prosoc_left": 1, "condition": 0}, {"prosoc_left": 0, "condition": 0}, "odds_ratio"
     )
-    assert_near(ratio, 1.85, 0.005, method="quantile", prob=0.5)
+    assert_near(ratio, 1.85, 0.005, prob=0.5)
     np.testing.assert_allclose(ratio.values.ravel(), np.exp(fitted("m10.3").draws()["prosoc_left"]))
 
 
 @pytest.mark.parametrize(("prob", "published"), [(0.025, 0.114), (0.5, 0.142), (0.975, 0.169)])
 def test_admission_gap(prob, published):
     gap = fitted("m10.6").contrast({"male": [1]}, {"male": [0]})
-    assert_near(gap, published, 0.0005, method="quantile", prob=prob)
+    assert_near(gap, published, 0.0005, prob=prob)
 
 
 def test_half_of_the_admission_rows_have_a_high_k():

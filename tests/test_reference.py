@@ -4,11 +4,12 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
-from helpers import ENTRIES, REFERENCE, by_chain, fitted, mcse, reference_inflation
+from helpers import ENTRIES, REFERENCE, by_chain, fitted, mcse, quantile_errors, reference_inflation
 
 import pymc_glms as pg
 
 ROUNDING = 5e-7
+QUANTILES = {"lower": 0.025, "median": 0.5, "upper": 0.975}
 
 
 def test_the_catalogue_has_every_reference_entry():
@@ -46,24 +47,16 @@ def test_entry_is_sound_and_agrees_with_stan(name):
         error = np.hypot(mcse(draws), theirs["mcse"])
         assert abs(ours["mean"] - theirs["mean"]) < 4 * error + ROUNDING, parameter
         inflation = error / mcse(draws)
-        errors = {
-            "sd": mcse(draws, method="sd"),
-            "median": mcse(draws, method="median"),
-            "lower": mcse(draws, method="quantile", prob=0.025),
-            "upper": mcse(draws, method="quantile", prob=0.975),
-        }
-        for column, own in errors.items():
-            assert abs(ours[column] - theirs[column]) < 4 * own * inflation + ROUNDING, (
-                parameter,
-                column,
-            )
+        error = inflation * mcse(draws, method="sd")
+        assert abs(ours["sd"] - theirs["sd"]) < 4 * error + ROUNDING, parameter
+        for column, prob in QUANTILES.items():
+            assert ours[column] == pytest.approx(np.quantile(draws, prob))
+            errors = quantile_errors(draws, prob, theirs[column], ROUNDING)
+            assert errors < 4 * inflation, (parameter, column)
 
     if medians := reference.get("median_expected_first_5_rows"):
         expected = fit.expected(fit.data.head(5)).to_numpy()
         inflation = reference_inflation(name, 4000, diagnostics.min_ess)
         for cell, theirs in np.ndenumerate(medians):
-            draws = expected[:, :, *cell]
-            assert (
-                abs(np.median(draws) - theirs)
-                < 4 * inflation * mcse(draws, method="median") + ROUNDING
-            )
+            errors = quantile_errors(expected[:, :, *cell], 0.5, theirs, ROUNDING)
+            assert errors < 4 * inflation, cell
