@@ -84,6 +84,7 @@ CHAPTER_FIGURES = {
         "contact = high",
     ),
     "careers": (lambda: plots.ppc_bars(fitted("m10.16")), 1, "career"),
+    "named axis": (lambda: plots.density(contact_difference(), xlabel="tools"), 1, "tools"),
     "two rates": (lambda: plots.density(fitted("m_pois").expected(), None), 1, "reject"),
     "waiting": (lambda: plots.effects(fitted("m10.18"), "x"), 1, "observed"),
 }

@@ -16,7 +16,11 @@ from pymc_glms.plots import _style as style
 
 
 def density(
-    draws: Any, reference: float | str | None = "auto", *, ax: Axes | None = None
+    draws: Any,
+    reference: float | str | None = "auto",
+    *,
+    xlabel: str | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Plot the density of one or several quantities, with the probability on each side of a line.
 
@@ -28,6 +32,8 @@ def density(
     reference
         Where the line goes, or None for no line. The default is 1 for a ratio from
         :meth:`Fit.contrast`, and otherwise 0.
+    xlabel
+        What the draws measure. The default is their name, where they have one.
     ax
         The axes to draw on.
 
@@ -72,7 +78,7 @@ def density(
         entries[key] = ax.plot(along, heights, color=style.colour(number))[0]
     if line is not None:
         ax.axvline(line, color=style.DATA, linewidth=0.9, linestyle="--")
-    xlabel = name or (next(iter(series)) if len(series) == 1 else "value")
+    xlabel = xlabel or name or (next(iter(series)) if len(series) == 1 else "value")
     ax.set(xlabel=style.text(xlabel), ylabel="density", ylim=(0, None))
     style.legend(ax, entries)
     return figure
