@@ -277,6 +277,15 @@ def test_printing():
     assert set(np.unique(fit.predict())) == {"no", "yes"}
 
 
+def test_a_printed_prior_says_when_it_is_for_the_centred_intercept():
+    centred, plain = (example("poisson", center=x).fit(seed=1) for x in (True, False))
+    marked = [line.split()[0] for line in repr(centred).splitlines() if line.endswith("*")]
+    assert marked == ["Intercept"]
+    assert "at their means" in repr(centred)
+    assert "at their means" in centred._repr_html_()
+    assert "*" not in repr(plain)
+
+
 def test_a_healthy_fit_is_silent(capfd):
     roaches.negbinomial.update(priors={"shape": Gamma(2, 2)}).fit(seed=1)
     assert capfd.readouterr() == ("", "")

@@ -186,3 +186,10 @@ def test_names_are_not_read_as_mathematics():
         plots.density(fit.draws()),
     ):
         assert r"\$\frac\$ _x" in words(figure)
+
+
+def test_every_possible_share_of_a_few_rows_has_its_own_bin():
+    model = example("bernoulli", "x", size=20)
+    counts, edges, _ = plots.prior_predictive(model, seed=1).axes[0].patches[0].get_data()
+    np.testing.assert_allclose((edges[1:] + edges[:-1]) / 2, np.arange(21) / 20, atol=1e-12)
+    assert counts.sum() == 500

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -67,11 +68,10 @@ def ppc_statistic(
         ax.set_xscale("log")
     else:
         edges = _even_edges(drawn, low, high)
-    bars = ax.hist(drawn, edges.tolist(), color=style.MODEL, alpha=0.6)[2][0]  # type: ignore[index]
+    bars = ax.stairs(*np.histogram(drawn, edges), color=style.MODEL, alpha=0.6, fill=True)
+    data: Artist
     if len(observed) > 1:
-        data = ax.hist(observed, edges.tolist(), color=style.DATA, histtype="step", linewidth=1.5)[
-            2
-        ][0]  # type: ignore[index]
+        data = ax.stairs(*np.histogram(observed, edges), color=style.DATA, linewidth=1.5)
     else:
         data = ax.axvline(observed[0], color=style.DATA, linewidth=2)
     ax.set(xlabel=style.text(f"{wording} {response.name}"), ylabel="replicates")

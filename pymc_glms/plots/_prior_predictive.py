@@ -47,9 +47,12 @@ def prior_predictive(
     figure, ax = style.panel(ax)
     entries: dict[str, Any] = {}
     if support.labels:
+        # Few rows allow few shares. Bins that ignored that would show gaps and spikes.
+        half = 0.5 / rows.size
+        edges = np.linspace(-half, 1 + half, (rows.size + 1 if rows.size < 60 else 20) + 1)
         for position in range(len(response.labels))[support.labels == "two" :]:
             shares, shade = (drawn == position).mean(axis=1), style.colour(len(entries))
-            counts, edges = np.histogram(shares, min(20, rows.size + 1), (0, 1))
+            counts, _ = np.histogram(shares, edges)
             steps = ax.stairs(counts, edges, color=shade, linewidth=1.8)
             entries[f"{response.name} = {response.labels[position]}"] = steps
         ax.set(xlabel="share of the rows in one simulated dataset", ylabel="simulated datasets")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pymc_glms.fit import Fit
 
 MOST_ROWS = 40
+CENTRED = "* This prior applies where the predictors are at their means."
 
 
 def facts(fit: "Fit") -> dict[str, str]:
@@ -41,24 +42,21 @@ def facts(fit: "Fit") -> dict[str, str]:
 def rounded_summary(fit: "Fit") -> pd.DataFrame:
     """The summary as text, each row to the digits that its sd supports, with its prior."""
     rows = {}
-    for (name, row), prior in zip(
-        fit.summary().iterrows(), fit._posterior.problem.priors, strict=True
-    ):
+    for name, row in fit.summary().join(fit._posterior.problem.prior_table()).iterrows():
         digits = 1 - math.floor(math.log10(row["sd"])) if 0 < row["sd"] < math.inf else 2
         style = f".{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
         estimates = {"mean": "mean", "sd": "sd", "2.5%": "lower", "97.5%": "upper"}
         rows[name] = {title: format(row[column], style) for title, column in estimates.items()}
         rows[name] |= {"ESS": f"{row['ess_bulk']:.0f}", "R-hat": f"{row['r_hat']:.2f}"}
-        rows[name]["prior"] = prior.rounded()
+        rows[name]["prior"] = row["prior"].rounded() + "*" * row["centered"]
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
 def as_text(fit: "Fit") -> str:
     """For ``print``."""
     header = "\n".join(f"{title + ':':<9}{text}" for title, text in facts(fit).items())
-    return (
-        f"{header}\n\n{rounded_summary(fit).to_string(max_rows=MOST_ROWS)}\n\n{fit.diagnostics()}"
-    )
+    table = rounded_summary(fit).to_string(max_rows=MOST_ROWS)
+    return f"{header}\n\n{table}\n\n" + "\n".join(_closing_lines(fit))
 
 
 def as_html(fit: "Fit") -> str:
@@ -67,7 +65,12 @@ def as_html(fit: "Fit") -> str:
         f"<b>{title}:</b> {html.escape(text)}" for title, text in facts(fit).items()
     )
     table = rounded_summary(fit).to_html(max_rows=MOST_ROWS, border=0)
-    verdict = html.escape(str(fit.diagnostics()))
+    verdict = "<br>".join(map(html.escape, _closing_lines(fit)))
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p>{header}</p>{table}<p>{verdict}</p></div>'
     )
+
+
+def _closing_lines(fit: "Fit") -> list[str]:
+    centred = fit._posterior.problem.prior_table()["centered"].any()
+    return [CENTRED] * bool(centred) + [str(fit.diagnostics())]
