@@ -75,11 +75,6 @@ class Response:
         return len(self.left.outcomes) > 1
 
     @property
-    def is_transformed(self) -> bool:
-        """Whether the outcome is computed from the table rather than read from it."""
-        return any(outcome.column is None for outcome in self.left.outcomes)
-
-    @property
     def scores(self) -> np.ndarray:
         """Each ordered category's label, if the labels are rising numbers; or else its rank."""
         if Factor("", np.zeros(0), self.labels).is_numeric and np.all(np.diff(self.labels) > 0):
