@@ -44,8 +44,7 @@ def assign_folds(
     table, rng, column = Table(frame), np.random.default_rng(seed), stratify or group
     codes = np.zeros(len(frame), dtype=int)
     if column is not None:
-        table.require([column])
-        table.refuse_missing([column], "Every row needs a value to be given a fold.")
+        table.require_complete([column], "Every row needs a value to be given a fold.")
         codes = table.factor(column).seen().codes
     n_units = codes.max() + 1 if group else len(frame)
     if k > n_units:

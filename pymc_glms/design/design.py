@@ -54,8 +54,7 @@ class Design:
         predictors = [p for name, p in self.predictors.items() if only in (None, name)]
         needed = _columns_of(predictor.right_side for predictor in predictors)
         needed += self.response.trials_columns * trials + self.response.left.columns * outcome
-        table.require(needed)
-        table.refuse_missing(needed, "Fill them in, or drop those rows.")
+        table.require_complete(needed, "Fill them in, or drop those rows.")
         variables = Variables(table, self.learned, fitting=False)
         arrays: dict[str, np.ndarray] = {}
         new_levels: dict[str, list[str]] = {}
@@ -99,8 +98,7 @@ def learn_design(
     labelled = family.support.categories or (family.support.labels is not None and given)
     needed = left.columns if outcome or labelled else Response(left, family).trials_columns
     needed = needed + _columns_of(right_sides.values())
-    table.require(needed)
-    table.refuse_missing(needed, "Fill them in, or pass dropna=True to drop those rows.")
+    table.require_complete(needed, "Fill them in, or pass dropna=True to drop those rows.")
 
     variables = Variables(table, Learned(), fitting=True)
     if outcome or labelled or family.support.labels is None:

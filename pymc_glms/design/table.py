@@ -1,7 +1,7 @@
 """The caller's table, read one checked column at a time."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,8 +95,9 @@ class Table:
         flags[~absent] = np.array(unusable, dtype=bool)[present.codes]
         return flags
 
-    def refuse_missing(self, names: Iterable[str], remedy: str) -> None:
-        """Refuse missing or infinite values in any of these columns."""
+    def require_complete(self, names: Sequence[str], remedy: str) -> None:
+        """`require` these columns, and refuse missing or infinite values in any of them."""
+        self.require(names)
         gaps = {name: flags for name in dict.fromkeys(names) if (flags := self.missing(name)).any()}
         if gaps:
             places = "; ".join(f"{name!r} in {self.rows(flags)}" for name, flags in gaps.items())

@@ -93,10 +93,8 @@ class _Writer:
         self.predictors += wrapped(f"{target} = {before}", sums[0], " + ", after, 8)
 
     def _summands(self, predictor: Predictor, output: int) -> list[str]:
-        variables, prefix = (
-            self.names.terms[predictor.parameter, output],
-            predictor.prefixes[output],
-        )
+        variables = self.names.terms[predictor.parameter, output]
+        prefix = predictor.prefixes[output]
 
         def fresh(name: str) -> str:
             # The categories are numbered, which keeps a line with all the slopes short.
@@ -128,9 +126,8 @@ class _Writer:
         if main and self.names.cutpoints:
             self._cutpoints(self.names.cutpoints, shift)
         summands += map(self.data.numbers, predictor.right_side.offsets)
-        for group in self.names.groups:
-            if group.block.predictor is predictor and group.block.output == output:
-                summands += self._group(group)
+        for group in self.names.groups_of(predictor, output):
+            summands += self._group(group)
         if not summands and (predictor.several or not intercept):
             summands = ["pt.zeros(len(data))"]
         return [prior] * bool(intercept) + summands
@@ -171,17 +168,13 @@ class _Writer:
         return self._r2_effects
 
     def _cutpoints(self, variable: Variable, shift: str) -> None:
-        target, count, fresh = (
-            self.arguments["cutpoints"],
-            len(variable.positions),
-            self.identifiers.fresh,
-        )
+        target = self.arguments["cutpoints"]
+        count = len(variable.positions)
+        fresh = self.identifiers.fresh
         if self.problem.r2:
-            shares, latent_sd, centred = (
-                fresh("shares"),
-                fresh("latent_sd"),
-                fresh("cutpoint_centered"),
-            )
+            shares = fresh("shares")
+            latent_sd = fresh("latent_sd")
+            centred = fresh("cutpoint_centered")
             dims = (self.names.label_dim or "",)
             self.priors += self._call(
                 shares, "Dirichlet", self.names.r2_shares, f"a=np.ones({count + 1})", dims=dims

@@ -22,11 +22,7 @@ def write_latex(problem: Problem) -> str:
     predictors, priors = [], []
     for predictor in problem.layout.predictors.values():
         for output in range(len(predictor.prefixes)):
-            groups = [
-                g
-                for g in names.groups
-                if g.block.predictor is predictor and g.block.output == output
-            ]
+            groups = names.groups_of(predictor, output)
             predictors += _linear_predictor(names, predictor, output, groups)
             priors += _coefficient_priors(names, predictor, output)
             priors += [line for group in groups for line in _group_priors(problem, group)]

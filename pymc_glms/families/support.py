@@ -44,6 +44,11 @@ class Support:
         """Whether the expected value is a probability for each of several labels."""
         return self.labels in ("ordered", "unordered")
 
+    @property
+    def amounts(self) -> bool:
+        """Whether the outcome is a count or a size, from zero up with no ceiling."""
+        return self.lower == 0 and self.upper == math.inf and not (self.labels or self.trials)
+
     def contains(self, y: Any) -> Any:
         """Which values, of an array or a tensor, are in range."""
         if not self.closed:

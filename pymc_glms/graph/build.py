@@ -29,9 +29,8 @@ def build_model(problem: Problem) -> Any:
             arguments[name] = Value(distribution(names.prior(variable), variable.name))
         if family.support.trials:
             arguments["trials"] = pm.Data(names.fresh("trials"), rows["trials"], dims="obs")
-        outcomes = rows["y"].astype(np.int64 if family.support.discrete else float)
         dims = names.response_dims
-        observed = pm.Data(names.fresh(f"{names.response}_observed"), outcomes, dims=dims)
+        observed = pm.Data(names.fresh(f"{names.response}_observed"), problem.observed, dims=dims)
         family.variable(names.response, arguments, observed=observed, dims=dims)
     return model
 
@@ -68,9 +67,8 @@ def _linear_predictor(names: Names, predictor: Predictor) -> tuple[Tensor, Tenso
             intercept = terms[0]
             prior = distribution(names.prior(intercept), intercept.centred or intercept.name)
             eta += pm.Deterministic(intercept.name, prior - shift) if intercept.centred else prior
-        for group in names.groups:
-            if group.block.predictor is predictor and group.block.output == output:
-                eta += _group_term(names, group)
+        for group in names.groups_of(predictor, output):
+            eta += _group_term(names, group)
         etas.append(eta)
     return (pt.stack(etas, axis=-1) if predictor.several else etas[0]), shift
 

@@ -102,6 +102,12 @@ class Names:
         }
         return Call(first.name, {k: v[0] if len(set(v)) == 1 else v for k, v in by_entry.items()})
 
+    def groups_of(self, predictor: Predictor, output: int) -> list[GroupVariables]:
+        """The group terms of one linear predictor."""
+        return [
+            x for x in self.groups if x.block.predictor is predictor and x.block.output == output
+        ]
+
     def partial_prior(self, group: GroupVariables) -> Call:
         """The LKJ prior, as it falls on the partial correlations."""
         block = group.block

@@ -79,6 +79,11 @@ class Problem:
         return np.atleast_2d(np.cov(design, rowvar=False))
 
     @property
+    def observed(self) -> np.ndarray:
+        """A copy of the outcomes, in the type that PyMC gives the family's variable."""
+        return self.rows["y"].astype(np.int64 if self.family.support.discrete else float)
+
+    @property
     def improper(self) -> list[int]:
         """The positions of the parameters whose priors do not integrate."""
         described = enumerate(zip(self.priors, self.layout.domains, strict=False))

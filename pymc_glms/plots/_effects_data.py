@@ -22,8 +22,7 @@ class Observations:
     ) -> None:
         response, rows = problem.design.response, problem.rows
         if data_by:
-            table.require([data_by])
-            table.refuse_missing([data_by], "Every row needs a value to be placed.")
+            table.require_complete([data_by], "Every row needs a value to be placed.")
 
         def positions(name: str | None) -> np.ndarray:
             return table.factor(name).seen().codes if name else np.zeros(rows.size, dtype=int)

@@ -45,7 +45,7 @@ class Grid:
         self.labelled = {name for design in designs for name in _label_columns(design)}
         plotted = [name for name in (facet, by, *xs) if name]
         table.require(plotted + self.predictors)
-        table.refuse_missing(plotted, "Every row needs a value to be placed.")
+        table.require_complete(plotted, "Every row needs a value to be placed.")
         if len(set(plotted)) < len(plotted):
             raise ModelError("A column can have only one of the roles x, by and facet.")
         free = [name for name in self.predictors if name not in plotted]

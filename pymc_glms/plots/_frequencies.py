@@ -88,11 +88,7 @@ def ppc_bars(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Fi
     if response.several:
         observed, drawn = outcomes.sum(axis=0), replicates(fit, REPLICATES, seed).sum(axis=1)
     elif labels:
-        starts = np.arange(len(labels))
-        observed, drawn = (
-            _tally(outcomes[None], starts)[0],
-            _tally(replicates(fit, REPLICATES, seed), starts),
-        )
+        observed, drawn = _frequencies(fit, np.arange(len(labels)), seed)
     else:
         labels, observed, drawn = _binned_counts(fit, seed)
     figure, ax = style.panel(ax)
@@ -117,16 +113,15 @@ def _binned_counts(fit: Fit, seed: seeds.Seed) -> tuple[list[str], np.ndarray, n
     labels = [f"{a}" if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)] + [
         f"{starts[-1]}+"
     ]
-    return (
-        labels,
-        _tally(outcomes[None], starts)[0],
-        _tally(replicates(fit, REPLICATES, seed), starts),
-    )
+    return labels, *_frequencies(fit, starts, seed)
 
 
-def _tally(datasets: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _frequencies(fit: Fit, starts: np.ndarray, seed: seeds.Seed) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in each bin: of the data, and of each replicate."""
+    datasets = (fit._posterior.problem.rows["y"], *replicates(fit, REPLICATES, seed))
     bins = (np.searchsorted(starts, values.ravel(), side="right") - 1 for values in datasets)
-    return np.array([np.bincount(found, minlength=len(starts)) for found in bins])
+    counts = np.array([np.bincount(found, minlength=len(starts)) for found in bins])
+    return counts[0], counts[1:]
 
 
 def _name_bins(ax: Axes, labels: list[str], name: str) -> None:

@@ -35,11 +35,11 @@ def replicates(fit: Fit, draws: int, seed: seeds.Seed) -> np.ndarray:
 def is_skewed(problem: Problem) -> bool:
     """Whether the outcome is better seen as ``log10(y + 1)``."""
     support, outcomes = problem.family.support, problem.rows["y"].ravel()
-    unbounded = (
-        support.lower == 0 and support.upper == np.inf and not (support.labels or support.trials)
-    )
     return bool(
-        unbounded and outcomes.max() > 20 and np.ptp(outcomes) > 0 and stats.skew(outcomes) > 1.5
+        support.amounts
+        and outcomes.max() > 20
+        and np.ptp(outcomes) > 0
+        and stats.skew(outcomes) > 1.5
     )
 
 

@@ -60,8 +60,7 @@ def ppc_intervals(
     codes = np.zeros(rows.size, dtype=int)
     levels: tuple[object, ...] = ()
     if by is not None:
-        table.require([by])
-        table.refuse_missing([by], "Every row needs a value to be placed.")
+        table.require_complete([by], "Every row needs a value to be placed.")
         codes, levels = table.factor(by).codes[shown], table.factor(by).levels
     order = np.lexsort([np.arange(rows.size) if few else drawn[..., 0].mean(axis=0), codes])
 

@@ -56,10 +56,8 @@ def ppc_statistic(
     else:
         statistics = check_statistics(posterior, fit._seed_or_own(seed))
         require_choice(f"statistic for {response.family.name}", statistic, statistics)
-        (observed, drawn), wording = (
-            statistics[statistic],
-            _WORDING.get(statistic, f"{statistic} of"),
-        )
+        observed, drawn = statistics[statistic]
+        wording = _WORDING.get(statistic, f"{statistic} of")
     ends = np.concatenate([np.nanquantile(x, [0.002, 0.998]) for x in (observed, drawn)])
     low, high = ends.min(), ends.max()
     figure, ax = style.panel(ax)

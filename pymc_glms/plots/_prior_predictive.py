@@ -58,7 +58,7 @@ def prior_predictive(
         ax.set(xlabel="share of the rows in one simulated dataset", ylabel="simulated datasets")
         style.legend(ax, entries)
         return figure
-    log = support.lower == 0 and support.upper == np.inf and not support.trials
+    log = support.amounts
 
     def on_scale(outcomes: np.ndarray) -> np.ndarray:
         values = per_trial(response, rows, outcomes).reshape(len(outcomes), -1)

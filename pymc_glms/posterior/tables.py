@@ -56,13 +56,12 @@ def to_datatree(
         return xr.Dataset(variables, {dim: coords[dim] for dim in used}, attrs)
 
     sampled, dims = ("chain", "draw"), names.dims
-    outcomes = problem.rows["y"].astype(np.int64 if problem.family.support.discrete else float)
     groups: dict[str, Any] = {
         "posterior": {
             n: (sampled + dims[n], x) for n, x in names.to_variables(samples.values).items()
         },
         "sample_stats": {name: (sampled, x.copy()) for name, x in samples.statistics.items()},
-        "observed_data": {names.response: (names.response_dims, outcomes)},
+        "observed_data": {names.response: (names.response_dims, problem.observed)},
     }
     for group, flat in pointwise.items():
         array = flat.reshape(chains, draws, *flat.shape[1:])

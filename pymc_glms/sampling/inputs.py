@@ -72,10 +72,8 @@ def prior_inputs(problem: Problem) -> Arrays:
         f"scalars.{field}": column for field, column in zip(Kernel._fields, table.T, strict=True)
     }
     domains = np.array(layout.domains[: layout.n_scalar])
-    arrays["scalars.bounded"], arrays["scalars.unit"] = (
-        1.0 * (domains != "real"),
-        1.0 * (domains == "unit"),
-    )
+    arrays["scalars.bounded"] = 1.0 * (domains != "real")
+    arrays["scalars.unit"] = 1.0 * (domains == "unit")
     for field, jacobian in zip(("log", "log1m"), log_jacobian_weights(layout), strict=True):
         arrays[f"scalars.{field}"] = arrays[f"scalars.{field}"] + jacobian
     if r2 := problem.r2:
