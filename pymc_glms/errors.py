@@ -3,8 +3,9 @@
 import difflib
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import islice
+from numbers import Real
 
 
 class DataError(ValueError):
@@ -33,13 +34,14 @@ def warn(message: str) -> None:
 
 def first_few(items: Iterable[object], limit: int = 5) -> str:
     """Quote the first items of a collection."""
-    shown = [repr(getattr(item, "item", lambda i=item: i)()) for item in islice(items, limit + 1)]
+    first = islice(items, limit + 1)
+    shown = [repr(item.item() if hasattr(item, "item") else item) for item in first]
     return ", ".join([*shown[:limit], "..."] if len(shown) > limit else shown)
 
 
 def nearest(name: object, valid: Iterable[str]) -> str:
     """Suggest the valid names that are closest to a wrong one."""
-    by_lower_case = {candidate.lower(): candidate for candidate in valid}
+    by_lower_case = {str(candidate).lower(): candidate for candidate in valid}
     close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=3)
     if close:
         return f"Did you mean {' or '.join(repr(by_lower_case[match]) for match in close)}?"
@@ -49,7 +51,7 @@ def nearest(name: object, valid: Iterable[str]) -> str:
 def require_choice(what: str, value: object, valid: Iterable[str]) -> None:
     """Refuse a name that is not among the valid ones."""
     choices = list(valid)
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:
         raise ModelError(f"Unknown {what} {value!r}. {nearest(value, choices)}")
 
 
@@ -57,3 +59,9 @@ def require_count(what: str, value: object, minimum: int = 1) -> None:
     """Refuse anything but a whole number of at least `minimum`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < minimum:
         raise ModelError(f"{what} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def require_share(what: str, value: object) -> None:
+    """Refuse anything but a number strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ModelError(f"{what} must lie between 0 and 1, not {value!r}.")

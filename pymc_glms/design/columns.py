@@ -7,11 +7,12 @@ from itertools import product
 
 import numpy as np
 
+from pymc_glms.design.bases import is_basis
 from pymc_glms.design.labels import Label
 from pymc_glms.design.variables import Variables
-from pymc_glms.errors import DataError, first_few
+from pymc_glms.errors import DataError
 from pymc_glms.formulas.expressions import Expression
-from pymc_glms.formulas.parse import Term, Terms, term_name
+from pymc_glms.formulas.right import Term, Terms, term_name
 
 MAX_COLUMNS = 1_000
 MAX_CELLS = 250_000_000
@@ -20,25 +21,35 @@ _BLOCK_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Column:
-    """A product of variables. A factor's part is the indicator of one level."""
+    """A product of pieces: each a variable, one level of a factor, or one column of a basis."""
 
-    parts: tuple[tuple[Expression, Label | None], ...]
+    pieces: tuple[tuple[Expression, Label | None], ...]
+
+    @property
+    def variables(self) -> Term:
+        """The variables of the term that the column belongs to."""
+        return tuple(expression for expression, _ in self.pieces)
 
     @property
     def term(self) -> str:
-        """The term that the column belongs to."""
-        return term_name(tuple(expression for expression, _ in self.parts)) or "Intercept"
+        """That term's name."""
+        return term_name(self.variables) or "Intercept"
 
     @property
     def name(self) -> str:
         """The coefficient's name, such as ``dept[B]:male``."""
-        names = (x.text if level is None else f"{x.text}[{level}]" for x, level in self.parts)
+        names = (x.text if level is None else f"{x.text}[{level}]" for x, level in self.pieces)
         return ":".join(names) or "Intercept"
 
     @property
     def levels(self) -> list[Label]:
-        """The levels that it indicates."""
-        return [level for _, level in self.parts if level is not None]
+        """What tells it from the term's other columns."""
+        return [level for _, level in self.pieces if level is not None]
+
+    @property
+    def factors(self) -> list[Expression]:
+        """The variables of which it indicates a level."""
+        return [x for x, level in self.pieces if level is not None and not is_basis(x)]
 
 
 INTERCEPT = Column(())
@@ -46,10 +57,10 @@ INTERCEPT = Column(())
 
 def plan_columns(terms: Terms, variables: Variables, limit: int = MAX_COLUMNS) -> list[Column]:
     """The columns that the terms need, counted before any is made."""
-    columns = [INTERCEPT] * terms.intercept
-    spanned: list[set[Expression]] = [set()] * terms.intercept
+    columns: list[Column] = [INTERCEPT] if terms.intercept else []
+    spanned: list[set[Expression]] = [set()] if terms.intercept else []
     for term in terms.terms:
-        choices = [_coded_levels(part, term, spanned, variables) for part in term]
+        choices = [_coded_levels(variable, term, spanned, variables) for variable in term]
         count = len(columns) + math.prod(map(len, choices))
         if count > limit or count * len(variables.table) > MAX_CELLS:
             raise DataError(
@@ -68,19 +79,24 @@ def plan_columns(terms: Terms, variables: Variables, limit: int = MAX_COLUMNS) -
 
 
 def _coded_levels(
-    part: Expression, term: Term, spanned: list[set[Expression]], variables: Variables
+    variable: Expression, term: Term, spanned: list[set[Expression]], variables: Variables
 ) -> Sequence[Label | None]:
     """A factor loses its first level where the rest of its term is already in the model."""
-    levels = variables.levels(part)
+    if is_basis(variable):
+        return range(1, variables.basis(variable).shape[1] + 1)
+    levels = variables.levels(variable)
     if levels is None:
         return (None,)
-    rest = set(term) - {part}
+    rest = set(term) - {variable}
     covered = any(
         rest <= earlier and all(variables.levels(extra) for extra in earlier - rest)
         for earlier in spanned
         if rest or not earlier
     )
-    return levels[1:] if covered else levels
+    if not covered:
+        return levels
+    # What is left of a logical is its own value, so it keeps its plain name.
+    return (None,) if variable in variables.learned.logical else levels[1:]
 
 
 def fill_columns(columns: Sequence[Column], variables: Variables) -> np.ndarray:
@@ -89,38 +105,16 @@ def fill_columns(columns: Sequence[Column], variables: Variables) -> np.ndarray:
         raise DataError(f"The design is past the limit of {MAX_CELLS:,} cells. Use fewer rows.")
     matrix = np.ones((len(variables.table), len(columns)), order="F")
     for position, column in enumerate(columns):
-        for expression, level in column.parts:
-            if level is None:
-                matrix[:, position] *= variables.numbers(expression)
-            else:
-                code = variables.learned.levels[expression].index(level)
-                matrix[:, position] *= variables.codes(expression) == code
+        for expression, level in column.pieces:
+            matrix[:, position] *= variables.piece(expression, level)
     return matrix
 
 
-def triangular_factor(matrix: np.ndarray, means: np.ndarray) -> np.ndarray:
+def triangular_factor(matrix: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The square R of a QR decomposition of ``matrix - means``, without copying the matrix."""
     factor = np.zeros((matrix.shape[1],) * 2)
     for start in range(0, len(matrix), _BLOCK_ROWS):
-        factor = np.linalg.qr(np.vstack([factor, matrix[start : start + _BLOCK_ROWS] - means]), "r")
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = (matrix[rows] - means) * np.sqrt(weights[rows, None])
+        factor = np.linalg.qr(np.vstack([factor, block]), "r")
     return factor
-
-
-def refuse_redundant(columns: Sequence[Column], matrix: np.ndarray, has_constant: bool) -> None:
-    """Refuse a column that is constant, or that earlier columns add up to."""
-    for column, values in zip(columns, matrix.T, strict=True):
-        if column != INTERCEPT and np.ptp(values) <= 1e-13 * np.abs(values).max():
-            raise DataError(
-                f"{column.name!r} is constant ({values[0]:g} in every row), so the data cannot "
-                "tell its effect. Remove it, or merge levels that never occur together."
-            )
-    means = matrix.mean(axis=0) * [has_constant and column != INTERCEPT for column in columns]
-    factor = triangular_factor(matrix, means)
-    factor /= np.linalg.norm(factor, axis=0)
-    for position in np.flatnonzero(np.abs(np.diag(factor)) < 1e-9)[:1].tolist():
-        weights = np.linalg.solve(factor[:position, :position], factor[:position, position])
-        others = (columns[at].name for at in np.flatnonzero(np.abs(weights) > 1e-6).tolist())
-        raise DataError(
-            f"{columns[position].name!r} is collinear with {first_few(others)}, so the data cannot "
-            "tell their effects apart. Remove one of them."
-        )

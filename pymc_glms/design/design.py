@@ -1,138 +1,241 @@
 """A specification as learned from the fitted table, ready to encode that table or another."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from pymc_glms.design import by_row
+from pymc_glms.design.groups import GroupTerm
+from pymc_glms.design.labels import Label
 from pymc_glms.design.predictor import Predictor, learn_predictor
 from pymc_glms.design.response import Response
 from pymc_glms.design.rows import Rows
-from pymc_glms.design.specification import Specification
+from pymc_glms.design.specification import Specification, special_columns
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.design.variables import Learned, Variables
-from pymc_glms.errors import DataError, warn
+from pymc_glms.errors import DataError, ModelError, first_few, warn
 from pymc_glms.families import Family
-from pymc_glms.formulas.parse import RightSide
+from pymc_glms.families.links import Link
+from pymc_glms.formulas.right import RightSide
+
+# What new rows are for: a parameter alone; outcomes of one trial, or of their own; or a likelihood.
+type Purpose = Literal["parameter", "per trial", "prediction", "likelihood"]
 
 
 @dataclass(frozen=True)
 class Design:
-    """The response and the linear predictors of a model."""
+    """The response and the linear predictors of a model. It no longer depends on any formula."""
 
-    specification: Specification
     response: Response
+    link_name: str
     predictors: dict[str, Predictor]
     learned: Learned
 
     @property
     def family(self) -> Family:
         """The likelihood."""
-        return self.specification.family
+        return self.response.family
 
     @property
-    def predictor_columns(self) -> list[str]:
-        """The columns that the right sides read."""
-        return _columns_of(predictor.right_side for predictor in self.predictors.values())
+    def groups(self) -> list[GroupTerm]:
+        """Every group term."""
+        return [group for predictor in self.predictors.values() for group in predictor.groups]
 
     @property
     def columns(self) -> list[str]:
         """Every column that the model reads."""
-        return list(dict.fromkeys([*self.response.left.columns, *self.predictor_columns]))
+        return list(dict.fromkeys([*self.response.left.columns, *self.predictor_columns()]))
+
+    @property
+    def label_columns(self) -> set[str]:
+        """The columns whose values the model reads as labels, even if they are numbers."""
+        variables = [x for x in self.learned.levels if x.column is not None]
+        variables += [x for group in self.groups for x in group.factors]
+        for predictor in self.predictors.values():
+            variables += [term.variable for term in predictor.specials if term.reads_labels]
+        return {name for variable in variables for name in variable.columns}
+
+    @property
+    def jumping_columns(self) -> set[str]:
+        """The columns that the model compares with something, so that it changes in steps."""
+        variables = []
+        for predictor in self.predictors.values():
+            variables += [*predictor.expressions(), *(term.variable for term in predictor.specials)]
+        return {name for variable in variables if variable.has_jumps for name in variable.columns}
+
+    def predictor_columns(
+        self, skipped: Collection[str] = (), only: str | None = None
+    ) -> list[str]:
+        """The columns that the right sides read, without the groupings that are `skipped`."""
+        names = []
+        for parameter, predictor in self.predictors.items():
+            if only in (None, parameter):
+                names += predictor.columns_needed(self.response.labels, skipped)
+        return list(dict.fromkeys(names))
+
+    def link(self, parameter: str) -> Link:
+        """The link of a parameter's formula."""
+        if parameter == "mu":
+            return self.family.link(self.link_name)
+        return self.family.parameter(parameter).links[0]
+
+    def can_predict(self, frame: pd.DataFrame) -> np.ndarray:
+        """Which rows are outside the cells that the fitted data left empty."""
+        variables = Variables(Table(frame), self.learned, fitting=False)
+        known = np.ones(len(frame), dtype=bool)
+        for alias in (x for predictor in self.predictors.values() for x in predictor.aliases):
+            columns = [alias.column, *(column for column, _ in alias.sum_of)]
+            needed = {name for column in columns for x in column.variables for name in x.columns}
+            if needed <= set(variables.table.names):
+                known &= alias.holds(variables)
+        return known
 
     def encode(
-        self, data: Any, *, outcome: bool = False, trials: bool = True, only: str | None = None
+        self,
+        data: Any,
+        purpose: Purpose = "prediction",
+        *,
+        only: str | None = None,
+        skipped: Collection[str] = (),
     ) -> Rows:
         """The arrays for new data.
 
-        The outcome is read only if asked for. Without `trials`, every row has one trial. `only`
-        names the one parameter whose columns are needed.
+        `only` names the one parameter whose columns are needed, and `skipped` the groupings whose
+        column is not.
         """
         table = Table(as_frame(data))
-        predictors = [p for name, p in self.predictors.items() if only in (None, name)]
-        needed = _columns_of(predictor.right_side for predictor in predictors)
-        needed += self.response.trials_columns * trials + self.response.left.columns * outcome
+        complete, present = self.response.columns_needed(purpose, table)
+        needed = self.predictor_columns(skipped, only) + complete
+        table.require(needed + present)
         table.require_complete(needed, "Fill them in, or drop those rows.")
         variables = Variables(table, self.learned, fitting=False)
-        arrays: dict[str, np.ndarray] = {}
+        arrays = self.response.encode(variables, purpose)
         new_levels: dict[str, list[str]] = {}
-        for predictor in predictors:
-            encoded, new = predictor.encode(variables)
-            arrays |= encoded
-            new_levels |= new
-        if self.family.support.trials:
-            arrays["trials"] = self.response.trials(variables) if trials else np.ones(len(table))
-        if outcome:
-            arrays["y"] = self.response.outcomes(variables)
+        for parameter, predictor in self.predictors.items():
+            if only in (None, parameter):
+                encoded, new = predictor.encode(variables, skipped=skipped)
+                arrays |= encoded
+                new_levels |= new
         return Rows(len(table), arrays, new_levels)
 
 
-def drop_incomplete(specification: Specification, frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have every value that any of the formulas needs."""
-    table = Table(frame)
-    needed = specification.left.columns + _columns_of(specification.parse(table.names).values())
+def rows_to_fit(
+    specification: Specification, frame: pd.DataFrame, dropna: bool
+) -> tuple[np.ndarray, int]:
+    """Which rows count, and how many `dropna` took. A row of weight zero is an absent row."""
+    table, left = Table(frame), specification.left
+    kept = np.ones(len(table), dtype=bool)
+    if "weight" in left.by_row:
+        table.require(left.columns_for("weight"))
+        if not dropna:
+            table.require_complete(left.columns_for("weight"), _DROPNA_ADVICE)
+        weight = left.by_row["weight"]
+        kept &= (weight if isinstance(weight, float) else weight.evaluate(table, {}, True)) != 0
+        if not kept.any():
+            raise DataError(f"{by_row.name_of(left, 'weight')!r} is zero in every row.")
+    if not dropna:
+        return kept, 0
+    labels = _labels_in(specification, Table(frame[kept]))
+    needed = Response(left, specification.family).columns_needed("likelihood", table)[0]
+    needed += _columns_of(specification.parse(table.names, labels), labels)
     table.require(needed)
-    incomplete = np.any([table.missing(name) for name in needed], axis=0)
-    if incomplete.all():
+    incomplete = kept & np.any([table.missing(name) for name in needed], axis=0)
+    if not (kept & ~incomplete).any():
         raise DataError("Every row has a missing value in a column that the model uses.")
     if incomplete.any():
         warn(
             f"Dropped {incomplete.sum():,} of {len(table):,} rows with missing or infinite "
             f"values: {table.rows(incomplete)}."
         )
-    return frame[~incomplete]
+    return kept & ~incomplete, int(incomplete.sum())
+
+
+_DROPNA_ADVICE = "Fill them in, or pass dropna=True to drop those rows."
 
 
 def learn_design(
-    specification: Specification, frame: pd.DataFrame, *, outcome: bool = True
+    specification: Specification,
+    frame: pd.DataFrame,
+    *,
+    outcome: bool = True,
+    collinear: Collection[str] = (),
 ) -> tuple[Design, Rows]:
     """Check the fitted table, learn the design from it, and encode it.
 
-    Without `outcome`, the response column is needed only where it must name the categories.
+    Without `outcome`, the response column is needed only where it must name the categories. The
+    parameters in `collinear` have a prior that can tell collinear columns apart.
     """
     table, family, left = Table(frame), specification.family, specification.left
-    right_sides = specification.parse(table.names)
-    given = all(name in table.names for name in left.columns)
+    labels = _labels_in(specification, table)
+    right_sides = specification.parse(table.names, labels)
+    purpose: Purpose = "likelihood" if outcome else "prediction"
+    given = all(name in table.names for name in left.outcomes[0].columns)
     labelled = family.support.categories or (family.support.labels is not None and given)
-    needed = left.columns if outcome or labelled else Response(left, family).trials_columns
-    needed = needed + _columns_of(right_sides.values())
-    table.require_complete(needed, "Fill them in, or pass dropna=True to drop those rows.")
+    needed, present = Response(left, family).columns_needed(purpose, table)
+    needed += left.columns_for("weight") + _columns_of(right_sides, labels)
+    if labelled:
+        needed += left.outcomes[0].columns
+    subtracted = [
+        name for side in right_sides.values() for x in side.mentioned for name in x.columns
+    ]
+    table.require(needed + present + subtracted)
+    table.require_complete(needed, _DROPNA_ADVICE)
 
     variables = Variables(table, Learned(), fitting=True)
+    if "weight" in left.by_row:
+        table.weights = by_row.weights(left, variables)
+    if specification.zero_or_one and given:
+        _refuse_counts(specification, variables)
     if outcome or labelled or family.support.labels is None:
         response = Response.learn(left, family, variables)
     else:
         response = Response(left, family, (0, 1))
-    arrays = {}
+    arrays = response.encode(variables, purpose)
+    if "weight" in left.by_row:
+        arrays["weight"] = table.weights
     if outcome:
-        arrays["y"] = response.outcomes(variables)
-        response.refuse_uninformative(arrays["y"])
-    if family.support.trials:
-        arrays["trials"] = response.trials(variables)
+        response.refuse_uninformative(arrays)
     predictors = {}
     for name, right_side in right_sides.items():
-        several = name == "mu" and (response.several or family.has_baseline)
         predictors[name], encoded = learn_predictor(
             name,
-            _prefixes(response) if several else ("" if name == "mu" else f"{name}_",),
             right_side,
+            response,
             variables,
-            several=several,
             center=specification.center,
-            cutpoints=name == "mu" and family.has_cutpoints,
+            allow_collinear=name in collinear,
         )
         arrays |= encoded
-    return Design(specification, response, predictors, variables.learned), Rows(len(table), arrays)
+    design = Design(response, specification.link_name, predictors, variables.learned)
+    return design, Rows(len(table), arrays)
 
 
-def _prefixes(response: Response) -> tuple[str, ...]:
-    if response.family.has_baseline:
-        return tuple(f"mu_{label}_" for label in response.labels[1:])
-    return tuple(f"{label}_" for label in response.labels)
+def _refuse_counts(specification: Specification, variables: Variables) -> None:
+    factor = variables.factor(specification.left.outcomes[0]).seen()
+    if factor.is_numeric and not factor.declared and not set(factor.levels) <= {0, 1}:
+        raise ModelError(
+            f"{factor.name!r} has the values {first_few(factor.levels)}, so binomial needs the "
+            f"number of trials: p({factor.name}, trials) ~ ... or {factor.name} | trials(n) ~ ..."
+        )
 
 
-def _columns_of(right_sides: Iterable[RightSide]) -> list[str]:
-    names = (name for side in right_sides for x in side.expressions for name in x.columns)
-    return list(dict.fromkeys(names))
+def _labels_in(specification: Specification, table: Table) -> tuple[Label, ...]:
+    """The categories of an unordered outcome, for terms that read a column for each."""
+    outcomes = specification.left.outcomes
+    if len(outcomes) > 1:
+        return tuple(outcome.text for outcome in outcomes)
+    name = outcomes[0].column
+    if not specification.family.has_baseline or name is None or name not in table.names:
+        return ()
+    return Table(table.frame[~table.missing(name)]).factor(name).seen().levels
+
+
+def _columns_of(right_sides: dict[str, RightSide], labels: tuple[Label, ...]) -> list[str]:
+    names = []
+    for side in right_sides.values():
+        names += [name for x in side.expressions for name in x.columns]
+        names += special_columns(side, labels)
+    return names

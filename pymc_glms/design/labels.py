@@ -39,10 +39,24 @@ def _as_number(label: Label) -> Decimal | None:
     return Decimal(str(label))
 
 
+def label_key(label: Label) -> str:
+    """What two labels share when they are equal, though they may be written differently.
+
+    The number 1 is the text "1", the interval (0.0, 20.0] is (0, 20], and a moment is the same in
+    any time zone.
+    """
+    text = str(label)
+    if re.fullmatch(r"[(\[].*, .*[)\]]", text):
+        return re.sub(r"(?<=\d)\.0(?=[,)\]])", "", text)
+    if re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+[-+]\d\d:\d\d", text):
+        return str(pd.to_datetime(text, utc=True))
+    return text.removesuffix(" 00:00:00")
+
+
 def _loosely(label: Label) -> object:
     """What two labels share when one is probably a mistyping of the other."""
     number = _as_number(label)
-    return str(label).strip().casefold() if number is None else number
+    return label_key(label).strip().casefold() if number is None else number
 
 
 @dataclass(frozen=True)
@@ -57,7 +71,7 @@ class Factor:
 
     @classmethod
     def of(cls, name: str, values: pd.Series) -> "Factor":
-        """Levels in declared order for a Categorical, and otherwise sorted."""
+        """Levels in declared order for a Categorical, and otherwise sorted, ignoring case."""
         declared = isinstance(values.dtype, pd.CategoricalDtype)
         try:
             codes, found = (
@@ -66,10 +80,10 @@ class Factor:
         except TypeError as error:
             raise DataError(f"Column {name!r} must hold one number or label in a row.") from error
         labels = [plain_label(value) for value in np.asarray(found)]
-        levels = list({str(label): label for label in labels}.values())
+        levels = list({label_key(label): label for label in labels}.values())
         if not declared:
             numeric = all(_as_number(level) is not None for level in levels)
-            levels.sort(key=lambda level: (_as_number(level) if numeric else 0, str(level)))
+            levels.sort(key=lambda x: (_as_number(x) if numeric else str(x).casefold(), str(x)))
         recoded = _positions(labels, levels)[np.asarray(codes)]
         return cls(name, recoded, tuple(levels), declared, declared and bool(values.cat.ordered))
 
@@ -92,11 +106,11 @@ class Factor:
         """Refuse a level that differs from another only by case, outer spaces or leading zeros."""
         if self.declared and not known:
             return
-        exact = set(map(str, known))
+        exact = set(map(label_key, known))
         spellings = {_loosely(level): level for level in known}
         for level in self.seen().levels:
             other = spellings.setdefault(_loosely(level), level)
-            if str(level) not in exact and str(other) != str(level):
+            if label_key(level) not in exact and label_key(other) != label_key(level):
                 raise DataError(
                     f"Column {self.name!r} has both {other!r} and {level!r}. Spell them alike or, "
                     "if they do differ, declare them in a pandas Categorical when fitting."
@@ -104,6 +118,5 @@ class Factor:
 
 
 def _positions(labels: Sequence[Label], levels: Sequence[Label]) -> np.ndarray:
-    # By text, so that the number 1 in one table finds "1" in the next.
-    position = {str(level): at for at, level in enumerate(levels)}
-    return np.array([position.get(str(label), -1) for label in labels], dtype=np.int64)
+    position = {label_key(level): at for at, level in enumerate(levels)}
+    return np.array([position.get(label_key(label), -1) for label in labels], dtype=np.int64)

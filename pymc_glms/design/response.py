@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_glms.design import by_row
+from pymc_glms.design.by_row import refuse
 from pymc_glms.design.labels import Factor, Label
+from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.families import Family
-from pymc_glms.formulas.expressions import Expression
-from pymc_glms.formulas.parse import LeftSide
+from pymc_glms.formulas.left import LeftSide
 
 MAX_CATEGORIES = 100
 # Past this, rounding in the log density is large enough to mislead the sampler.
@@ -19,21 +21,31 @@ LARGEST_COUNT = 1e12
 def check_left_side(left: LeftSide, family: Family) -> None:
     """Refuse a response that is spelt for another kind of family."""
     support, name = family.support, left.outcomes[0].text
-    several = len(left.outcomes) > 1
+    several, has_trials = len(left.outcomes) > 1, "trials" in left.by_row
     if support.joint and not several:
         raise ModelError(f"{family.name} needs a column for each category: c(a, b, c) ~ ...")
     if several and not (support.joint or family.several_responses):
         hint = "p(successes, trials)" if support.trials else "one response column"
         raise ModelError(f"{family.name} takes {hint}, not c(...).")
-    if support.trials and not support.joint and left.trials is None:
+    if support.trials and not support.joint and not has_trials:
         raise ModelError(
             f"{family.name} needs the number of trials: p({name}, trials) ~ ... "
             "For one trial in each row, use family='bernoulli'."
         )
-    if left.trials is not None and not support.trials:
+    if has_trials and not support.trials:
         raise ModelError(f"{family.name} has no trials. Write {name} ~ ..., or use 'binomial'.")
     if support.labels is None and any(outcome.wrapper for outcome in left.outcomes):
         raise ModelError(f"{family.name} needs a numeric response, not {name}.")
+    if left.by_row.keys() & {"censoring", "lb", "ub"}:
+        if support.labels or several:
+            raise ModelError(
+                f"cens and trunc need an outcome that is one number, and that of {family.name} "
+                "here is not. Remove them."
+            )
+        if type(family).log_tails is Family.log_tails:
+            raise ModelError(
+                f"cens and trunc need a method `log_tails` in the family {family.name}."
+            )
 
 
 @dataclass(frozen=True)
@@ -75,63 +87,107 @@ class Response:
         return len(self.left.outcomes) > 1
 
     @property
-    def scores(self) -> np.ndarray:
-        """Each ordered category's label, if the labels are rising numbers; or else its rank."""
-        if Factor("", np.zeros(0), self.labels).is_numeric and np.all(np.diff(self.labels) > 0):
-            return np.array(self.labels, dtype=float)
-        return np.arange(1.0, len(self.labels) + 1)
+    def is_truncated(self) -> bool:
+        """Whether the formula bounds the outcome."""
+        return bool(self.left.by_row.keys() & {"lb", "ub"})
 
     @property
-    def trials_columns(self) -> list[str]:
-        """The columns that give the number of trials."""
-        trials = self.left.trials
-        if isinstance(trials, Expression):
-            return list(trials.columns)
-        return self.left.columns if trials is None and self.family.support.trials else []
+    def is_censored(self) -> bool:
+        """Whether the formula allows for censored rows."""
+        return "censoring" in self.left.by_row
 
-    def decode(self, outcomes: np.ndarray) -> np.ndarray:
-        """Positions as their labels."""
-        if self.family.support.labels is None:
-            return outcomes
-        mixed = len({isinstance(label, str) for label in self.labels}) > 1
-        return np.array(self.labels, dtype=object if mixed else None)[outcomes.astype(np.int64)]
+    def columns_needed(self, purpose: str, table: Table) -> tuple[list[str], list[str]]:
+        """The columns that must be complete, and those that may have gaps."""
+        left = self.left
+        if purpose == "parameter":
+            return [], []
+        complete, present = [], left.columns_for("lb", "ub")
+        if self._needs_trials(purpose):
+            complete += left.columns_for("trials")
+        totals_are_trials = self.family.support.joint and "trials" not in left.by_row
+        if purpose == "likelihood" or (totals_are_trials and purpose == "prediction"):
+            complete += [name for outcome in left.outcomes for name in outcome.columns]
+        if purpose == "likelihood":
+            complete += left.columns_for("censoring")
+            present += left.columns_for("until")
+            if self._has_weights(table):
+                complete += left.columns_for("weight")
+        return complete, present
 
-    def trials(self, variables: Variables) -> np.ndarray:
-        """The number of trials in each row."""
-        trials = self.left.trials
-        if trials is None:
-            return self._numbers(variables).sum(axis=1)
-        if isinstance(trials, int):
-            return np.full(len(variables.table), float(trials))
-        values = _tidy_counts(variables.numbers(trials))
-        rule = "The number of trials must be a whole number, 0 or greater"
-        _refuse((values < 0) | (values % 1 != 0), values, trials.text, rule, variables)
-        return values
+    def encode(self, variables: Variables, purpose: str) -> dict[str, np.ndarray]:
+        """The outcome's arrays that serve a purpose."""
+        left, support = self.left, self.family.support
+        arrays: dict[str, np.ndarray] = {}
+        if purpose == "parameter":
+            return arrays
+        if support.trials and not self._needs_trials(purpose):
+            arrays["trials"] = np.ones(len(variables.table))
+        elif "trials" in left.by_row:
+            arrays["trials"] = by_row.trials(left, variables)
+        elif support.trials:
+            arrays["trials"] = self._numbers(variables).sum(axis=1)
+        if self.is_truncated:
+            arrays |= by_row.truncation(left, support, variables)
+        if purpose == "likelihood":
+            arrays["y"] = self._outcomes(variables, arrays)
+            if self.is_censored:
+                arrays |= by_row.censoring(left, support, arrays, variables)
+            if self._has_weights(variables.table):
+                arrays["weight"] = by_row.weights(left, variables)
+        return arrays
 
-    def outcomes(self, variables: Variables) -> np.ndarray:
-        """The outcome in each row."""
-        if self.family.support.labels is not None:
-            return variables.positions(self.left.outcomes[0], self.labels).astype(float)
-        values = self._numbers(variables)
-        if self.left.trials is not None:
-            trials, total = self.trials(variables), values.sum(axis=1)
-            joint = self.family.support.joint
-            rule = "Counts must add up to the trials" if joint else "Successes cannot exceed trials"
-            _refuse(total != trials if joint else total > trials, total, self.name, rule, variables)
-        return values if self.several else values[:, 0]
-
-    def refuse_uninformative(self, outcomes: np.ndarray) -> None:
+    def refuse_uninformative(self, arrays: dict[str, np.ndarray]) -> None:
         """Refuse fitted outcomes that leave a parameter with no posterior to speak of."""
+        outcomes = arrays["y"]
         if self.family.needs_positive and not (outcomes > 0).any():
             raise DataError(
                 f"{self.name!r} has no positive value, so {self.family.name} has nothing to model "
                 "beyond the hurdle."
             )
+        if self.is_censored and arrays["censored"].all():
+            for side, bound, limit in (("right", "high", "ceiling"), ("left", "low", "floor")):
+                if np.all(np.isinf(arrays[bound]) | (arrays[bound] == arrays.get(limit))):
+                    raise DataError(
+                        f"{by_row.name_of(self.left, 'censoring')!r} marks every row as censored "
+                        f"on the {side}, so nothing bounds {self.name!r} on that side. Check its "
+                        "coding: 1 or True means censored, and 0 or False means observed."
+                    )
+            return
         measured = outcomes[outcomes > 0] if self.family.needs_positive else outcomes
         if not self.family.support.discrete and len(measured) > 1 and np.ptp(measured) == 0:
             raise DataError(
                 f"{self.name!r} is constant at {measured[0]:g}: it has no spread to model."
             )
+
+    def _needs_trials(self, purpose: str) -> bool:
+        # Bounds are counts of successes, which mean nothing without the trials.
+        return purpose != "per trial" or self.is_truncated
+
+    def _has_weights(self, table: Table) -> bool:
+        """New rows that lack the column count once each."""
+        names = self.left.columns_for("weight")
+        return "weight" in self.left.by_row and all(name in table.names for name in names)
+
+    def _outcomes(self, variables: Variables, arrays: dict[str, np.ndarray]) -> np.ndarray:
+        support = self.family.support
+        if support.labels is not None:
+            return variables.positions(self.left.outcomes[0], self.labels).astype(float)
+        values = self._numbers(variables)
+        if "trials" in self.left.by_row:
+            trials, total = arrays["trials"], values.sum(axis=1)
+            if support.joint:
+                refuse(
+                    total != trials, total, self.name, "Counts must add up to the trials", variables
+                )
+            refuse(total > trials, total, self.name, "Successes cannot exceed trials", variables)
+        if self.several:
+            return values
+        y = values[:, 0]
+        if self.is_truncated:
+            below = y <= arrays["floor"] if support.discrete else y < arrays["floor"]
+            rule = "An outcome must lie within the bounds of trunc()"
+            refuse(below | (y > arrays["ceiling"]), y, self.name, rule, variables)
+        return y
 
     def _numbers(self, variables: Variables) -> np.ndarray:
         support, columns = self.family.support, []
@@ -139,28 +195,18 @@ class Response:
         for outcome in self.left.outcomes:
             values = variables.numbers(outcome)
             if support.discrete:
-                values = _tidy_counts(values)
+                values = by_row.tidy_counts(values)
                 too_large = values > LARGEST_COUNT
-                _refuse(too_large, values, outcome.text, "The limit for a count is 1e12", variables)
+                refuse(too_large, values, outcome.text, "The limit for a count is 1e12", variables)
             if support.trials and np.all(np.abs(values) <= 1):
                 rule += ". For proportions, give the counts behind them: p(successes, trials)"
-            _refuse(~support.contains(values), values, outcome.text, rule, variables)
+            allowed = support.contains(values)
+            if self.is_censored:  # A wait may be known only to have lasted more than no time.
+                codes = by_row.censoring_codes(self.left, variables)
+                allowed |= (values == support.lower) & (codes > 0)
+            refuse(~allowed, values, outcome.text, rule, variables)
             columns.append(values)
         return np.column_stack(columns)
-
-
-def _tidy_counts(values: np.ndarray) -> np.ndarray:
-    """A count such as ``0.29 * 100`` is whole but for the last bit of its arithmetic."""
-    whole = np.rint(values)
-    return np.where(np.abs(values - whole) <= 4 * np.spacing(np.abs(whole)), whole, values)
-
-
-def _refuse(
-    bad: np.ndarray, values: np.ndarray, name: str, rule: str, variables: Variables
-) -> None:
-    if bad.any():
-        where = variables.table.rows(bad)
-        raise DataError(f"{name!r} is {first_few(values[bad])} in {where}. {rule}.")
 
 
 def _two_labels(factor: Factor) -> tuple[Label, ...]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Rows:
-    """Arrays with one entry per row: ``"y"``, ``"trials"``, and those that predictors name.
+    """Arrays with one entry per row: ``"y"``, those of `by_row`, and the predictors'.
 
     A group that the fit never saw is numbered after the fitted ones, and named in `new_levels`.
     """
@@ -21,6 +21,11 @@ class Rows:
     def __getitem__(self, key: str) -> np.ndarray:
         return self.arrays[key]
 
+    @property
+    def weights(self) -> np.ndarray:
+        """How many times each row counts."""
+        return self.arrays["weight"] if "weight" in self.arrays else np.ones(self.size)
+
     def take(self, positions: np.ndarray | slice) -> "Rows":
         """Some of the rows."""
         size = len(range(self.size)[positions] if isinstance(positions, slice) else positions)
@@ -31,8 +36,9 @@ class Rows:
         return Rows(self.size, self.arrays | arrays, self.new_levels)
 
     def distinct(self) -> tuple["Rows", np.ndarray]:
-        """The rows that differ, and each original row's position among them."""
-        first, inverse = distinct_rows(self.arrays.values(), self.size)
+        """The rows that differ in more than weight, and each original row's position among them."""
+        arrays = [array for key, array in self.arrays.items() if key != "weight"]
+        first, inverse = distinct_rows(arrays, self.size)
         return (self if len(first) == self.size else self.take(first)), inverse
 
 

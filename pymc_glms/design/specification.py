@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pymc_glms import families
+from pymc_glms.design.labels import Label
 from pymc_glms.design.response import check_left_side
+from pymc_glms.design.special import SpecialTerm
 from pymc_glms.errors import ModelError, nearest
 from pymc_glms.families import Family
-from pymc_glms.families.links import Link
-from pymc_glms.formulas.parse import (
-    LeftSide,
-    RightSide,
-    has_dot,
-    parse_left,
-    parse_right,
-    split_formula,
-)
+from pymc_glms.formulas.left import LeftSide, parse_left
+from pymc_glms.formulas.right import RightSide, parse_right
+from pymc_glms.formulas.text import split_formula
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,9 @@ class Specification:
     ----------
     right_sides
         The text after the tilde, for ``mu`` and each other parameter that has a formula.
+    zero_or_one
+        The family was ``binomial`` with no trials, which is ``bernoulli`` unless the data are
+        counts.
     """
 
     family: Family
@@ -32,6 +32,7 @@ class Specification:
     left: LeftSide
     right_sides: dict[str, str]
     center: bool
+    zero_or_one: bool
 
     @classmethod
     def of(
@@ -39,7 +40,11 @@ class Specification:
     ) -> "Specification":
         """Read the main formula and the parameter formulas."""
         (response, main), *others = map(split_formula, formulas)
-        left = parse_left(response)
+        left = parse_left(response, binomial=family.support.trials and not family.support.joint)
+        one_trial = "trials" not in left.by_row and len(left.outcomes) == 1
+        zero_or_one = one_trial and family == families.built_in("binomial")
+        if zero_or_one:
+            family = families.built_in("bernoulli")
         check_left_side(left, family)
         right_sides = {"mu": main}
         valid = [parameter.name for parameter in family.parameters[1:]]
@@ -53,35 +58,46 @@ class Specification:
                 raise ModelError(f"{name!r} has two formulas.")
             right_sides[name] = text
         in_order = {p.name: right_sides[p.name] for p in family.parameters if p.name in right_sides}
-        specification = cls(family, family.link(link).name, left, in_order, bool(center))
-        main_terms = specification.parse(["?"])["mu"].fixed
-        if family.has_cutpoints and not main_terms.intercept:
+        link_name = family.link(link).name
+        specification = cls(family, link_name, left, in_order, bool(center), zero_or_one)
+        parsed = specification.parse()
+        if family.has_cutpoints and not parsed["mu"].fixed.intercept:
             raise ModelError(
                 f"The cutpoints of {family.name} are its intercepts. Remove the '0 +'."
             )
+        for parameter, side in parsed.items():
+            for call in side.specials:
+                SpecialTerm.kinds[call.function].read(call)
+                SpecialTerm.kinds[call.function].check(call, family, parameter)
         return specification
 
-    @property
-    def has_dot(self) -> bool:
-        """Whether the terms depend on which columns the table has."""
-        return any(map(has_dot, self.right_sides.values()))
-
-    def link(self, parameter: str) -> Link:
-        """The link of a parameter."""
-        if parameter == "mu":
-            return self.family.link(self.link_name)
-        return next(p.links[0] for p in self.family.parameters if p.name == parameter)
-
-    def parse(self, columns: Sequence[str]) -> dict[str, RightSide]:
-        """The terms for a table with these columns."""
-        parsed = {}
-        for parameter, text in self.right_sides.items():
-            named = parse_right(text)
-            # An exposure or a grouping already has its role, so the dot leaves it out.
-            roles = [*named.offsets, *(x for bracket in named.brackets for x in bracket.group)]
-            taken = {*self.left.columns, *(name for x in roles for name in x.columns)}
-            dot = tuple(name for name in columns if name not in taken) if has_dot(text) else ()
-            parsed[parameter] = parse_right(text, dot)
-            if set(self.left.outcomes) & set(parsed[parameter].expressions):
+    def parse(
+        self, columns: Sequence[str] = (), labels: Sequence[Label] = ()
+    ) -> dict[str, RightSide]:
+        """The terms for a table with these columns, whose outcome has these labels."""
+        specials = tuple(SpecialTerm.kinds)
+        parsed = {name: parse_right(text, specials) for name, text in self.right_sides.items()}
+        # An exposure or a grouping, in any of the formulas, has its role, so a dot leaves it out.
+        taken = set(self.left.columns)
+        for side in parsed.values():
+            roles = [*side.offsets, *(x for bracket in side.brackets for x in bracket.group)]
+            taken |= {name for x in roles for name in x.columns}
+        for parameter, side in parsed.items():
+            text = self.right_sides[parameter]
+            if side.has_dot:
+                left_out = taken | set(special_columns(side, labels))
+                dot = tuple(name for name in columns if name not in left_out)
+                parsed[parameter] = parse_right(text, specials, dot)
+            in_specials = [SpecialTerm.kinds[x.function].read(x)[0] for x in side.specials]
+            if set(self.left.outcomes) & {*parsed[parameter].expressions, *in_specials}:
                 raise ModelError(f"The response cannot also be a predictor, as it is in {text!r}.")
         return parsed
+
+
+def special_columns(side: RightSide, labels: Sequence[Label]) -> list[str]:
+    """The columns that a right side's special terms read."""
+    names = []
+    for call in side.specials:
+        kind = SpecialTerm.kinds[call.function]
+        names += kind.columns_needed(kind.read(call)[0], labels)
+    return names

@@ -57,6 +57,7 @@ class Table:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.names = [str(name) for name in frame.columns]
+        self.weights = np.ones(len(frame))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -64,6 +65,21 @@ class Table:
     def series(self, name: str) -> pd.Series:
         """One column as it was given."""
         return self.frame.iloc[:, self.names.index(name)]
+
+    def key(self, name: str) -> Any:
+        """What the frame itself calls a column, which need not be text."""
+        return self.frame.columns[self.names.index(name)] if name in self.names else name
+
+    def assign(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        """A copy of the frame with some columns set."""
+        frame = self.frame.copy(deep=False)
+        for name, values in columns.items():
+            frame[self.key(name)] = values
+        return frame
+
+    def is_logical(self, name: str) -> bool:
+        """Whether a column holds True and False."""
+        return infer_dtype(self.series(name)) == "boolean"
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a table that has no rows, or does not have exactly one of each column."""
@@ -107,8 +123,11 @@ class Table:
         """Name the flagged rows: by the index where that tells them apart, or else by position."""
         unique = self.frame.index.is_unique
         names = self.frame.index[flags] if unique else np.flatnonzero(flags)
-        noun = ("row" if unique else "position") + "s" * (len(names) > 1)
-        return f"{noun} {first_few(names)}" + f" ({len(names):,} in all)" * (len(names) > 5)
+        noun = "row" if unique else "position"
+        if len(names) == 1:
+            return f"{noun} {first_few(names)}"
+        total = f" ({len(names):,} in all)" if len(names) > 5 else ""
+        return f"{noun}s {first_few(names)}{total}"
 
     def is_factor(self, name: str) -> bool:
         """Whether a predictor holds labels. Numbers or dates typed as text are refused."""
@@ -126,7 +145,7 @@ class Table:
             if counts[matches].sum() > len(self) / 2:
                 raise DataError(
                     f"Column {name!r} is text, but its values are mostly {what} "
-                    f"({_oddest_first(factor)}). Convert it to numbers, as with pd.to_numeric, "
+                    f"({_oddest_first(factor)}). {_how_to_convert(factor)}, "
                     f"or write C({name}) if they are labels."
                 )
         return True
@@ -161,10 +180,21 @@ class Table:
         if not factor.is_numeric:
             raise DataError(
                 f"Column {name!r} must hold numbers here, but has {_oddest_first(factor)}. "
-                "Convert it, as with pd.to_numeric."
+                f"{_how_to_convert(factor)}."
             )
         return np.array(factor.levels, dtype=float)[factor.codes]
 
 
 def _oddest_first(factor: Factor) -> str:
     return first_few(sorted(factor.levels, key=lambda x: str(x).replace(".", "", 1).isdecimal()))
+
+
+def _how_to_convert(factor: Factor) -> str:
+    """Advice that works on these very labels."""
+    labels = pd.Series([str(level) for level in factor.levels])
+    unread = labels[pd.to_numeric(labels, errors="coerce").isna()]
+    if unread.empty:
+        return "Convert it with pd.to_numeric"
+    if all(_DATE_AS_TEXT.fullmatch(label) for label in unread):
+        return "Convert it with pd.to_datetime, and then to a number of days"
+    return f"Replace {first_few(unread, 3)} with numbers or missing values, and convert the column"

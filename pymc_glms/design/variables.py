@@ -6,18 +6,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_glms.design.labels import Factor, Label
+from pymc_glms.design import bases
+from pymc_glms.design.labels import Factor, Label, label_key, plain_label
 from pymc_glms.design.table import Table
-from pymc_glms.errors import DataError, first_few
+from pymc_glms.errors import DataError, first_few, nearest
 from pymc_glms.formulas.expressions import Expression
+
+LOGICAL_LEVELS = ("False", "True")
 
 
 @dataclass
 class Learned:
-    """What new data must share with the fitted data."""
+    """What new data must share with the fitted data.
+
+    Attributes
+    ----------
+    constants
+        The mean and spread for each use of ``center`` or ``scale``.
+    levels, logical
+        Each factor's levels, the baseline first; and the variables that are true or false.
+    bases
+        For each basis, the function that makes its columns, and that function's arguments.
+    """
 
     constants: dict[Any, Any] = field(default_factory=dict)
     levels: dict[Expression, tuple[Label, ...]] = field(default_factory=dict)
+    logical: list[Expression] = field(default_factory=list)
+    bases: dict[Expression, tuple[str, dict[str, Any]]] = field(default_factory=dict)
 
 
 class Variables:
@@ -25,7 +40,7 @@ class Variables:
 
     def __init__(self, table: Table, learned: Learned, *, fitting: bool) -> None:
         self.table, self.learned, self.fitting = table, learned, fitting
-        self._codes: dict[Expression, np.ndarray] = {}
+        self._known: dict[Expression, np.ndarray] = {}
 
     def numbers(self, expression: Expression) -> np.ndarray:
         """Finite values."""
@@ -47,22 +62,39 @@ class Variables:
 
     def levels(self, expression: Expression) -> tuple[Label, ...] | None:
         """A predictor's levels, or None if it is numeric."""
-        if self.fitting and expression not in self.learned.levels and self._is_factor(expression):
-            factor = self.factor(expression).seen()
-            factor.refuse_respellings()
-            if len(factor.levels) < 2:
-                raise DataError(
-                    f"{expression.text!r} has only one level, {factor.levels[0]!r}. "
-                    "Remove it from the formula."
-                )
-            self.learned.levels[expression] = factor.levels
+        if self.fitting and expression not in self.learned.levels:
+            if self.is_logical(expression):
+                self.learned.logical.append(expression)
+                self.learned.levels[expression] = LOGICAL_LEVELS
+            elif self._is_factor(expression):
+                self.learned.levels[expression] = self._learn_levels(expression)
         return self.learned.levels.get(expression)
+
+    def basis(self, expression: Expression) -> np.ndarray:
+        """The columns of ``poly``, ``ns`` or ``bs``."""
+        if expression not in self._known:
+            values, learned = self.numbers(expression), self.learned.bases
+            if self.fitting:
+                learned[expression] = bases.learn_basis(expression, values, self.table.weights)
+            function, arguments = learned[expression]
+            self._known[expression] = bases.FUNCTIONS[function](values, **arguments)
+        return self._known[expression]
+
+    def piece(self, expression: Expression, level: Label | None) -> np.ndarray:
+        """A variable's values, one level's indicator, or one column of a basis."""
+        if level is None:
+            return self.numbers(expression)
+        if bases.is_basis(expression):
+            return self.basis(expression)[:, int(level) - 1]
+        return self.codes(expression) == self.learned.levels[expression].index(level)
 
     def codes(self, expression: Expression) -> np.ndarray:
         """Each row's position among a predictor's fitted levels."""
-        if expression not in self._codes:
-            self._codes[expression] = self.positions(expression, self.learned.levels[expression])
-        return self._codes[expression]
+        if expression not in self._known:
+            logical = expression in self.learned.logical
+            levels = (0, 1) if logical else self.learned.levels[expression]
+            self._known[expression] = self.positions(expression, levels)
+        return self._known[expression]
 
     def positions(self, expression: Expression, levels: tuple[Label, ...]) -> np.ndarray:
         """Each row's position among `levels`; any other label is refused."""
@@ -77,7 +109,31 @@ class Variables:
             )
         return positions
 
+    def _learn_levels(self, expression: Expression) -> tuple[Label, ...]:
+        factor = self.factor(expression).seen()
+        factor.refuse_respellings()
+        if len(factor.levels) < 2:
+            raise DataError(
+                f"{expression.text!r} has only one level, {factor.levels[0]!r}. "
+                "Remove it from the formula."
+            )
+        if (baseline := dict(expression.options).get("ref")) is None:
+            return factor.levels
+        wanted = label_key(plain_label(baseline))
+        if wanted not in map(label_key, factor.levels):
+            hint = nearest(wanted, map(str, factor.levels))
+            raise DataError(f"{expression.text} has no level {wanted!r} for its baseline. {hint}")
+        return tuple(sorted(factor.levels, key=lambda level: label_key(level) != wanted))
+
+    def is_logical(self, expression: Expression) -> bool:
+        """Whether a variable is true or false, which R codes as a factor."""
+        if expression.wrapper:
+            return False
+        if expression.column is None:
+            return expression.is_comparison
+        return self.table.is_logical(expression.column)
+
     def _is_factor(self, expression: Expression) -> bool:
-        if expression.wrapper == "C":
-            return True
+        if expression.wrapper:
+            return expression.wrapper == "C"
         return expression.column is not None and self.table.is_factor(expression.column)

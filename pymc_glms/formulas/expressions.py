@@ -9,22 +9,36 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pymc_glms import weighted
 from pymc_glms.errors import ModelError
+from pymc_glms.formulas.text import NAME, NUMBER, QUOTED, Option, as_invocation
 
-NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
-QUOTED = r"`[^`]+`|\"[^\"]*\"|'[^']*'"
-NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(rf"(?P<quoted>{QUOTED})|{NUMBER}|(?P<name>{NAME})(?P<call>\s*\()?|\^")
 
 _NUMPY_FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-FUNCTIONS = (*_NUMPY_FUNCTIONS, "center", "scale", "I", "C", "offset")
-ALLOWED = f"Formulas may use only these functions, and no attributes: {', '.join(FUNCTIONS)}."
-_RESPELT = {
-    "factor": "Write C(x).",
-    "as.factor": "Write C(x).",
-    "cbind": "Write p(successes, trials) for a binomial outcome, or c(a, b) for several counts.",
-    "poly": "Write x + I(x^2).",
+_NESTING = (*_NUMPY_FUNCTIONS, "center", "scale", "I")
+# These enclose a whole variable, and take the options that are listed.
+_WRAPPERS = {
+    "C": ("ref",),
+    "factor": ("ref",),
+    "as.factor": (),
+    "offset": (),
+    "poly": ("degree", "raw"),
+    "ns": ("df", "knots"),
+    "bs": ("df", "knots", "degree"),
 }
+ALLOWED = (
+    "Formulas may use only these functions, and no attributes: "
+    f"{', '.join([*_NESTING, *_WRAPPERS])}, and special terms such as s(x)."
+)
+_RESPELT = {
+    "Surv": "Write time | cens(censored) ~ ..., where censored is 1 for an event not yet seen.",
+    "censored": "Write y | cens(censored) ~ ...",
+    "truncated": "Write y | trunc(lb = 0) ~ ...",
+    "weighted": "Write y | weights(w) ~ ...",
+    "relevel": 'Write C(x, ref = "level").',
+}
+MOST_NODES = 400
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -45,6 +59,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 class Columns(Protocol):
     """Where an expression gets its columns."""
 
+    weights: np.ndarray
+
     def numbers(self, name: str) -> np.ndarray: ...
 
     def has_label(self, name: str, label: str, *, must_occur: bool) -> np.ndarray: ...
@@ -63,13 +79,23 @@ class Expression:
     source
         Checked Python syntax, which is walked and never run.
     wrapper
-        ``"C"`` or ``"offset"``, where one of them encloses the rest.
+        The function that encloses the rest, such as ``"C"``, ``"offset"`` or ``"poly"``.
+    options
+        The wrapper's other arguments.
     """
 
     text: str = field(compare=False)
     columns: tuple[str, ...]
     source: str
     wrapper: str | None = None
+    options: tuple[tuple[str, Option], ...] = ()
+
+    def __post_init__(self) -> None:
+        if not _is_allowed(self.tree):
+            raise ModelError(
+                f"Cannot read {self.text!r}. {ALLOWED} Those up to I each take one argument, and "
+                "the rest cannot stand inside another."
+            )
 
     @classmethod
     def of_column(cls, name: str) -> "Expression":
@@ -79,13 +105,24 @@ class Expression:
     @classmethod
     def parse(cls, text: str) -> "Expression":
         """Read and check an expression."""
+        call = as_invocation(text)
+        if not call or call.function not in _WRAPPERS:
+            return cls._parse_arithmetic(text)
+        argument, options = call.split(_WRAPPERS[call.function])
+        inner = cls._parse_arithmetic(argument)
+        wrapper = "C" if call.function.endswith("factor") else call.function
+        name = f"{call.function}({inner.text})" if options else call.text.replace("`", "")
+        return cls(name, inner.columns, inner.source, wrapper, tuple(sorted(options.items())))
+
+    @classmethod
+    def _parse_arithmetic(cls, text: str) -> "Expression":
         columns: list[str] = []
 
         def respell(token: re.Match[str]) -> str:
             if token["call"]:
-                if token["name"] not in FUNCTIONS:
+                if token["name"] not in (*_NESTING, *_WRAPPERS):
                     hint = _RESPELT.get(token["name"], "")
-                    raise ModelError(f"Unknown function {token['name']}(). {ALLOWED} {hint}")
+                    raise ModelError(f"Unknown function {token['name']}(). {hint} {ALLOWED}")
                 return token[0]
             if token["name"] or token[0].startswith("`"):
                 name = token[0].strip("`")
@@ -100,17 +137,12 @@ class Expression:
             tree = ast.parse(_TOKEN.sub(respell, text).strip(), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError) as error:
             raise ModelError(f"Cannot read {text!r}. {ALLOWED}") from error
-        wrapper = _function(tree) if _function(tree) in ("C", "offset") else None
-        if wrapper and isinstance(tree, ast.Call):
-            tree = tree.args[0]
-        if not _is_allowed(tree):
-            raise ModelError(
-                f"Cannot read {text!r}. {ALLOWED} Each takes one argument, and C() and offset() "
-                "cannot stand inside another."
-            )
+        if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MOST_NODES:
+            raise ModelError(f"{text[:40]!r}... is too long. Compute it as a column of the data.")
+        expression = cls(text.strip().replace("`", ""), tuple(columns), ast.unparse(tree))
         if not columns:
             raise ModelError(f"{text!r} uses no column.")
-        return cls(text.strip().replace("`", ""), tuple(columns), ast.unparse(tree), wrapper)
+        return expression
 
     @property
     def column(self) -> str | None:
@@ -121,6 +153,19 @@ class Expression:
     def tree(self) -> ast.expr:
         """The syntax tree, without the wrapper."""
         return ast.parse(self.source, mode="eval").body
+
+    @property
+    def is_comparison(self) -> bool:
+        """Whether its values are true or false."""
+        node = self.tree
+        while isinstance(node, ast.Call) and _function(node) == "I":
+            node = node.args[0]
+        return isinstance(node, ast.Compare)
+
+    @property
+    def has_jumps(self) -> bool:
+        """Whether a comparison anywhere in it makes it change in steps."""
+        return any(isinstance(node, ast.Compare) for node in ast.walk(self.tree))
 
     def evaluate(self, table: Columns, learned: dict[Any, Any], fitting: bool) -> np.ndarray:
         """The values. `learned` keeps the constants of center() and scale() for new data."""
@@ -150,14 +195,21 @@ class Expression:
                 return values
             key = (self.columns, ast.unparse(node))
             if fitting:
-                finite = np.atleast_1d(values)[np.isfinite(np.atleast_1d(values))]
-                spread = finite.std(ddof=1) if function == "scale" and finite.size > 1 else 1.0
-                learned[key] = (finite.mean() if finite.size else 0.0, spread or 1.0)
+                learned[key] = _mean_and_spread(values, table.weights, function == "scale")
             mean, spread = learned[key]
             return (values - mean) / spread
 
         with np.errstate(all="ignore"):
             return np.asarray(walk(self.tree), dtype=float)
+
+
+def _mean_and_spread(values: Any, weights: np.ndarray, scaled: bool) -> tuple[float, float]:
+    values = np.broadcast_to(values, weights.shape)
+    finite = np.isfinite(values)
+    if not finite.any():
+        return 0.0, 1.0
+    spread = weighted.sd(values[finite], weights[finite]) if scaled else 1.0
+    return float(np.average(values[finite], weights=weights[finite])), spread or 1.0
 
 
 def _function(node: ast.expr) -> str | None:
@@ -186,6 +238,6 @@ def _is_allowed(node: ast.expr) -> bool:
             return type(node.op) in _OPERATORS and all(map(_is_allowed, (node.left, node.right)))
         case ast.Compare(ops=[comparison], comparators=[right]) if type(comparison) in _OPERATORS:
             return _compares_label(node) or (_is_allowed(node.left) and _is_allowed(right))
-        case ast.Call() if _function(node) in (*_NUMPY_FUNCTIONS, "center", "scale", "I"):
+        case ast.Call() if _function(node) in _NESTING:
             return _is_allowed(node.args[0])
     return False

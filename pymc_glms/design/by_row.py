@@ -1,0 +1,135 @@
+"""What varies by row besides the outcome and the predictors: trials, weights, bounds, censoring.
+
+Truncation and censoring each become a range, open below and closed above, that is infinite where it
+does not apply. A row's outcome could only have been between ``"floor"`` and ``"ceiling"``. If the
+row is ``"censored"``, its outcome is known only to be between ``"low"`` and ``"high"``.
+"""
+
+import numpy as np
+
+from pymc_glms.design.labels import Label
+from pymc_glms.design.variables import Variables
+from pymc_glms.errors import DataError, first_few
+from pymc_glms.families import Support
+from pymc_glms.formulas.expressions import Expression
+from pymc_glms.formulas.left import LeftSide
+
+NONE, RIGHT, LEFT, INTERVAL = 0, 1, -1, 2
+CODES = {"none": NONE, "right": RIGHT, "left": LEFT, "interval": INTERVAL}
+# These columns may have gaps: a bound may be infinite, and only an interval needs an end.
+MAY_HAVE_GAPS = ("until", "lb", "ub")
+ARRAYS = ("y", "trials", "floor", "ceiling", "censored", "low", "high")
+
+
+def refuse(bad: np.ndarray, values: np.ndarray, name: str, rule: str, variables: Variables) -> None:
+    """Refuse the flagged rows, naming them, their values and the rule that they break."""
+    if bad.any():
+        where = variables.table.rows(bad)
+        raise DataError(f"{name!r} is {first_few(values[bad])} in {where}. {rule}.")
+
+
+def tidy_counts(values: np.ndarray) -> np.ndarray:
+    """A count such as ``0.29 * 100`` is whole but for the last bit of its arithmetic."""
+    whole = np.rint(values)
+    with np.errstate(invalid="ignore"):  # A bound may be infinite.
+        return np.where(np.abs(values - whole) <= 4 * np.spacing(np.abs(whole)), whole, values)
+
+
+def name_of(left: LeftSide, addition: str) -> str:
+    """An addition's column or number, as it was written."""
+    given = left.by_row[addition]
+    return given.text if isinstance(given, Expression) else f"{given:g}"
+
+
+def trials(left: LeftSide, variables: Variables) -> np.ndarray:
+    """The number of trials in each row."""
+    values = tidy_counts(_numbers(left, "trials", variables))
+    rule = "The number of trials must be a whole number, 0 or greater"
+    refuse((values < 0) | (values % 1 != 0), values, name_of(left, "trials"), rule, variables)
+    return values
+
+
+def weights(left: LeftSide, variables: Variables) -> np.ndarray:
+    """How many times each row counts."""
+    values = _numbers(left, "weight", variables)
+    refuse(values < 0, values, name_of(left, "weight"), "A weight cannot be negative", variables)
+    return values
+
+
+def truncation(left: LeftSide, support: Support, variables: Variables) -> dict[str, np.ndarray]:
+    """The range that the outcomes were confined to."""
+    size = len(variables.table)
+    lb = _numbers(left, "lb", variables) if "lb" in left.by_row else np.full(size, -np.inf)
+    ub = _numbers(left, "ub", variables) if "ub" in left.by_row else np.full(size, np.inf)
+    for name, values in {"lb": lb, "ub": ub}.items():
+        if name in left.by_row:
+            rule = "A bound cannot be missing. For no bound in a row, make it infinite"
+            refuse(np.isnan(values), values, name_of(left, name), rule, variables)
+    if support.discrete:
+        lb, ub = np.ceil(tidy_counts(lb)), np.floor(tidy_counts(ub))
+    floor = np.where(lb <= support.lower, -np.inf, lb - 1 if support.discrete else lb)
+    ceiling = np.where(ub >= support.upper, np.inf, ub)
+    empty = (floor >= ceiling) | (ub < support.lower) | (lb > support.upper)
+    name = name_of(left, "lb" if "lb" in left.by_row else "ub")
+    rule = "The bounds leave no possible outcome"
+    refuse(empty, lb if "lb" in left.by_row else ub, name, rule, variables)
+    return {"floor": floor, "ceiling": ceiling}
+
+
+def censoring_codes(left: LeftSide, variables: Variables) -> np.ndarray:
+    """Each row's kind of censoring, as one of `CODES`."""
+    expression = left.by_row["censoring"]
+    assert isinstance(expression, Expression)
+    factor = variables.factor(expression)
+    codes = np.array([code_of(level) for level in factor.levels])[factor.codes]
+    rule = "Censoring is 'none', 'right', 'left' or 'interval'; or 0, 1, -1 or 2; or True for right"
+    labels = np.array(factor.levels, dtype=object)[factor.codes]
+    refuse(np.isnan(codes), labels, expression.text, rule, variables)
+    return codes
+
+
+def code_of(label: Label) -> float:
+    """The code that a label stands for, or NaN."""
+    spellings = CODES | {str(code): code for code in CODES.values()}
+    return spellings.get(str(label).strip().lower(), np.nan)
+
+
+def censoring(
+    left: LeftSide, support: Support, arrays: dict[str, np.ndarray], variables: Variables
+) -> dict[str, np.ndarray]:
+    """The range that each censored outcome is known to lie in."""
+    codes, y, name = censoring_codes(left, variables), arrays["y"], left.outcomes[0].text
+    low = np.where((codes == RIGHT) | (codes == INTERVAL), y, -np.inf)
+    high = np.where(codes == LEFT, y, np.inf)
+    if (codes == INTERVAL).any():
+        if "until" not in left.by_row:
+            raise DataError(
+                f"{name_of(left, 'censoring')!r} marks an interval in "
+                f"{variables.table.rows(codes == INTERVAL)}. Name the column where the intervals "
+                f"end: cens({name_of(left, 'censoring')}, upper)."
+            )
+        until = _numbers(left, "until", variables)
+        rule = "An interval must end after it starts"
+        refuse((codes == INTERVAL) & ~(until > y), until, name_of(left, "until"), rule, variables)
+        high = np.where(codes == INTERVAL, np.floor(until) if support.discrete else until, high)
+    low = np.maximum(low, arrays.get("floor", -np.inf))
+    high = np.minimum(high, arrays.get("ceiling", np.inf))
+    largest = arrays.get("trials", support.upper)
+    impossible = (low >= np.minimum(high, largest)) | (
+        (high <= support.lower) & (not support.closed)
+    )
+    rule = "It is censored there, but no possible outcome lies beyond it"
+    refuse((codes != NONE) & impossible, y, name, rule, variables)
+    if not support.closed:
+        low = np.where(low <= support.lower, -np.inf, low)
+    high = np.where(high >= largest, np.inf, high)
+    return {"censored": 1.0 * (codes != NONE), "low": low, "high": high}
+
+
+def _numbers(left: LeftSide, addition: str, variables: Variables) -> np.ndarray:
+    given = left.by_row[addition]
+    if not isinstance(given, Expression):
+        return np.full(len(variables.table), given)
+    if addition in MAY_HAVE_GAPS:
+        return given.evaluate(variables.table, variables.learned.constants, variables.fitting)
+    return variables.numbers(given)

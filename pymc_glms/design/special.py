@@ -1,0 +1,76 @@
+"""Terms such as ``s(x)`` and ``mo(x)``. Each kind is declared beside its part, in ``parts/``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from pymc_glms.design.labels import Label
+from pymc_glms.design.response import Response
+from pymc_glms.design.variables import Variables
+from pymc_glms.families import Family
+from pymc_glms.formulas.expressions import Expression
+from pymc_glms.formulas.text import Invocation, Option
+
+
+@dataclass(frozen=True)
+class SpecialTerm:
+    """What a special term has learned from the fitted table.
+
+    Declaring a subclass adds its `function` to the formula language. Its fields are saved with a
+    fit, so they hold only numbers, text, tuples, expressions and columns.
+
+    Attributes
+    ----------
+    function, options
+        What it is called in a formula, and the arguments that may follow its variable.
+    reads_labels
+        Its variable takes a few levels, and so has no slope.
+    """
+
+    kinds: ClassVar[dict[str, type["SpecialTerm"]]] = {}
+    function: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
+    reads_labels: ClassVar[bool] = False
+
+    variable: Expression
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        SpecialTerm.kinds[cls.function] = cls
+
+    @classmethod
+    def read(cls, call: Invocation) -> tuple[Expression, dict[str, Option]]:
+        """The variable and the options."""
+        text, options = call.split(cls.options)
+        return Expression.parse(text), options
+
+    @classmethod
+    def check(cls, call: Invocation, family: Family, parameter: str) -> None:
+        """Refuse a use that no data could mend."""
+
+    @classmethod
+    def columns_needed(cls, variable: Expression, labels: Sequence[Label]) -> list[str]:
+        """The columns that it reads, for an outcome with these labels."""
+        return list(variable.columns)
+
+    @classmethod
+    def learn(
+        cls, variable: Expression, options: dict[str, Any], variables: Variables, response: Response
+    ) -> Self:
+        """Check the fitted table, and keep what new rows must share with it."""
+        raise NotImplementedError
+
+    def encode(self, variables: Variables) -> np.ndarray:
+        """Its columns, for fitted and new rows alike."""
+        raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        """The term without its options, such as ``s(x)``."""
+        return f"{self.function}({self.variable.text})"
+
+    def key(self, parameter: str) -> str:
+        """Where `Rows` holds its columns."""
+        return f"{parameter}.{self.name}"

@@ -1,0 +1,118 @@
+"""Split a formula's left side into the outcome and what else is known of each row."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+from pymc_glms.errors import ModelError, nearest
+from pymc_glms.formulas.expressions import Expression
+from pymc_glms.formulas.text import NUMBER, Invocation, as_invocation, split_outside_brackets
+
+type ByRow = Expression | float
+
+# What may follow the bar, and the names that its arguments go by here.
+ADDITIONS = {
+    "trials": {"x": "trials"},
+    "weights": {"x": "weight"},
+    "cens": {"x": "censoring", "y2": "until"},
+    "trunc": {"lb": "lb", "ub": "ub"},
+}
+
+
+@dataclass(frozen=True)
+class LeftSide:
+    """The response: one variable or several.
+
+    Attributes
+    ----------
+    by_row
+        A column or a number for each addition that was given, under the names in `ADDITIONS`.
+    failures
+        The second column of ``cbind(successes, failures)``, if it is a plain column.
+    """
+
+    outcomes: tuple[Expression, ...]
+    by_row: dict[str, ByRow] = field(default_factory=dict)
+    failures: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that it reads."""
+        own = [name for outcome in self.outcomes for name in outcome.columns]
+        return list(dict.fromkeys(own + self.columns_for(*self.by_row)))
+
+    def columns_for(self, *additions: str) -> list[str]:
+        """The columns that some additions read."""
+        given = (self.by_row.get(name) for name in additions)
+        return [name for x in given if isinstance(x, Expression) for name in x.columns]
+
+
+def parse_left(text: str, *, binomial: bool) -> LeftSide:
+    """Read ``y``, ``c(a, b)``, ``p(y, n)``, ``cbind(y, n - y)`` or ``y | trials(n) + ...``."""
+    response, *after = split_outside_brackets(text, "|")
+    left = _parse_response(response, binomial)
+    if len(after) > 1:
+        raise ModelError(f"Cannot read {text!r}. Join what follows the bar with +.")
+    by_row = dict(left.by_row)
+    for addition in split_outside_brackets(after[0], "+") if after else ():
+        for name, value in _parse_addition(addition).items():
+            if name in by_row:
+                raise ModelError(f"{text!r} gives {addition.strip()} twice.")
+            by_row[name] = value
+    return LeftSide(left.outcomes, by_row, left.failures)
+
+
+def _parse_response(text: str, binomial: bool) -> LeftSide:
+    call = as_invocation(text)
+    if not call or call.function not in ("p", "prop", "proportion", "c", "cbind"):
+        outcome = Expression.parse(text)
+        if outcome.wrapper not in (None, "C"):
+            raise ModelError(f"{outcome.wrapper}() belongs after the tilde.")
+        return LeftSide((outcome,))
+    if call.function == "cbind" and binomial:
+        return _successes_and_failures(call)
+    if call.function in ("c", "cbind"):
+        outcomes = tuple(map(Expression.parse, call.positional))
+        if call.keywords or len(set(outcomes)) < max(2, len(outcomes)):
+            raise ModelError(f"{call.text!r} needs two or more different columns.")
+        return LeftSide(outcomes)
+    if len(call.positional) != 2 or call.keywords:
+        raise ModelError(f"Cannot read {call.text!r}. Write p(successes, trials).")
+    successes, trials = call.positional
+    outcomes = _parse_response(successes, binomial=False).outcomes
+    return LeftSide(outcomes, {"trials": _column_or_number(trials)})
+
+
+def _successes_and_failures(call: Invocation) -> LeftSide:
+    if len(call.positional) != 2 or call.keywords:
+        raise ModelError(f"Cannot read {call.text!r}. Write cbind(successes, failures).")
+    successes, failures = call.positional
+    outcome, rest = Expression.parse(successes), Expression.parse(failures)
+    total, _, subtracted = failures.rpartition("-")
+    is_difference = isinstance(rest.tree, ast.BinOp) and isinstance(rest.tree.op, ast.Sub)
+    # With n - y, new data can give n alone.
+    if is_difference and subtracted.strip() == successes:
+        return LeftSide((outcome,), {"trials": _column_or_number(total)})
+    trials = Expression.parse(f"{successes} + {failures}")
+    return LeftSide((outcome,), {"trials": trials}, rest.column)
+
+
+def _parse_addition(text: str) -> dict[str, ByRow]:
+    call = as_invocation(text)
+    if not call or call.function not in ADDITIONS:
+        name = call.function if call else text.strip()
+        raise ModelError(f"{text.strip()!r} cannot follow the bar. {nearest(name, ADDITIONS)}")
+    names = ADDITIONS[call.function]
+    given = call.named(list(names))
+    if not given or ("x" in names and "x" not in given):
+        raise ModelError(f"{call.text} needs a column.")
+    found = {names[key]: _column_or_number(argument) for key, argument in given.items()}
+    if isinstance(found.get("censoring"), float):
+        raise ModelError(f"{call.text} needs a column that says which rows are censored.")
+    return found
+
+
+def _column_or_number(text: str) -> ByRow:
+    if re.fullmatch(rf"\s*[-+]?({NUMBER}|Inf)\s*", text):
+        return float(text)
+    return Expression.parse(text)

@@ -1,0 +1,140 @@
+"""Split a formula's right side into its terms, offsets, group terms and special terms."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from pymc_glms.errors import ModelError
+from pymc_glms.formulas.algebra import Expansion
+from pymc_glms.formulas.expressions import ALLOWED, Expression
+from pymc_glms.formulas.text import NAME, Invocation, as_invocation, split_outside_brackets
+
+type Term = tuple[Expression, ...]
+
+_BAR_ADVICE = (
+    "A group term goes in brackets of its own, as in y ~ x + (1 | g) or y ~ x + (1 + x | g)."
+)
+_INTERCEPT = Expression.of_column("Intercept")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Fixed terms, main effects first. ``0 + Intercept`` gives an intercept that is not centred."""
+
+    intercept: bool
+    terms: tuple[Term, ...]
+    centred: bool = True
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """``(effects | group)``, or with `independent` effects ``(effects || group)``."""
+
+    effects: Terms
+    group: Term
+    independent: bool
+
+
+@dataclass(frozen=True)
+class Special:
+    """A term such as ``s(x)``, which a part of its own will read."""
+
+    compact: str
+    call: Invocation = field(compare=False)
+
+
+@dataclass(frozen=True)
+class RightSide:
+    """Everything after the tilde. `mentioned` also has the variables that were subtracted."""
+
+    fixed: Terms
+    offsets: tuple[Expression, ...]
+    brackets: tuple[Bracket, ...]
+    specials: tuple[Invocation, ...]
+    mentioned: tuple[Expression, ...]
+    has_dot: bool
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """Every variable outside the special terms, once."""
+        terms = [*self.fixed.terms, self.offsets]
+        for bracket in self.brackets:
+            terms += [*bracket.effects.terms, bracket.group]
+        return list(dict.fromkeys(expression for term in terms for expression in term))
+
+
+def term_name(term: Term) -> str:
+    """A term as it is written, such as ``a:b``."""
+    return ":".join(expression.text for expression in term)
+
+
+@lru_cache(maxsize=256)
+def parse_right(text: str, specials: tuple[str, ...], dot: tuple[str, ...] = ()) -> RightSide:
+    """Read a right side. `specials` names the special functions, and `dot` the columns of ``.``."""
+    if len(split_outside_brackets(text, "|")) > 1:
+        raise ModelError(f"Cannot read {text!r}. {_BAR_ADVICE}")
+    numbers: dict[Expression | Special | tuple[Bracket, ...], int] = {}
+    dots = []
+
+    def variables_of(atom: str) -> list[int]:
+        if atom == ".":
+            dots.append(atom)
+            return [numbers.setdefault(Expression.of_column(name), len(numbers)) for name in dot]
+        return [numbers.setdefault(_read_atom(atom, text, specials), len(numbers))]
+
+    expansion = Expansion(text, variables_of)
+    variables = list(numbers)
+    terms, offsets, calls = [], [], []
+    brackets: list[Bracket] = []
+    for term in expansion.terms:
+        first, *_ = members = [variables[number] for number in sorted(term)]
+        plain = [x for x in members if isinstance(x, Expression) and x.wrapper != "offset"]
+        if len(plain) == len(members):
+            terms.append(tuple(plain))
+        elif len(members) > 1:
+            functions = ", ".join(f"{name}()" for name in specials)
+            raise ModelError(
+                f"In {text!r}, an offset, a group term or one of {functions} is part of an "
+                "interaction. Each must stand alone."
+            )
+        elif isinstance(first, Expression):
+            offsets.append(first)
+        elif isinstance(first, Special):
+            calls.append(first.call)
+        else:
+            brackets += first
+    mentioned = tuple(x for x in variables if isinstance(x, Expression))
+    if any(x.wrapper == "offset" and x not in offsets for x in mentioned):
+        raise ModelError(f"An offset cannot be subtracted in {text!r}. Write + offset(-x).")
+    fixed = Terms(expansion.intercept, tuple(terms))
+    if not fixed.intercept and (_INTERCEPT,) in terms:
+        fixed = Terms(True, tuple(term for term in terms if term != (_INTERCEPT,)), centred=False)
+        mentioned = tuple(x for x in mentioned if x != _INTERCEPT)
+    distinct = tuple(dict.fromkeys(brackets))
+    return RightSide(fixed, tuple(offsets), distinct, tuple(calls), mentioned, bool(dots))
+
+
+def _read_atom(
+    atom: str, text: str, specials: tuple[str, ...]
+) -> Expression | Special | tuple[Bracket, ...]:
+    if atom.startswith("("):
+        return _parse_bracket(atom[1:-1], specials)
+    if (call := as_invocation(atom)) and call.function in specials:
+        return Special(re.sub(r"\s", "", atom), call)
+    if re.match(rf"`.|{NAME}", atom):
+        return Expression.parse(atom)
+    raise ModelError(f"Cannot read {atom!r} in {text!r}. {ALLOWED}")
+
+
+def _parse_bracket(text: str, specials: tuple[str, ...]) -> tuple[Bracket, ...]:
+    sides = split_outside_brackets(text, "|")
+    independent = len(sides) == 3 and not sides[1]
+    if (len(sides) != 2 and not independent) or not (sides[0].strip() and sides[-1].strip()):
+        raise ModelError(f"Cannot read ({text}). {_BAR_ADVICE}")
+    left, right = parse_right(sides[0], specials), parse_right(sides[-1], specials)
+    if special := left.specials + right.specials:
+        raise ModelError(f"{special[0].text} cannot stand inside a group term.")
+    nested = any(side.offsets or side.brackets or side.has_dot for side in (left, right))
+    if nested or not right.fixed.terms or not (left.fixed.intercept or left.fixed.terms):
+        raise ModelError(f"Cannot read ({text}). {_BAR_ADVICE}")
+    return tuple(Bracket(left.fixed, group, independent) for group in right.fixed.terms)
