@@ -1,7 +1,7 @@
 """The likelihoods, by brms's names, and the parts for declaring another."""
 
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.families import categories, continuous, counts, proportions, support, zeros
+from pymc_glms.families import categories, continuous, counts, ordinal, proportions, support, zeros
 from pymc_glms.families.base import Family, Parameter
 from pymc_glms.families.links import IDENTITY, LOG, PROBABILITY_LINKS, Value
 from pymc_glms.families.support import Support
@@ -14,6 +14,7 @@ __all__ = [
     "Parameter",
     "Support",
     "Value",
+    "built_in",
     "get",
     "names",
     "register",
@@ -23,11 +24,19 @@ __all__ = [
 # Every named Family in these modules is listed, so a new one needs only its declaration.
 _BUILT_IN: dict[str, Family] = {
     declared.name: declared()
-    for module in (continuous, proportions, counts, zeros, categories)
+    for module in (continuous, proportions, counts, zeros, ordinal, categories)
     for declared in vars(module).values()
     if isinstance(declared, type) and issubclass(declared, Family) and hasattr(declared, "name")
 }
 _FAMILIES = dict(_BUILT_IN)
+# No program can have registered these names, which were built in from the start. Any later name
+# may already belong to a user's family, and so a user's family may take it.
+RESERVED = frozenset(
+    {"gaussian", "student", "lognormal", "gamma", "beta", "bernoulli", "binomial", "beta_binomial"}
+    | {"poisson", "negbinomial", "geometric", "zero_inflated_poisson", "zero_inflated_negbinomial"}
+    | {"hurdle_poisson", "hurdle_negbinomial", "hurdle_lognormal"}
+    | {"cumulative", "categorical", "multinomial"}
+)
 
 
 def get(name: str) -> Family:
@@ -53,6 +62,33 @@ def get(name: str) -> Family:
     return _FAMILIES[name]
 
 
+def built_in(name: str) -> Family:
+    """Look up one of the package's own families, even if one of yours has taken its name.
+
+    Parameters
+    ----------
+    name
+        The family's name.
+
+    Returns
+    -------
+    Family
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> pg.families.built_in("weibull")
+    <family weibull(mu, shape)>
+    """
+    require_choice("family", name, _BUILT_IN)
+    return _BUILT_IN[name]
+
+
+def is_built_in(family: Family) -> bool:
+    """Whether this is one of the package's own families."""
+    return _BUILT_IN.get(family.name) == family
+
+
 def names() -> list[str]:
     """List the families.
 
@@ -75,7 +111,8 @@ def register[F: Family](declared: type[F]) -> type[F]:
     Parameters
     ----------
     declared
-        A subclass of :class:`Family`. It may not take a built-in name.
+        A subclass of :class:`Family`. It may not take the name of a classic family such as
+        ``"poisson"``. If it takes any other built-in name, yours wins.
 
     Returns
     -------
@@ -93,7 +130,7 @@ def register[F: Family](declared: type[F]) -> type[F]:
     """
     if missing := [key for key in ("name", "parameters", "support") if not hasattr(declared, key)]:
         raise ModelError(f"{declared.__name__} must declare {', '.join(missing)}.")
-    if declared.name in _BUILT_IN:
+    if declared.name in RESERVED:
         raise ModelError(f"{declared.name!r} is a built-in family. Give yours another name.")
     if declared.parameters[0].name != "mu":
         raise ModelError(f"The first parameter of {declared.name!r} must be called 'mu'.")

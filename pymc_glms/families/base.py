@@ -1,16 +1,29 @@
 """What a family declares, and the PyMC distribution that follows from the declaration."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pymc_glms._lazy import Tensor, pm, pt
+from pymc_glms.distributions import Domain, Prior
 from pymc_glms.errors import DataError, ModelError, require_choice
 from pymc_glms.families.links import IDENTITY, SOFTMAX, Link, Value
+from pymc_glms.families.numerics import Tails, log_between
 from pymc_glms.families.support import Support
-from pymc_glms.priors import Domain, Prior
+
+# The attributes through which a subclass can change its parent's density.
+_DENSITY_PARTS = {
+    "logp",
+    "logp_between",
+    "stop_and_go",
+    "log_shares",
+    "kernel",
+    "normaliser",
+    "counts",
+    "positive",
+}
 
 
 @dataclass(frozen=True)
@@ -74,6 +87,12 @@ class Family:
         ``c(a, b) ~ ...`` gives each column its own coefficients.
     needs_positive
         The outcome must have a positive value, since zeros say nothing about ``mu``.
+    notation
+        The arguments in ``GLM.latex()``, where they are not simply the parameters.
+    one_mode
+        With a formula for ``mu`` alone, the likelihood has one peak, so one search finds it.
+    ordered_cutpoints
+        For ordered categories: the cutpoints must increase.
 
     Examples
     --------
@@ -93,6 +112,21 @@ class Family:
     bambi: ClassVar[tuple[str, dict[str, Any]] | None] = None
     several_responses: ClassVar[bool] = False
     needs_positive: ClassVar[bool] = False
+    notation: ClassVar[str | None] = None
+    one_mode: ClassVar[bool] = False
+    ordered_cutpoints: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # What a parent says of its density does not hold for a child that has another.
+        if _DENSITY_PARTS & vars(cls).keys():
+            for name in ("pymc", "bambi", "notation", "one_mode"):
+                if name not in vars(cls):
+                    setattr(cls, name, getattr(Family, name))
+            if cls.__module__.rpartition(".")[0] != __package__:
+                for name in ("spelling", "log_tails", "moments_between"):
+                    if name not in vars(cls):
+                        setattr(cls, name, getattr(Family, name))
 
     def logp(self, y: Tensor, *args: Any, **parameters: Any) -> Tensor:
         """The log density with all its constants.
@@ -109,6 +143,35 @@ class Family:
     def moments(self, *args: Any, **parameters: Any) -> tuple[Tensor, Tensor]:
         """The outcome's mean and variance; for categories, those of each one's indicator."""
         raise NotImplementedError
+
+    def log_tails(self, y: Tensor, *args: Any, **parameters: Any) -> Tails:
+        """The logs of ``P(Y <= y)`` and ``P(Y > y)``. Only censoring and truncation need it.
+
+        The first argument after `y` is ``power``. At 1 or 2, each outcome is weighted by ``Y`` or
+        by ``Y**2`` (for counts, by ``Y (Y - 1)``), which gives the truncated moments.
+        """
+        raise ModelError(f"The family {self.name} has no `log_tails`, which cens and trunc need.")
+
+    def log_mass(
+        self, low: Tensor | None, high: Tensor | None, power: int = 0, **parameters: Any
+    ) -> Tensor:
+        """The log of ``P(low < Y <= high)``. A bound that is None is absent."""
+        if low is None:
+            return self.log_tails(high, power, **parameters)[0]
+        tails = self.log_tails(low, power, **parameters)
+        if high is None:
+            return tails[1]
+        return log_between(tails, self.log_tails(high, power, **parameters))
+
+    def moments_between(
+        self, low: Tensor | None, high: Tensor | None, **parameters: Any
+    ) -> tuple[Tensor, Tensor]:
+        """The mean and variance, given that ``low < Y <= high``."""
+        mass, first, second = (self.log_mass(low, high, k, **parameters) for k in range(3))
+        mean, square = pt.exp(first - mass), pt.exp(second - mass)
+        if self.support.discrete:
+            square += mean
+        return mean, pt.maximum(square - pt.sqr(mean), 0.0)
 
     def on_scale_of_mu(self, y: np.ndarray) -> np.ndarray:
         """The outcome as an estimate of ``mu``, NaN where it says nothing: for default priors."""
@@ -147,18 +210,26 @@ class Family:
     @property
     def arguments(self) -> list[str]:
         """The names of the parameters, with ``trials`` or ``cutpoints`` where they apply."""
-        extra = ["trials"] * self.support.trials + ["cutpoints"] * self.has_cutpoints
-        return [parameter.name for parameter in self.parameters] + extra
+        names = [parameter.name for parameter in self.parameters]
+        if self.support.trials:
+            names.append("trials")
+        if self.has_cutpoints:
+            names.append("cutpoints")
+        return names
 
     @property
     def has_cutpoints(self) -> bool:
-        """Whether ordered cutpoints stand in for the intercept."""
+        """Whether cutpoints stand in for the intercept."""
         return self.support.labels == "ordered"
 
     @property
     def has_baseline(self) -> bool:
         """Whether ``mu`` is a vector of probabilities, with the first category as baseline."""
         return SOFTMAX in self.parameters[0].links
+
+    def parameter(self, name: str) -> Parameter:
+        """The parameter with this name."""
+        return next(parameter for parameter in self.parameters if parameter.name == name)
 
     def link(self, name: str | None) -> Link:
         """The link of ``mu`` with this name, or the default."""
@@ -192,11 +263,10 @@ class Family:
         def logp(y: Tensor, *inputs: Tensor) -> Tensor:
             return self._guarded_logp(y.astype("float64"), restore(inputs))
 
-        inputs = ",".join(f"({key})" if self._is_vector(key) else "()" for key in arguments)
         keywords |= {
             "dist": random,
             "logp": logp,
-            "signature": f"{inputs}->{'(categories)' if self.support.joint else '()'}",
+            "signature": self.signature(arguments),
             "class_name": self.name,
         }
         tensors = [getattr(given, "eta", given) for given in arguments.values()]
@@ -209,6 +279,11 @@ class Family:
             transform = bounded.get((self.support.lower, self.support.upper))
             keywords.setdefault("default_transform", transform)
         return pm.CustomDist(name, *tensors, **keywords)
+
+    def signature(self, arguments: Iterable[str]) -> str:
+        """Which arguments are vectors, and whether the outcome is, in PyMC's notation."""
+        inputs = ",".join(f"({name})" if self._is_vector(name) else "()" for name in arguments)
+        return f"{inputs}->{'(categories)' if self.support.joint else '()'}"
 
     def _is_vector(self, argument: str) -> bool:
         return argument == "cutpoints" or (argument == "mu" and self.has_baseline)

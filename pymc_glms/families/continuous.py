@@ -1,14 +1,44 @@
 """Families for measurements."""
 
+from typing import Any
+
 import numpy as np
 
 from pymc_glms._lazy import Tensor, pm, pt
+from pymc_glms.distributions import Gamma as GammaPrior
+from pymc_glms.distributions import Truncated
 from pymc_glms.families import support
 from pymc_glms.families.base import Family, Parameter
 from pymc_glms.families.links import IDENTITY, LOG, Value
-from pymc_glms.families.numerics import HALF_LOG_2PI, log_gamma_of_exp
+from pymc_glms.families.numerics import (
+    HALF_LOG_2PI,
+    Tails,
+    beta_tails,
+    gamma_tails,
+    log_any_event,
+    log_complement,
+    log_gamma_of_exp,
+    log_normal_cdf,
+    scaled,
+)
 from pymc_glms.families.shared import SHAPE, SIGMA
-from pymc_glms.priors import Gamma as GammaPrior
+
+
+def _edge_terms(
+    family: Family, low: Tensor | None, high: Tensor | None, parameters: dict[str, Any]
+) -> list[tuple[Tensor, Tensor]]:
+    """For each bound, its standard score, and the density there over the mass between the bounds.
+
+    The density is negative for the upper bound. Integrating by parts gives truncated moments as
+    sums of these terms.
+    """
+    mu, sigma = parameters["mu"].value, parameters["sigma"].value
+    mass = family.log_mass(low, high, **parameters)
+    return [
+        ((bound - mu) / sigma, sign * sigma * pt.exp(family.logp(bound, **parameters) - mass))
+        for bound, sign in ((low, 1), (high, -1))
+        if bound is not None
+    ]
 
 
 class Gaussian(Family):
@@ -17,6 +47,7 @@ class Gaussian(Family):
     support = support.REAL
     pymc = "Normal(mu={mu}, sigma={sigma})"
     bambi = ("gaussian", {})
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value, sigma: Value) -> Tensor:
         return -0.5 * pt.sqr((y - mu.value) / sigma.value) - sigma.log - HALF_LOG_2PI
@@ -27,6 +58,17 @@ class Gaussian(Family):
     def moments(self, mu: Value, sigma: Value) -> tuple[Tensor, Tensor]:
         return mu.value, pt.sqr(sigma.value)
 
+    def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value) -> Tails:
+        z = (y - mu.value) / sigma.value
+        return log_normal_cdf(z), log_normal_cdf(-z)
+
+    def moments_between(self, low: Tensor, high: Tensor, **given: Any) -> tuple[Tensor, Tensor]:
+        edges = _edge_terms(self, low, high, given)
+        first = sum(density for _, density in edges)
+        second = 1 + sum(z * density for z, density in edges)
+        mu, sigma = given["mu"].value, given["sigma"].value
+        return mu + sigma * first, pt.sqr(sigma) * (second - pt.sqr(first))
+
 
 class Student(Family):
     """``sigma`` is the scale. ``mu`` is the centre, which is the mean when ``nu`` exceeds 1."""
@@ -35,7 +77,8 @@ class Student(Family):
     parameters = (
         Parameter("mu", (IDENTITY, LOG)),
         SIGMA,
-        Parameter("nu", (LOG,), GammaPrior(2, 0.1), typical=3.0),
+        # Were nu free to approach zero, any two tied outcomes would make the posterior improper.
+        Parameter("nu", (LOG,), Truncated(GammaPrior(2, 0.1), lower=1), typical=3.0),
     )
     support = support.REAL
     pymc = "StudentT(nu={nu}, mu={mu}, sigma={sigma})"
@@ -57,6 +100,23 @@ class Student(Family):
         inflation = pt.switch(nu.value > 2, nu.value / (nu.value - 2), np.inf)
         return mu.value, pt.sqr(sigma.value) * inflation
 
+    def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value, nu: Value) -> Tails:
+        z, degrees = (y - mu.value) / sigma.value, pt.minimum(nu.value, 1e7)
+        log_odds = pt.log(degrees) - pt.log(pt.sqr(z) + 1e-30)
+        outer = beta_tails(degrees / 2, np.float64(0.5), log_odds)[0] - np.log(2)
+        inner = log_complement(outer)
+        return pt.switch(z < 0, outer, inner), pt.switch(z < 0, inner, outer)
+
+    def moments_between(self, low: Tensor, high: Tensor, **given: Any) -> tuple[Tensor, Tensor]:
+        mu, sigma, nu = (given[name].value for name in ("mu", "sigma", "nu"))
+        edges = [(z, (nu + pt.sqr(z)) * f) for z, f in _edge_terms(self, low, high, given)]
+        first = sum(term for _, term in edges) / (nu - 1)
+        variance = (nu + sum(z * term for z, term in edges)) / (nu - 2) - pt.sqr(first)
+        if low is None or high is None:
+            first = pt.switch(nu > 1, first, np.inf if high is None else -np.inf)
+            variance = pt.switch(nu > 2, variance, np.inf)
+        return mu + sigma * first, pt.sqr(sigma) * variance
+
 
 class Lognormal(Family):
     """``mu`` and ``sigma`` are the mean and standard deviation of the outcome's log."""
@@ -66,6 +126,7 @@ class Lognormal(Family):
     support = support.POSITIVE
     pymc = "LogNormal(mu={mu}, sigma={sigma})"
     bambi = ("lognormal", {})
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value, sigma: Value) -> Tensor:
         return Gaussian().logp(pt.log(y), mu, sigma) - pt.log(y)
@@ -76,6 +137,11 @@ class Lognormal(Family):
     def moments(self, mu: Value, sigma: Value) -> tuple[Tensor, Tensor]:
         mean = pt.exp(mu.value + pt.sqr(sigma.value) / 2)
         return mean, pt.sqr(mean) * pt.expm1(pt.sqr(sigma.value))
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value) -> Tails:
+        shift = power * pt.sqr(sigma.value)
+        tails = Gaussian().log_tails(pt.log(y) - shift, 0, mu, sigma)
+        return scaled(tails, power * (mu.value + shift / 2))
 
     def on_scale_of_mu(self, y: np.ndarray) -> np.ndarray:
         return np.log(y)
@@ -89,6 +155,8 @@ class Gamma(Family):
     support = support.POSITIVE
     pymc = "Gamma(alpha={shape}, beta={shape} / {mu})"
     bambi = ("gamma", {"shape": "alpha"})
+    notation = "{shape}, {shape} / {mu}"
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value, shape: Value) -> Tensor:
         log_ratio = pt.log(y) - mu.log
@@ -100,3 +168,66 @@ class Gamma(Family):
 
     def moments(self, mu: Value, shape: Value) -> tuple[Tensor, Tensor]:
         return mu.value, pt.sqr(mu.value) / shape.value
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, shape: Value) -> Tails:
+        log_scale = mu.log - shape.log
+        moment = sum(log_scale + pt.log(shape.value + k) for k in range(power))
+        return scaled(gamma_tails(shape.value + power, pt.log(y) - log_scale), moment)
+
+
+class Weibull(Family):
+    """A waiting time with mean ``mu``. Its hazard rises with time if ``shape`` exceeds 1."""
+
+    name, title = "weibull", "Weibull"
+    parameters = (Parameter("mu", (LOG,)), SHAPE)
+    support = support.POSITIVE
+    pymc = "Weibull(alpha={shape}, beta={mu} / pt.gamma(1 + 1 / {shape}))"
+    notation = r"{shape}, {mu} / \Gamma(1 + 1 / {shape})"
+    one_mode = True
+
+    def logp(self, y: Tensor, mu: Value, shape: Value) -> Tensor:
+        log_hazard = shape.value * (pt.log(y) - self._log_scale(mu, shape))
+        return log_hazard - pt.exp(log_hazard) + shape.log - pt.log(y)
+
+    def random(self, size: Tensor, mu: Value, shape: Value) -> Tensor:
+        hazard = pm.Exponential.dist(1.0, size=size)
+        return pt.exp(self._log_scale(mu, shape) + pt.log(hazard) / shape.value)
+
+    def moments(self, mu: Value, shape: Value) -> tuple[Tensor, Tensor]:
+        spread = pt.gammaln(1 + 2 / shape.value) - 2 * pt.gammaln(1 + 1 / shape.value)
+        return mu.value, pt.sqr(mu.value) * pt.expm1(spread)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, shape: Value) -> Tails:
+        log_scale = self._log_scale(mu, shape)
+        log_hazard = shape.value * (pt.log(y) - log_scale)
+        if power == 0:
+            return log_any_event(log_hazard), -pt.exp(log_hazard)
+        order = 1 + power / shape.value
+        return scaled(gamma_tails(order, log_hazard), power * log_scale + pt.gammaln(order))
+
+    def _log_scale(self, mu: Value, shape: Value) -> Tensor:
+        return mu.log - pt.gammaln(1 + 1 / shape.value)
+
+
+class Exponential(Family):
+    """A waiting time with mean ``mu`` and a constant hazard."""
+
+    name, title = "exponential", "Exponential"
+    parameters = (Parameter("mu", (LOG,)),)
+    support = support.POSITIVE
+    pymc = "Exponential(scale={mu})"
+    bambi = ("exponential", {})
+    notation = "1 / {mu}"
+    one_mode = True
+
+    def logp(self, y: Tensor, mu: Value) -> Tensor:
+        return -mu.log - y * pt.exp(-mu.log)
+
+    def random(self, size: Tensor, mu: Value) -> Tensor:
+        return mu.value * pm.Exponential.dist(1.0, size=size)
+
+    def moments(self, mu: Value) -> tuple[Tensor, Tensor]:
+        return mu.value, pt.sqr(mu.value)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value) -> Tails:
+        return Weibull().log_tails(y, power, mu, Value(pt.as_tensor(np.float64(1))))

@@ -5,8 +5,18 @@ from typing import Any
 from pymc_glms._lazy import Tensor, pm, pt
 from pymc_glms.families import support
 from pymc_glms.families.base import Family
-from pymc_glms.families.links import Value
-from pymc_glms.families.numerics import log_rising_ratio, log_softplus, softplus, times
+from pymc_glms.families.links import LOG, Value
+from pymc_glms.families.numerics import (
+    Tails,
+    beta_tails,
+    gamma_tails,
+    log_rising_ratio,
+    log_softplus,
+    scaled,
+    softplus,
+    times,
+    within,
+)
 from pymc_glms.families.shared import RATE, SHAPE
 
 # A vague prior can ask for more than an int64 holds.
@@ -56,6 +66,7 @@ class Poisson(Count):
     pymc = "Poisson(mu={mu})"
     bambi = ("poisson", {})
     several_responses = True
+    one_mode = True
 
     def kernel(self, y: Tensor, mu: Value) -> Tensor:
         return times(y, mu.log) - mu.value
@@ -75,6 +86,10 @@ class Poisson(Count):
     def moments(self, mu: Value) -> tuple[Tensor, Tensor]:
         return mu.value, mu.value
 
+    def log_tails(self, y: Tensor, power: int, mu: Value) -> Tails:
+        above, below = gamma_tails(pt.maximum(y - power, 0) + 1, mu.log)
+        return scaled(within(y - power, (below, above)), power * mu.log)
+
 
 class NegativeBinomial(Count):
     """Mean ``mu`` and variance ``mu + mu**2 / shape``."""
@@ -83,6 +98,7 @@ class NegativeBinomial(Count):
     parameters = (RATE, SHAPE)
     pymc = "NegativeBinomial(mu={mu}, alpha={shape})"
     bambi = ("negativebinomial", {"shape": "alpha"})
+    one_mode = True
 
     def kernel(self, y: Tensor, mu: Value, shape: Value) -> Tensor:
         return times(y, mu.log) - (shape.value + y) * softplus(mu.log - shape.log)
@@ -106,6 +122,14 @@ class NegativeBinomial(Count):
     def moments(self, mu: Value, shape: Value) -> tuple[Tensor, Tensor]:
         return mu.value, mu.value + pt.sqr(mu.value) / shape.value
 
+    def log_tails(self, y: Tensor, power: int, mu: Value, shape: Value) -> Tails:
+        # Past this shape the tails are the Poisson's, and the log-gammas would cancel to noise.
+        log_shape = pt.minimum(shape.log, 16.0)
+        size, log_odds = pt.exp(log_shape), log_shape - mu.log
+        tails = beta_tails(size + power, pt.maximum(y - power, 0) + 1, log_odds)
+        moment = sum(pt.log(size + k) - log_odds for k in range(power))
+        return scaled(within(y - power, tails), moment)
+
 
 class Geometric(Family):
     """Failures before the first success, counted from 0, with mean ``mu``."""
@@ -115,6 +139,7 @@ class Geometric(Family):
     support = support.COUNT
     pymc = "NegativeBinomial(mu={mu}, alpha=1)"
     bambi = ("negativebinomial", {"alpha": 1})
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value) -> Tensor:
         return times(y, mu.log) - (1 + y) * softplus(mu.log)
@@ -124,3 +149,8 @@ class Geometric(Family):
 
     def moments(self, mu: Value) -> tuple[Tensor, Tensor]:
         return mu.value, mu.value * (1 + mu.value)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value) -> Tails:
+        return NegativeBinomial().log_tails(
+            y, power, mu, Value(pt.constant(0.0, dtype="float64"), LOG)
+        )

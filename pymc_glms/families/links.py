@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from pymc_glms import graphs
 from pymc_glms._lazy import Tensor, pt, special
+from pymc_glms.distributions import Domain
 from pymc_glms.families import numerics
-from pymc_glms.priors import Domain
 
 
 class Link:
@@ -16,7 +18,6 @@ class Link:
     name = "identity"
     domain: Domain = "real"
     inverse_code = "{}"
-    forward_code = "{}"
 
     # A copy that was sent to a worker must find the function compiled for the original.
     def __eq__(self, other: object) -> bool:
@@ -31,10 +32,11 @@ class Link:
 
     def backward(self, eta: np.ndarray) -> np.ndarray:
         """The parameter, in NumPy."""
-        return self.inverse(pt.as_tensor(eta)).eval(mode="FAST_COMPILE")
+        with graphs.building():
+            return graphs.Evaluator([], [self.inverse(pt.as_tensor(eta))])()[0]
 
-    def forward_graph(self, value: Tensor) -> Tensor:
-        """The linear predictor that gives a value, in PyTensor."""
+    def forward_graph(self, value: Tensor, pt: Any) -> Tensor:
+        """The linear predictor that gives a value, with the functions of the module `pt`."""
         return value
 
     def inverse(self, eta: Tensor) -> Tensor:
@@ -73,12 +75,11 @@ class Logit(Link):
     name = "logit"
     domain = "unit"
     inverse_code = "pm.math.invlogit({})"
-    forward_code = "pm.math.logit({})"
 
     def forward(self, value: np.ndarray) -> np.ndarray:
         return special.logit(value)
 
-    def forward_graph(self, value: Tensor) -> Tensor:
+    def forward_graph(self, value: Tensor, pt: Any) -> Tensor:
         return pt.log(value) - pt.log1p(-value)
 
     def inverse(self, eta: Tensor) -> Tensor:
@@ -98,13 +99,12 @@ class Probit(Link):
     name = "probit"
     domain = "unit"
     inverse_code = "pm.math.invprobit({})"
-    forward_code = "np.sqrt(2) * pt.erfinv(2 * {} - 1)"
 
     def forward(self, value: np.ndarray) -> np.ndarray:
         return special.ndtri(value)
 
-    def forward_graph(self, value: Tensor) -> Tensor:
-        return np.sqrt(2) * pt.erfinv(2 * value - 1)
+    def forward_graph(self, value: Tensor, pt: Any) -> Tensor:
+        return 2**0.5 * pt.erfinv(2 * value - 1)
 
     def inverse(self, eta: Tensor) -> Tensor:
         return 0.5 * pt.erfc(-eta / np.sqrt(2))
@@ -123,12 +123,11 @@ class Cloglog(Link):
     name = "cloglog"
     domain = "unit"
     inverse_code = "-pt.expm1(-pt.exp({}))"
-    forward_code = "pt.log(-pt.log1p(-{}))"
 
     def forward(self, value: np.ndarray) -> np.ndarray:
         return np.log(-np.log1p(-value))
 
-    def forward_graph(self, value: Tensor) -> Tensor:
+    def forward_graph(self, value: Tensor, pt: Any) -> Tensor:
         return pt.log(-pt.log1p(-value))
 
     def inverse(self, eta: Tensor) -> Tensor:

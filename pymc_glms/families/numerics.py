@@ -10,6 +10,8 @@ from pymc_glms._lazy import Tensor, pt
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
+type Tails = tuple[Tensor, Tensor]  # The logs of the mass at or below a point, and above it.
+
 
 def times(count: Tensor, log: Tensor) -> Tensor:
     """``count * log``, where zero times minus infinity is zero."""
@@ -73,3 +75,57 @@ def log_gamma_of_exp(log_x: Tensor) -> Tensor:
 def log_choose(trials: Tensor, successes: Tensor) -> Tensor:
     """The log binomial coefficient."""
     return pt.gammaln(trials + 1) - pt.gammaln(successes + 1) - pt.gammaln(trials - successes + 1)
+
+
+def log_complement(log: Tensor) -> Tensor:
+    """``log(1 - exp(log))``."""
+    return pt.log(-pt.expm1(pt.minimum(log, -1e-300)))
+
+
+def log_between(low: Tails, high: Tails) -> Tensor:
+    """The log of the mass between two points, taken from whichever tail keeps its digits."""
+    right = low[1] < low[0]
+    larger, smaller = pt.switch(right, low[1], high[0]), pt.switch(right, high[1], low[0])
+    return larger + log_complement(smaller - larger)
+
+
+def scaled(tails: Tails, log_factor: Tensor) -> Tails:
+    """Both tails times a factor."""
+    return tails[0] + log_factor, tails[1] + log_factor
+
+
+def gamma_tails(shape: Tensor, log_x: Tensor) -> Tails:
+    """Of a Gamma(shape, 1) at ``x``."""
+    from pymc_glms.families import incomplete  # It imports PyTensor.
+
+    return incomplete.log_gamma_tails(shape, log_x)
+
+
+def beta_tails(a: Tensor, b: Tensor, log_odds: Tensor) -> Tails:
+    """Of a Beta(a, b) at the point with these log odds."""
+    from pymc_glms.families import incomplete  # It imports PyTensor.
+
+    return incomplete.log_beta_tails(a, b, log_odds)
+
+
+def beta_binomial_tails(a: Tensor, b: Tensor, count: Tensor, trials: Tensor) -> Tails:
+    """Of a beta-binomial at a count."""
+    from pymc_glms.families import incomplete  # It imports PyTensor.
+
+    return incomplete.log_beta_binomial_tails(a, b, count, trials)
+
+
+def within(count: Tensor, tails: Tails, most: Tensor = math.inf) -> Tails:
+    """The tails of a count, which hold nothing below zero and nothing above `most`."""
+    # A finite stand-in for minus infinity keeps differences and gradients finite.
+    nothing = -1e300
+    lower = pt.switch(count < 0, nothing, pt.switch(count >= most, 0.0, tails[0]))
+    return lower, pt.switch(count < 0, 0.0, pt.switch(count >= most, nothing, tails[1]))
+
+
+def log_sum(terms: Tensor) -> Tensor:
+    """``log(sum(exp(terms)))`` along the last axis."""
+    from pytensor.gradient import disconnected_grad
+
+    largest = disconnected_grad(terms.max(axis=-1))
+    return largest + pt.log(pt.exp(terms - largest[..., None]).sum(axis=-1))

@@ -4,7 +4,17 @@ from pymc_glms._lazy import Tensor, pm, pt
 from pymc_glms.families import support
 from pymc_glms.families.base import Family
 from pymc_glms.families.links import Value
-from pymc_glms.families.numerics import log_choose, log_gamma_of_exp, log_rising_ratio, times
+from pymc_glms.families.numerics import (
+    Tails,
+    beta_binomial_tails,
+    beta_tails,
+    log_choose,
+    log_gamma_of_exp,
+    log_rising_ratio,
+    scaled,
+    times,
+    within,
+)
 from pymc_glms.families.shared import PHI, PROBABILITY
 
 
@@ -23,6 +33,7 @@ class Bernoulli(Family):
     support = support.BINARY
     pymc = "Bernoulli(p={mu})"
     bambi = ("bernoulli", {"mu": "p"})
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value) -> Tensor:
         return pt.switch(y > 0, mu.log, mu.log1m)
@@ -40,15 +51,30 @@ class Binomial(Family):
     support = support.SUCCESSES
     pymc = "Binomial(n={trials}, p={mu})"
     bambi = ("binomial", {"mu": "p"})
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value, trials: Tensor) -> Tensor:
-        return times(y, mu.log) + times(trials - y, mu.log1m) + log_choose(trials, y)
+        return self.kernel(y, mu, trials) + self.normaliser(y, mu, trials)
+
+    def kernel(self, y: Tensor, mu: Value, trials: Tensor) -> Tensor:
+        """The terms of the log density that involve ``mu``."""
+        return times(y, mu.log) + times(trials - y, mu.log1m)
+
+    def normaliser(self, y: Tensor, mu: Value, trials: Tensor) -> Tensor:
+        """The remaining term."""
+        return log_choose(trials, y)
 
     def random(self, size: Tensor, mu: Value, trials: Tensor) -> Tensor:
         return pm.Binomial.dist(trials.astype("int64"), mu.value, size=size)
 
     def moments(self, mu: Value, trials: Tensor) -> tuple[Tensor, Tensor]:
         return trials * mu.value, trials * _bernoulli_variance(mu)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, trials: Tensor) -> Tails:
+        successes, failures = pt.maximum(y - power, 0), pt.maximum(trials - y, 1)
+        tails = beta_tails(failures, successes + 1, mu.log1m - mu.log)
+        moment = sum(mu.log + pt.log(pt.maximum(trials - k, 1e-300)) for k in range(power))
+        return scaled(within(y - power, tails, trials - power), moment)
 
 
 class BetaBinomial(Family):
@@ -59,6 +85,7 @@ class BetaBinomial(Family):
     support = support.SUCCESSES
     pymc = "BetaBinomial(n={trials}, alpha={mu} * {phi}, beta=(1 - {mu}) * {phi})"
     bambi = ("beta_binomial", {"phi": "kappa"})
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value, phi: Value, trials: Tensor) -> Tensor:
         return (
@@ -75,6 +102,16 @@ class BetaBinomial(Family):
         mean, variance = Binomial().moments(mu, trials)
         return mean, variance * (trials + phi.value) / (1 + phi.value)
 
+    def log_tails(self, y: Tensor, power: int, mu: Value, phi: Value, trials: Tensor) -> Tails:
+        a, b = (pt.exp(pt.clip(log + phi.log, -700.0, 700.0)) for log in (mu.log, mu.log1m))
+        remaining = pt.maximum(trials - power, 0)
+        tails = beta_binomial_tails(a + power, b, pt.clip(y - power, 0, remaining), remaining)
+        moment = sum(
+            pt.log(pt.maximum(trials - k, 1e-300)) + pt.log((a + k) / (a + b + k))
+            for k in range(power)
+        )
+        return scaled(within(y - power, tails, trials - power), moment)
+
 
 class Beta(Family):
     """``Beta(mu * phi, (1 - mu) * phi)``."""
@@ -84,6 +121,8 @@ class Beta(Family):
     support = support.PROPORTION
     pymc = "Beta(mu={mu}, nu={phi})"
     bambi = ("beta", {"phi": "kappa"})
+    notation = r"{mu} \, {phi}, (1 - {mu}) \, {phi}"
+    one_mode = True
 
     def logp(self, y: Tensor, mu: Value, phi: Value) -> Tensor:
         log_a, log_b = mu.log + phi.log, mu.log1m + phi.log
@@ -97,3 +136,8 @@ class Beta(Family):
 
     def moments(self, mu: Value, phi: Value) -> tuple[Tensor, Tensor]:
         return mu.value, _bernoulli_variance(mu) / (1 + phi.value)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, phi: Value) -> Tails:
+        a, b = pt.exp(mu.log + phi.log), pt.exp(mu.log1m + phi.log)
+        moment = sum(pt.log((a + k) / (phi.value + k)) for k in range(power))
+        return scaled(beta_tails(a + power, b, pt.log(y) - pt.log1p(-y)), moment)

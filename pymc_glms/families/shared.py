@@ -1,8 +1,8 @@
 """Parameters that several families have in common."""
 
+from pymc_glms.distributions import InverseGamma
 from pymc_glms.families.base import Parameter
 from pymc_glms.families.links import LOG, PROBABILITY_LINKS
-from pymc_glms.priors import InverseGamma
 
 RATE = Parameter("mu", (LOG,))
 PROBABILITY = Parameter("mu", PROBABILITY_LINKS)

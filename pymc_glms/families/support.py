@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+type Measure = Literal[
+    "density", "probability", "density with a mass at zero", "density with masses at 0 and 1"
+]
+
 
 @dataclass(frozen=True)
 class Support:
@@ -26,7 +30,7 @@ class Support:
     """
 
     description: str
-    measure: Literal["density", "probability", "density with a mass at zero"]
+    measure: Measure
     lower: float = -math.inf
     upper: float = math.inf
     closed: bool = False
@@ -65,6 +69,9 @@ REAL = Support("a finite number", "density")
 POSITIVE = Support("greater than 0", "density", lower=0)
 ZERO_OR_POSITIVE = Support("0 or greater", "density with a mass at zero", lower=0, closed=True)
 PROPORTION = Support("strictly between 0 and 1", "density", lower=0, upper=1)
+ZERO_TO_ONE = Support(
+    "from 0 to 1", "density with masses at 0 and 1", lower=0, upper=1, closed=True
+)
 COUNT = _whole("a whole number, 0 or greater")
 SUCCESSES = _whole("a whole number of successes, from 0 to the number of trials", trials=True)
 BINARY = _whole("0 or 1, or one of two labels", upper=1, labels="two")
