@@ -1,81 +1,138 @@
 """The lines of exported code that read the table."""
 
 import ast
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pymc_glms.design import bases
 from pymc_glms.design.columns import Column
+from pymc_glms.design.design import Design
+from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.labels import Label
-from pymc_glms.design.predictor import GroupTerm
 from pymc_glms.design.table import Table
-from pymc_glms.export.source import Identifiers, literal, wrapped
+from pymc_glms.export.recording import literal
+from pymc_glms.export.source import Identifiers
 from pymc_glms.formulas.expressions import Expression
-from pymc_glms.graph.problem import Problem
 
 
 class DataLines:
     """Gives each variable a name, and writes the line that defines it on first use."""
 
-    def __init__(self, problem: Problem, frame: pd.DataFrame, identifiers: Identifiers) -> None:
-        self.problem, self.table, self.identifiers = problem, Table(frame), identifiers
+    def __init__(self, design: Design, frame: pd.DataFrame, identifiers: Identifiers) -> None:
+        self.design, self.table, self.identifiers = design, Table(frame), identifiers
         self.lines: list[str] = []
+        self.functions: dict[str, str] = {}
         self.level_lists: dict[str, list[Any]] = {}
         self._names: dict[Any, str] = {}
+        self.weights: str | None = None
+        weight = design.response.left.by_row.get("weight")
+        if isinstance(weight, Expression):
+            self.lines.append(f"data = data[{self.numbers(weight)} > 0]")
+            self._names.clear()
+            self.weights = self.numbers(weight)
+        elif weight is not None:
+            self.weights = self.define("weights", f"np.full(len(data), {weight!r})")
+
+    def define(self, wanted: str, source: str, key: Any = None) -> str:
+        """A name for some source, on a line of its own unless it is a name already."""
+        key = key or source
+        if key not in self._names:
+            self._names[key] = source if source.isidentifier() else self.identifiers.fresh(wanted)
+            if self._names[key] != source:
+                self.lines.append(f"{self._names[key]} = {source}")
+        return self._names[key]
 
     def numbers(self, expression: Expression) -> str:
         """The name of a numeric variable."""
-        if expression.column is not None:
-            return self._column(expression.column)
-        key = (expression.columns, expression.source)
-        if key not in self._names:
-            source = ast.unparse(ast.parse(self._translate(expression, expression.tree)))
-            self._define(key, expression.text.removeprefix("offset"), source)
-        return self._names[key]
+        source = ast.unparse(ast.parse(self._translate(expression, expression.tree)))
+        return self.define(expression.text.removeprefix("offset"), source)
 
     def codes(self, expression: Expression, levels: Sequence[Label] | None = None) -> str:
         """The name of a factor's positions among its levels."""
-        levels = list(levels or self.problem.design.learned.levels[expression])
+        if levels is None and expression in self.design.learned.logical:
+            return self.define(f"is_{expression.text}", f"{self.numbers(expression)}.astype(int)")
+        levels = list(levels or self.design.learned.levels[expression])
         key = (expression.columns, expression.source, tuple(levels))
-        if key not in self._names:
-            stem = expression.column or expression.text
-            name, listed = self.identifiers.fresh(stem), self.identifiers.fresh(f"{stem}_levels")
-            values, spelt = self._labels(expression, levels)
-            if expression.column and self._factorizes(expression.column, levels):
-                self.lines.append(f"{name}, {listed} = pd.factorize({values}, sort=True)")
-            else:
-                self._index(name, listed, spelt, values)
-            self._names[key], self.level_lists[listed] = name, levels
-        return self._names[key]
+        if key in self._names:
+            return self._names[key]
+        stem = expression.column or expression.text
+        name, listed = self.identifiers.fresh(stem), self.identifiers.fresh(f"{stem}_levels")
+        self._names[key], column = name, expression.column
+        values = self._read(column) if column else self.numbers(expression)
+        if column and not set(self.table.series(column)) <= set(levels):
+            positions = ", ".join(
+                f"{literal(k)}: {at}" for k, at in self._spellings(column, levels).items()
+            )
+            self.lines.append(f"{listed} = {{{positions}}}")
+            self.lines.append(f"{name} = np.array([{listed}[str(value)] for value in {values}])")
+            return name
+        self.level_lists[listed] = levels
+        if column and _sorted_labels(self.table.series(column)) == levels:
+            self.lines.append(f"{name}, {listed} = pd.factorize({values}, sort=True)")
+        else:
+            self._index(name, listed, levels, values)
+        return name
 
     def group(self, term: GroupTerm) -> str:
         """The name of each row's group."""
         if len(term.factors) == 1:
             return self.codes(term.factors[0], [cell[0] for cell in term.cells])
         if term.factors not in self._names:
-            by_factor = zip(term.factors, zip(*term.cells, strict=True), strict=True)
-            values, spelt = zip(
-                *(self._labels(x, list(levels)) for x, levels in by_factor), strict=True
-            )
+            levels = [list(dict.fromkeys(column)) for column in zip(*term.cells, strict=True)]
+            codes = [self.codes(x, own) for x, own in zip(term.factors, levels, strict=True)]
+            cells = [
+                tuple(own.index(x) for own, x in zip(levels, cell, strict=True))
+                for cell in term.cells
+            ]
             name = self._names[term.factors] = self.identifiers.fresh(term.name)
-            cells = list(zip(*spelt, strict=True))
             self._index(
-                name, self.identifiers.fresh(f"{name}_cells"), cells, f"zip({', '.join(values)})"
+                name, self.identifiers.fresh(f"{name}_cells"), cells, f"zip({', '.join(codes)})"
             )
         return self._names[term.factors]
 
-    def column(self, column: Column) -> list[str]:
-        """The factors whose product is a design column."""
-        return [
-            self.numbers(x) if level is None else f"({self.codes(x)} == {self.position(x, level)})"
-            for x, level in column.parts
-        ]
+    def basis(self, expression: Expression) -> str:
+        """The name of the columns of ``poly``, ``bs`` or ``ns``."""
+        function, arguments = self.design.learned.bases[expression]
+        values = self.numbers(
+            Expression(expression.columns[0], expression.columns, expression.source)
+        )
+        return self.call(bases.FUNCTIONS[function], values, **arguments)
+
+    def call(self, function: Callable[..., Any], argument: str, **constants: Any) -> str:
+        """The name of what a function of NumPy alone gives. Its source is copied into the code."""
+        others = (function.__globals__.get(name) for name in function.__code__.co_names)
+        helpers: list[Callable[..., Any]] = [x for x in others if inspect.isfunction(x)]
+        for needed in (*helpers, function):
+            self.functions[needed.__name__] = inspect.getsource(needed).replace(": Any", "")
+        listed = "".join(
+            f", {k}={literal(list(v) if isinstance(v, tuple) else v)}" for k, v in constants.items()
+        )
+        return self.define(f"{argument}_basis", f"{function.__name__}({argument}{listed})")
+
+    def column(self, column: Column) -> str:
+        """Source for a design column."""
+        pieces = []
+        for variable, level in column.pieces:
+            if level is None:
+                pieces.append(self.numbers(variable))
+            elif bases.is_basis(variable):
+                pieces.append(f"{self.basis(variable)}[:, {int(level) - 1}]")
+            else:
+                pieces.append(f"({self.codes(variable)} == {self.position(variable, level)})")
+        return " * ".join(pieces) or "np.ones(len(data))"
+
+    def matrix(self, columns: Sequence[Column]) -> str:
+        """Source for some design columns, side by side."""
+        stacked = f"np.column_stack([{', '.join(map(self.column, columns))}])"
+        return f"1.0 * {stacked}" if all(column.factors for column in columns) else stacked
 
     def position(self, expression: Expression, level: Label) -> int:
         """A level's code."""
-        return self.problem.design.learned.levels[expression].index(level)
+        return self.design.learned.levels[expression].index(level)
 
     def coordinate(self, labels: list[Any]) -> str:
         """Source for a dimension's labels, by way of a list of levels if one holds them."""
@@ -84,35 +141,23 @@ class DataLines:
                 return name if labels == levels else f"{name}[1:]"
         return literal(labels)
 
-    def _define(self, key: Any, wanted: str, source: str) -> None:
-        self._names[key] = self.identifiers.fresh(wanted)
-        self.lines.append(f"{self._names[key]} = {source}")
-
     def _read(self, name: str) -> str:
-        return f"data[{literal(self._label_of(name))}]"
-
-    def _label_of(self, name: str) -> Any:
-        label = self.table.series(name).name
-        return int(label) if isinstance(label, int | np.integer) else name
+        key = self.table.key(name)
+        return f"data[{literal(key if isinstance(key, int | float | tuple | np.number) else name)}]"
 
     def _column(self, name: str) -> str:
-        if name not in self._names:
-            self._define(name, name, f"{self._read(name)}.to_numpy(float)")
-        return self._names[name]
+        has_gaps = self.table.series(name).isna().any()
+        return self.define(
+            name, f"{self._read(name)}.to_numpy(float{', na_value=np.nan' if has_gaps else ''})"
+        )
 
-    def _labels(self, expression: Expression, levels: list[Any]) -> tuple[str, list[Any]]:
-        """Source for the values, and the levels as those values spell them."""
-        if expression.column is None:
-            return self.numbers(expression), levels
-        if set(self.table.series(expression.column)) <= set(levels):
-            return self._read(expression.column), levels
-        return f"{self._read(expression.column)}.astype(str)", list(map(str, levels))
-
-    def _factorizes(self, name: str, levels: list[Any]) -> bool:
-        return list(pd.factorize(self.table.series(name), sort=True)[1]) == levels
+    def _spellings(self, name: str, levels: Sequence[Label]) -> dict[str, int]:
+        """Each way that a column's values print, and the level that it stands for."""
+        positions = self.table.factor(name).positions_in(levels).tolist()
+        return dict(zip(map(str, self.table.series(name)), positions, strict=True))
 
     def _index(self, name: str, listed: str, levels: list[Any], values: str) -> None:
-        self.lines += wrapped(f"{listed} = [", list(map(literal, levels)), ", ", "]", 4)
+        self.lines.append(f"{listed} = {literal(levels)}")
         self.lines.append(f"{name} = np.array([{listed}.index(value) for value in {values}])")
 
     def _translate(self, expression: Expression, node: Any) -> str:
@@ -129,15 +174,23 @@ class DataLines:
                 return respelt(operand=ast.Name(inner(node.operand)))
             case ast.BinOp():
                 return respelt(left=ast.Name(inner(node.left)), right=ast.Name(inner(node.right)))
-            case ast.Compare(ast.Name(key), _, [ast.Constant(str())]):
-                text = f"{self._read(expression.columns[int(key[1:])])}.astype(str)"
-                return f"({respelt(left=ast.Name(text))}).to_numpy(float)"
+            case ast.Compare(ast.Name(key), [relation], [ast.Constant(str() as label)]):
+                name = expression.columns[int(key[1:])]
+                spellings = [text for text, at in self._spellings(name, [label]).items() if at == 0]
+                invert = ", invert=True" if isinstance(relation, ast.NotEq) else ""
+                texts = f"list(map(str, {self._read(name)}))"
+                return f"1.0 * np.isin({texts}, {literal(spellings)}{invert})"
             case ast.Compare(comparators=[right]):
                 sides = {
                     "left": ast.Name(inner(node.left)),
                     "comparators": [ast.Name(inner(right))],
                 }
                 return f"1.0 * ({respelt(**sides)})"
+            case ast.Call(ast.Name("center" | "scale" as function), [argument]) if self.weights:
+                mean, spread = self.design.learned.constants[expression.columns, ast.unparse(node)]
+                return f"({inner(argument)} - {mean!r})" + (
+                    f" / {spread!r}" if function == "scale" else ""
+                )
             case ast.Call(ast.Name(function), [argument]):
                 forms = {
                     "I": "{0}",
@@ -146,3 +199,7 @@ class DataLines:
                 }
                 return forms.get(function, f"np.{function}({{0}})").format(inner(argument))
         return ast.unparse(node)
+
+
+def _sorted_labels(series: pd.Series) -> list[Any]:
+    return list(pd.factorize(series, sort=True)[1])

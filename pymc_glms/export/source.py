@@ -5,11 +5,10 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
-
-from pymc_glms.priors import Call
 
 LINE_LENGTH = 100
+_HELPERS = ("value", "name", "at")
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 
 
 class Identifiers:
@@ -21,7 +20,9 @@ class Identifiers:
     @classmethod
     def for_python(cls) -> "Identifiers":
         """Names that shadow nothing that the generated code uses."""
-        return cls(["np", "pd", "pm", "pt", "data", "model", "coords", "build", *dir(builtins)])
+        return cls(
+            ["np", "pd", "pm", "pt", "data", "model", "coords", "build", *_HELPERS, *dir(builtins)]
+        )
 
     def fresh(self, wanted: str) -> str:
         """The nearest legal name that is still free."""
@@ -35,46 +36,48 @@ class Identifiers:
         return name
 
 
-def literal(value: Any) -> str:
-    """Source for text, a number, a prior's ``.dist``, or a list or tuple of those."""
-    if isinstance(value, Call):
-        return f"pm.{value.name}.dist({', '.join(keywords(value))})"
-    if isinstance(value, list):
-        return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
-    if isinstance(value, str):
-        quoted = repr(str(value))
-        return quoted if {'"', "'"} & set(value) else f'"{quoted[1:-1]}"'
-    return repr(value)
+def wrapped(line: str, indent: int) -> list[str]:
+    """One statement as lines that fit, as far as breaks inside its brackets allow."""
+    room = LINE_LENGTH - indent
+    if len(line) <= room or line.lstrip().startswith(("#", "for ")):
+        return [line]
+    if (assignment := re.fullmatch(r"(\w+ = )(.*)", line)) and len(_pieces(assignment[2])) > 1:
+        return [f"{assignment[1]}(", *_inside(assignment[2], room), ")"]
+    return _opened(line, room)
 
 
-def keywords(call: Call) -> list[str]:
-    """A prior's arguments, without the last digits of a default's arithmetic."""
-
-    def short(value: Any) -> Any:
-        if isinstance(value, list):
-            return [short(entry) for entry in value]
-        if isinstance(value, float):
-            return int(value) if value.is_integer() and abs(value) < 1e9 else float(f"{value:.12g}")
-        return value
-
-    return [f"{name}={literal(short(value))}" for name, value in call.arguments.items()]
+def _opened(text: str, room: int) -> list[str]:
+    """With the contents of its longest outer bracket on lines of their own."""
+    spans = [found.span(1) for found in re.finditer(r"[(\[{](_+)", _outline(text))]
+    if len(text) <= room or not spans:
+        return [text]
+    start, end = max(spans, key=lambda span: span[1] - span[0])
+    return [text[:start], *_inside(text[start:end], room), text[end:]]
 
 
-def wrapped(start: str, pieces: list[str], separator: str, end: str, indent: int) -> list[str]:
-    """One line if it fits; otherwise the pieces fill lines between the brackets."""
-    whole = start + separator.join(pieces) + end
-    if indent + len(whole) <= LINE_LENGTH:
-        return [whole]
-    if not end:
-        start, end = f"{start}(", ")"
-    lines = [pieces[0]]
-    for piece in pieces[1:]:
-        if indent + 5 + len(lines[-1] + separator + piece) <= LINE_LENGTH:
-            lines[-1] += separator + piece
-        elif separator == ", ":
-            lines[-1:] = [f"{lines[-1]},", piece]
+def _inside(text: str, room: int) -> list[str]:
+    """Indented lines that each take as many whole arguments, or summands, as fit."""
+    lines: list[str] = []
+    for piece in _pieces(text):
+        if lines and len(f"    {lines[-1]} {piece}") <= room:
+            lines[-1] += f" {piece}"
         else:
-            lines.append(separator.lstrip() + piece)
-    return [start, *(f"    {line}" for line in lines), end]
+            lines += _opened(piece, room - 4)
+    return [f"    {line}" for line in lines]
+
+
+def _pieces(text: str) -> list[str]:
+    outline = _outline(text)
+    breaks = list(re.finditer("(?<=,) ", outline)) or re.finditer(r" (?=[-+] )", outline)
+    cuts = [found.start() for found in breaks]
+    return [text[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, None], strict=True)]
+
+
+def _outline(text: str) -> str:
+    """The text with an underscore for each character that is inside a string or a bracket."""
+    depth, marks = 0, []
+    for mark in _STRING.sub(lambda found: "_" * len(found[0]), text):
+        depth -= mark in ")]}"
+        marks.append("_" if depth else mark)
+        depth += mark in "([{"
+    return "".join(marks)

@@ -1,0 +1,173 @@
+"""The lines of exported code for the observed variable, in PyMC's stock distributions."""
+
+import numpy as np
+
+from pymc_glms.design import by_row
+from pymc_glms.errors import ModelError
+from pymc_glms.export.code_data import DataLines
+from pymc_glms.export.recording import literal
+from pymc_glms.formulas.expressions import Expression
+from pymc_glms.model.problem import Problem
+
+_LOG_MASS = '''def log_mass(dist, low, high):
+    """The log of P(low < y <= high) in each row. An infinite end is no end."""
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    # Every branch is evaluated in every row, so each gets ends that are possible.
+    mass = pt.where(has_low, pm.logccdf(dist, np.where(has_low, low, {0})), 0)
+    mass = pt.where(has_high, pm.logcdf(dist, np.where(has_high, high, {1})), mass)
+    both = has_low & has_high
+    ends = pm.logcdf(dist, np.where(both, high, {1})), pm.logcdf(dist, np.where(both, low, {0}))
+    return pt.where(both, pm.math.logdiffexp(*ends), mass)
+'''
+
+
+def likelihood_lines(problem: Problem, data: DataLines, arguments: dict[str, str]) -> list[str]:
+    """One observed variable where PyMC has one that fits, and otherwise a ``pm.Potential``."""
+    family, response, named = problem.family, problem.design.response, problem.named
+    spelling = family.spelling(problem.design.link("mu"))
+    if spelling is None:
+        raise ModelError(f"The family {family.name} does not declare its `pymc` spelling.")
+    observed, additions = _observed(problem, data), response.left.by_row
+    if family.support.trials:
+        arguments["trials"] = (
+            _counts(problem, data, additions["trials"])
+            if "trials" in additions
+            else f"{observed}.sum(axis=1)"
+        )
+    kind, _, rest = spelling.format(**arguments).partition("(")
+    name, dims = literal(named.response), named.response_dims
+    ending = f"observed={observed}, dims={literal(dims[0] if len(dims) == 1 else dims)})"
+    if not additions.keys() - {"trials"}:
+        return [f"pm.{kind}({name}, {rest[:-1]}, {ending}"]
+    if (response.is_censored or response.is_truncated) and kind in (
+        "CustomDist",
+        "HurdleGamma",
+        "HurdleLogNormal",
+    ):
+        raise ModelError(
+            f"PyMC has no distribution function for {family.name}, so code() cannot write cens or "
+            "trunc for it. build() gives the same model."
+        )
+    dist = data.identifiers.fresh("outcome")
+    lines = [f"{dist} = pm.{kind}.dist({rest}"]
+    bounds = _bounds(problem, data)
+    is_plain = not data.weights and not kind.startswith(("Zero", "Hurdle"))
+    if (
+        is_plain
+        and not response.is_censored
+        and all(np.isfinite(problem.rows[x]).all() for x in _finite_keys(additions))
+    ):
+        limits = "".join(
+            f"{key}={bounds[x]}, " for key, x in (("lower", "lb"), ("upper", "ub")) if x in bounds
+        )
+        return [*lines, f"pm.Truncated({name}, {dist}, {limits}{ending}"]
+    codes = _censoring_codes(problem, data)
+    if (
+        is_plain
+        and codes
+        and not (response.is_truncated or family.support.discrete or "until" in additions)
+    ):
+        sides = [
+            ("lower", by_row.LEFT, "high", "-np.inf"),
+            ("upper", by_row.RIGHT, "low", "np.inf"),
+        ]
+        limits = ""
+        for key, code, end, far in sides:
+            is_used = np.isfinite(problem.rows[end]).any()
+            limit = f"np.where({codes} == {code}, {observed}, {far})" if is_used else None
+            limits += f"{key}={limit}, "
+        return [*lines, f"pm.Censored({name}, {dist}, {limits}{ending}"]
+    return lines + _potential(problem, data, dist, observed, codes, bounds)
+
+
+def _finite_keys(additions: dict) -> list[str]:
+    return [key for key, given in (("floor", "lb"), ("ceiling", "ub")) if given in additions]
+
+
+def _potential(
+    problem: Problem,
+    data: DataLines,
+    dist: str,
+    observed: str,
+    codes: str | None,
+    bounds: dict[str, str],
+) -> list[str]:
+    support, logp = problem.family.support, data.identifiers.fresh("logp")
+    stand_ins = (0, 1) if support.discrete else (0.25, 0.75)
+    exact = f"np.where({codes} == 0, {observed}, {stand_ins[0]})" if codes else observed
+    lines = [f"{logp} = pm.logp({dist}, {exact})"]
+    if codes or bounds:
+        data.functions["log_mass"] = _LOG_MASS.format(*stand_ins)
+        lowest, highest = literal(float(support.lower)), literal(float(support.upper))
+        lb, ub = bounds.get("lb", "-np.inf"), bounds.get("ub", "np.inf")
+        below = f"np.ceil({lb}) - 1" if support.discrete else lb
+        floor = (
+            data.define("floor", f"np.where({lb} > {lowest}, {below}, -np.inf)")
+            if "lb" in bounds
+            else lb
+        )
+        ceiling = (
+            data.define("ceiling", f"np.where({ub} < {highest}, {ub}, np.inf)")
+            if "ub" in bounds
+            else ub
+        )
+    if codes:
+        given = problem.design.response.left.by_row.get("until", np.inf)
+        until = data.numbers(given) if isinstance(given, Expression) else literal(given)
+        starts = f"{codes} > 0" if support.closed else f"({codes} > 0) & ({observed} > {lowest})"
+        low = data.define("low", f"np.maximum(np.where({starts}, {observed}, -np.inf), {floor})")
+        ends = f"np.select([{codes} == -1, {codes} == 2], [{observed}, {until}], np.inf)"
+        high = data.define(
+            "high", f"np.minimum({f'np.floor({ends})' if support.discrete else ends}, {ceiling})"
+        )
+        lines.append(f"{logp} = pt.where({codes} == 0, {logp}, log_mass({dist}, {low}, {high}))")
+    if bounds:
+        lines.append(f"{logp} = {logp} - log_mass({dist}, {floor}, {ceiling})")
+    if data.weights:
+        by_column = problem.rows["y"].ndim == 2 and not support.joint
+        logp = f"{data.weights}{'[:, None]' if by_column else ''} * {logp}"
+    return [*lines, f"pm.Potential({literal(problem.named.response)}, {logp})"]
+
+
+def _observed(problem: Problem, data: DataLines) -> str:
+    support, response = problem.family.support, problem.design.response
+    outcomes = response.left.outcomes
+    if response.several:
+        columns = ", ".join(_counts(problem, data, outcome) for outcome in outcomes)
+        return data.define("counts", f"np.column_stack([{columns}])")
+    if support.categories or (support.labels and response.labels != (0, 1)):
+        return data.codes(outcomes[0], response.labels)
+    return _counts(problem, data, outcomes[0]) if support.discrete else data.numbers(outcomes[0])
+
+
+def _counts(problem: Problem, data: DataLines, given: Expression | float) -> str:
+    """PyMC would cut a count such as ``0.29 * 100``, which is a hair below 29, to 28."""
+    if not isinstance(given, Expression):
+        return literal(given)
+    values = given.evaluate(data.table, problem.design.learned.constants, False)
+    name = data.numbers(given)
+    return data.define(f"{name}_whole", f"np.round({name})") if np.any(values % 1) else name
+
+
+def _bounds(problem: Problem, data: DataLines) -> dict[str, str]:
+    given = problem.design.response.left.by_row
+    bounds = {}
+    for name, whole in (("lb", "np.ceil"), ("ub", "np.floor")):
+        if isinstance(bound := given.get(name), Expression):
+            values = data.numbers(bound)
+            bounds[name] = f"{whole}({values})" if problem.family.support.discrete else values
+        elif bound is not None:
+            rounded = (np.ceil if name == "lb" else np.floor)(bound)
+            bounds[name] = literal(float(rounded) if problem.family.support.discrete else bound)
+    return bounds
+
+
+def _censoring_codes(problem: Problem, data: DataLines) -> str | None:
+    marks = problem.design.response.left.by_row.get("censoring")
+    if not isinstance(marks, Expression):
+        return None
+    if marks.column is None or data.table.factor(marks.column).is_numeric:
+        return data.numbers(marks)
+    levels = data.table.factor(marks.column).seen().levels
+    codes = literal([by_row.code_of(level) for level in levels])
+    return data.define("censoring", f"np.array({codes})[{data.codes(marks, levels)}]")

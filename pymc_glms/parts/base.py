@@ -1,0 +1,232 @@
+"""What every part has, and the forms that it takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from pymc_glms.design.design import Design
+from pymc_glms.design.predictor import Predictor
+from pymc_glms.design.rows import Rows
+from pymc_glms.design.special import SpecialTerm
+from pymc_glms.design.specification import Specification
+from pymc_glms.distributions import Prior
+from pymc_glms.formulas.expressions import Expression
+from pymc_glms.parts.shared.block import Block, Channel, Key, Keys
+from pymc_glms.parts.shared.forms import Builder, Prediction, Translator
+from pymc_glms.parts.shared.names import Names, Variable
+from pymc_glms.parts.shared.notation import Page
+from pymc_glms.parts.shared.program import Program
+from pymc_glms.parts.shared.scales import Scales
+
+type Draws = dict[str, tuple[tuple[str, ...], np.ndarray]]  # By variable: its dims and its draws.
+
+
+class Part:
+    """One piece of a model's right-hand side. Every stage loops over the parts, and names none.
+
+    Draws come as arrays whose last axis is the flat vector. They are *reported* values, for the
+    columns as given, except where a method says that they are *centred*, as the priors see them.
+
+    Attributes
+    ----------
+    rank
+        A subclass that sets it is looked for in every model. Lower ranks come first, and a part may
+        build on those before it.
+    blocks
+        Its parameters: the one source of their names, ranges, prior keys and priors.
+    variables
+        The same parameters as PyMC's variables, once `name_variables` has run.
+    care
+        How far up the ladder of sampler settings a model with this part starts.
+    """
+
+    kinds: ClassVar[list[type["Part"]]] = []
+    rank: ClassVar[int]
+    care: ClassVar[int] = 0
+
+    blocks: list[Block]
+    variables: list[Variable]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "rank" in vars(cls):
+            Part.kinds.append(cls)
+            Part.kinds.sort(key=lambda kind: (kind.rank, kind.__name__))
+
+    # Finding it, and settling its priors and names.
+
+    @classmethod
+    def find(cls, design: Design, earlier: Sequence["Part"]) -> Sequence["Part"]:
+        """The parts of this kind that a design has."""
+        raise NotImplementedError
+
+    @classmethod
+    def possible_keys(cls, specification: Specification) -> list[Keys]:
+        """The prior keys that it could have, as far as the formulas alone can tell."""
+        raise NotImplementedError
+
+    def settle(self, rows: Rows) -> None:
+        """Take what it needs from the fitted rows, once it is known which priors were given."""
+
+    def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
+        """A prior for each parameter that has keys."""
+        raise NotImplementedError
+
+    def name_variables(self, names: Names) -> None:
+        """Fill in `variables`, and name whatever else `pymc` makes."""
+        self.variables = [names.scalar(x, at) for x in self.blocks for at in range(len(x))]
+
+    # Sampling and predicting.
+
+    def density(self, program: Program) -> None:
+        """Add its log prior and its summands to the sampler's program."""
+        raise NotImplementedError
+
+    def predict(self, prediction: Prediction) -> None:
+        """Add its summands for some draws and rows, in NumPy."""
+        raise NotImplementedError
+
+    def unseen_variances(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
+        """The variance that it adds, as (draw, row), to rows whose group is unseen or left out."""
+        return {}
+
+    def report(self, values: np.ndarray) -> None:
+        """Turn centred draws into reported ones, in place."""
+
+    def recentre(self, values: np.ndarray) -> None:
+        """Turn reported draws into centred ones, in place."""
+
+    # Simulating.
+
+    def draw(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        """Fill in centred draws from the priors. The default covers the scalar priors."""
+        for block in self.blocks:
+            for at, prior in block.scalar_priors():
+                values[:, at] = prior.quantile(rng.uniform(size=len(values)), block.domain)
+
+    def complete(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        """Check the summary's parameters, and fill in the others given those."""
+
+    def log_prior(self, values: np.ndarray) -> np.ndarray:
+        """The log density of the priors that a user can choose, at centred draws."""
+        total = np.zeros(values.shape[:-1])
+        for block in self.blocks:
+            for at, prior in block.scalar_priors():
+                total += prior.log_density(values[..., at])
+        return total
+
+    # Exporting.
+
+    def pymc(self, builder: Builder) -> None:
+        """Write it in PyMC, for ``build()`` and for ``code()``."""
+        raise NotImplementedError
+
+    def other_draws(self, values: np.ndarray, centred: np.ndarray) -> Draws:
+        """Draws of whatever `pymc` makes besides `variables` and their centred twins."""
+        return {}
+
+    def latex(self, page: Page) -> None:
+        """Write it in the textbooks' notation."""
+        raise NotImplementedError
+
+    def bambi(self, translator: Translator) -> None:
+        """Translate it, or say what Bambi lacks."""
+        raise NotImplementedError
+
+
+class TermPart[T: SpecialTerm](Part):
+    """The part for a special term, in one linear predictor.
+
+    Attributes
+    ----------
+    term_type
+        The kind of term.
+    for_each_output
+        Whether each category or response gets its own copy.
+    """
+
+    term_type: ClassVar[type[SpecialTerm]]
+    for_each_output: ClassVar[bool] = True
+
+    def __init__(self, design: Design, predictor: Predictor, output: int, term: T) -> None:
+        self.design, self.predictor, self.output, self.term = design, predictor, output, term
+        self.channel: Channel = (predictor.parameter, output)
+        self.key = term.key(predictor.parameter)
+        self.prefix = predictor.prefixes[output] if self.for_each_output else ""
+        self.link = design.link(predictor.parameter).name
+
+    @classmethod
+    def key_names(cls, variable: Expression) -> list[list[str]]:
+        """For each kind of parameter that it has, the keys that cover it, most specific first."""
+        raise NotImplementedError
+
+    @classmethod
+    def find(cls, design: Design, earlier: Sequence[Part]) -> list[Self]:
+        return [
+            cls(design, predictor, output, term)  # type: ignore[arg-type]
+            for predictor in design.predictors.values()
+            for output in range(len(predictor.prefixes) if cls.for_each_output else 1)
+            for term in predictor.specials
+            if type(term) is cls.term_type
+        ]
+
+    @classmethod
+    def possible_keys(cls, specification: Specification) -> list[Keys]:
+        found = []
+        for parameter, side in specification.parse().items():
+            for call in side.specials:
+                if call.function == cls.term_type.function:
+                    variable = cls.term_type.read(call)[0]
+                    term = (parameter, call.function, variable.text)
+                    for prefixes in possible_prefixes(specification, parameter):
+                        found += [Keys(chain(prefixes, x), term) for x in cls.key_names(variable)]
+        return found
+
+    def keys(self, kind: int = 0, own: str | None = None) -> Keys:
+        """The keys for one kind of its parameters, after that parameter's `own` name."""
+        names = self.key_names(self.term.variable)[kind]
+        prefixes = prefixes_for(self.predictor, self.output) if self.for_each_output else [""]
+        term = (self.predictor.parameter, self.term.function, self.term.variable.text)
+        return Keys(chain(prefixes, [own, *names] if own else names), term)
+
+    def bambi(self, translator: Translator) -> None:
+        translator.lacks(f"no term that matches {self.term.name}")
+
+
+@dataclass(frozen=True, repr=False)
+class JointPrior(Prior):
+    """A prior on several parameters at once. It brings the parts that know its density."""
+
+    joint = True
+
+    def refusal(self, key: str, specification: Specification) -> str | None:
+        """Why it cannot be given under this key, if it cannot."""
+        raise NotImplementedError
+
+    def take_over(self, key: str, parts: list[Part]) -> list[Part]:
+        """The model's parts, with those that it covers replaced."""
+        return parts
+
+
+def chain(prefixes: Sequence[str], names: Sequence[str]) -> list[Key]:
+    """Keys from specific to general. The last name is the general one, and yields to all others."""
+    *specific, general = names
+    return [(p, name) for p in prefixes for name in specific] + [(p, general) for p in prefixes]
+
+
+def prefixes_for(predictor: Predictor, output: int) -> list[str]:
+    """A key can name one category or response; without its prefix it covers them all."""
+    own = predictor.prefixes[output]
+    return [own, ""] if predictor.several else [own]
+
+
+def possible_prefixes(specification: Specification, parameter: str) -> list[list[str]]:
+    """`prefixes_for` each output, before the data has named any categories."""
+    if parameter != "mu":
+        return [[f"{parameter}_"]]
+    if specification.family.has_baseline:
+        return [["mu_*_", ""]]
+    outcomes = specification.left.outcomes
+    return [[f"{outcome.text}_", ""] for outcome in outcomes] if len(outcomes) > 1 else [[""]]

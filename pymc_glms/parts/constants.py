@@ -1,0 +1,76 @@
+"""A parameter of the family that has no formula, such as ``sigma`` or ``zi``."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pymc_glms.design.design import Design
+from pymc_glms.design.rows import Rows
+from pymc_glms.design.specification import Specification
+from pymc_glms.distributions import Exponential, Gamma, Prior
+from pymc_glms.errors import ModelError
+from pymc_glms.families import Parameter
+from pymc_glms.parts.base import Part
+from pymc_glms.parts.shared import notation
+from pymc_glms.parts.shared.block import Block, Keys, Section
+from pymc_glms.parts.shared.forms import Builder, Prediction, Translator
+from pymc_glms.parts.shared.program import Program
+from pymc_glms.parts.shared.scales import Scales
+
+
+def _keys(name: str) -> Keys:
+    return Keys([("", name)], (name,))
+
+
+class Constant(Part):
+    """One number for all rows. The family gets it on its natural scale, whatever its link."""
+
+    rank = 0
+
+    def __init__(self, design: Design, parameter: Parameter) -> None:
+        self.design, self.parameter, self.name = design, parameter, parameter.name
+        self.block = Block([self.name], Section.CONSTANTS, parameter.domain, [_keys(self.name)])
+        self.blocks = [self.block]
+
+    @classmethod
+    def find(cls, design: Design, earlier: Sequence[Part]) -> list["Constant"]:
+        return [cls(design, p) for p in design.family.parameters if p.name not in design.predictors]
+
+    @classmethod
+    def possible_keys(cls, specification: Specification) -> list[Keys]:
+        names = (parameter.name for parameter in specification.family.parameters)
+        return [_keys(name) for name in names if name not in specification.right_sides]
+
+    def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
+        if self.parameter.prior:
+            return {self.block: [self.parameter.prior]}
+        rate = float(f"{1 / scales.outcome_spread:.9g}")
+        # With a coefficient for every row the data cannot keep the spread from zero, so this must.
+        saturated = scales.informative_rows <= len(self.design.predictors["mu"].columns)
+        return {self.block: [Gamma(8, 8 * rate) if saturated else Exponential(rate)]}
+
+    def density(self, program: Program) -> None:
+        if self.parameter.prior is None:
+            start = program.scales.outcome_spread
+        else:
+            by_domain = {"positive": np.exp(self.parameter.typical), "unit": 0.5}
+            start = by_domain.get(self.block.domain, self.parameter.typical)
+        program.shared[self.name] = program.scalars(self.block, start)[0]
+
+    def predict(self, prediction: Prediction) -> None:
+        prediction.shared[self.name] = self.block.of(prediction.values)
+
+    def complete(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        if self.block.domain == "positive" and np.any(self.block.of(values) == 0):
+            raise ModelError(f"{self.name!r} must be greater than 0.")
+
+    def pymc(self, builder: Builder) -> None:
+        (variable,) = self.variables
+        builder.made[self.name] = builder.random(variable.name, variable.prior)
+        builder.share(self.name, builder.made[self.name])
+
+    def latex(self, page: notation.Page) -> None:
+        page.constants.append(notation.distributed(notation.symbol(self.name), self.block))
+
+    def bambi(self, translator: Translator) -> None:
+        translator.constant(self.name, self.variables[0].prior)

@@ -1,0 +1,377 @@
+"""One group term in one linear predictor: its sds, its correlations and each group's effects."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pymc_glms._lazy import sparse
+from pymc_glms.design.columns import INTERCEPT
+from pymc_glms.design.design import Design
+from pymc_glms.design.groups import GroupTerm
+from pymc_glms.design.predictor import Predictor
+from pymc_glms.design.rows import Rows, distinct_rows
+from pymc_glms.design.specification import Specification
+from pymc_glms.distributions import Call, Exponential, Prior
+from pymc_glms.errors import ModelError, first_few
+from pymc_glms.formulas.right import term_name
+from pymc_glms.parts.base import Draws, Part
+from pymc_glms.parts.groups import correlations, loops
+from pymc_glms.parts.groups.correlations import LKJ
+from pymc_glms.parts.shared import notation, standardise
+from pymc_glms.parts.shared.block import Block, Channel, Key, Keys, Section
+from pymc_glms.parts.shared.forms import Builder, Prediction, Translator
+from pymc_glms.parts.shared.names import Names, Variable
+from pymc_glms.parts.shared.program import Program, Summand, unbounded
+from pymc_glms.parts.shared.scales import Scales
+
+
+def _keys(kind: str, group: str, parameter: str, term: str, own: Key | None = None) -> Keys:
+    general = [("", f"{kind}_{group}"), ("", kind)]
+    return Keys([own, *general] if own else general, (parameter, group, term))
+
+
+class GroupEffects(Part):
+    """Effects that are normal about zero, with a covariance that is learned.
+
+    Default priors apply to the term's centred columns, so that a slope on a year means the same as
+    one on the years since the mean. A prior that the user gives applies to the columns as given, as
+    in brms. `centring` takes effects on the first kind of column to the second.
+    """
+
+    rank = 50
+
+    def __init__(self, predictor: Predictor, output: int, term: GroupTerm) -> None:
+        self.predictor, self.output, self.term = predictor, output, term
+        self.channel: Channel = (predictor.parameter, output)
+        self.width, self.count = len(term.columns), len(term.cells)
+        self.effect_names = [predictor.prefixes[output] + column.name for column in term.columns]
+        self.centring: np.ndarray | None = None
+        self.finer: list[GroupEffects] = []
+        group, parameter, effects = term.name, predictor.parameter, self.effect_names
+        names = [f"sd_{group}_{effect}" for effect in effects]
+        keys = [
+            _keys("sd", group, parameter, x.term, ("", n))
+            for x, n in zip(term.columns, names, strict=True)
+        ]
+        self.sds = Block(names, Section.SCALES, "positive", keys)
+        names = [f"cor_{group}_{a}_{b}" for at, b in enumerate(effects) for a in effects[:at]]
+        keys = [_keys("cor", group, parameter, "")] * len(names)
+        self.cors = Block(names, Section.CORRELATIONS, "correlation", keys)
+        names = [f"r_{group}[{level},{effect}]" for effect in effects for level in term.levels]
+        self.effects = Block(names, Section.GROUP_EFFECTS)
+        self.blocks = [self.sds, self.cors, self.effects]
+
+    @classmethod
+    def find(cls, design: Design, earlier: Sequence[Part]) -> list["GroupEffects"]:
+        parts = [
+            cls(predictor, output, term)
+            for predictor in design.predictors.values()
+            for term in predictor.groups
+            for output in range(len(predictor.prefixes))
+        ]
+        for at, part in enumerate(parts):
+            part.finer = [later for later in parts[at + 1 :] if later.channel == part.channel]
+        return parts
+
+    @classmethod
+    def possible_keys(cls, specification: Specification) -> list[Keys]:
+        found = []
+        for parameter, side in specification.parse().items():
+            for bracket in side.brackets:
+                group, effects = term_name(bracket.group), bracket.effects
+                terms = list(map(term_name, effects.terms))
+                for term in ["Intercept", *terms] if effects.intercept else terms:
+                    found.append(_keys("sd", group, parameter, term, (f"sd_{group}_", "*")))
+                if terms and not bracket.independent:
+                    found.append(_keys("cor", group, parameter, ""))
+        return found
+
+    def settle(self, rows: Rows) -> None:
+        if not self.term.centring:
+            return
+        centring = np.array(self.term.centring)
+        moved = np.flatnonzero(np.triu(centring, 1).any(axis=1)).tolist()
+        if moved and not any([*self.cors.given, *(self.sds.given[at] for at in moved)]):
+            self.centring, self.sds.centred = centring, moved
+            self.cors.centred = list(range(len(self.cors)))
+
+    def columns(self, rows: Rows) -> np.ndarray:
+        """The columns that the priors apply to."""
+        given = rows[self.term.design_key]
+        return given if self.centring is None else given @ self.centring
+
+    def effects_of(self, values: np.ndarray) -> np.ndarray:
+        """Draws of the effects, as (..., effect, group)."""
+        return self.effects.of(values).reshape(*values.shape[:-1], self.width, self.count)
+
+    def covariance_factor(self, values: np.ndarray) -> np.ndarray:
+        """Draws of the Cholesky factor of the effects' covariance matrix."""
+        factor = correlations.cholesky_factor(self.cors.of(values), self.width)
+        return self.sds.of(values)[..., None] * factor
+
+    @property
+    def eta(self) -> float:
+        """Of the correlations' prior."""
+        return self.cors.priors[0].arguments["eta"]
+
+    def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
+        unit = scales.of(self.predictor.parameter).unit
+        steps = [scales.step(values) for values in self.columns(rows).T]
+        if self.centring is None:
+            # An effect at zero needs room to undo the same group's slopes on columns far from zero.
+            alike = [x for x in self.predictor.groups if x.factors == self.term.factors]
+            first = sum(len(x.columns) for x in alike[: alike.index(self.term)])
+            matrix = np.column_stack([rows[x.design_key] for x in alike])
+            steps = scales.steps_apart(matrix)[first : first + self.width].tolist()
+        sds: list[Prior] = [Exponential(float(f"{step / unit:.9g}")) for step in steps]
+        return {self.sds: sds, self.cors: [LKJ(2)] * len(self.cors)}
+
+    def name_variables(self, names: Names) -> None:
+        term = self.term
+        stem = "_".join([term.name, *self.effect_names])
+        levels = [cell[0] for cell in term.cells] if len(term.factors) == 1 else term.levels
+        dims = [names.dim(f"{term.name}_level", levels)]
+        entries = np.arange(len(self.effects)).reshape(self.width, self.count).T
+        if self.width > 1:
+            dims.append(names.dim(f"{term.name}_effect", self.effect_names))
+            self.partial = names.fresh(f"partial_{stem}")
+            self.pairs = (
+                (names.dim(f"{term.name}_pair", self.cors.names),) if self.width > 2 else ()
+            )
+        self.sd_variables = [names.scalar(self.sds, at) for at in range(self.width)]
+        self.cor_variables = [
+            Variable(names.fresh(name), self.cors, np.array(at))
+            for at, name in enumerate(self.cors.names)
+        ]
+        entries = entries if self.width > 1 else entries[:, 0]
+        self.variable = Variable(names.fresh(f"r_{stem}"), self.effects, entries, tuple(dims))
+        self.variables = [*self.sd_variables, *self.cor_variables, self.variable]
+        self.z = names.fresh(f"z_{stem}")
+
+    def density(self, program: Program) -> None:
+        rows, width, count = program.rows, self.width, self.count
+        columns, level = self.columns(rows), rows[self.term.level_key]
+        cells = (
+            np.repeat(np.arange(rows.size), width),
+            (level[:, None] + count * np.arange(width)).ravel(),
+        )
+        matrix = sparse.csr_array((columns.ravel(), cells), shape=(rows.size, width * count))
+        matrix.eliminate_zeros()
+        sds, z, u = (
+            self._start(program, columns),
+            program.free(self.effects),
+            program.value(self.effects),
+        )
+
+        slope, stiffness = standardise.derivatives(program, self.channel)
+        stiffness = self._discounted(program, stiffness)
+        own = matrix @ standardise.estimate_of(program, u)
+        at_estimate = (slope + stiffness * own) @ matrix
+        scores = standardise.scores_given_earlier(
+            program, self.channel, matrix, stiffness, at_estimate
+        )
+        information = np.empty((count, width, width))
+        for i, j in np.ndindex(width, width):
+            information[:, i, j] = np.bincount(
+                level, stiffness * columns[:, i] * columns[:, j], count
+            )
+        if width == 1:
+            inputs = {"scale": sds[0], "z": z, "score": scores, "information": information.ravel()}
+            program.apply(standardise.standardised, u, **inputs)
+        else:
+            factor, power = program.new(width, width), np.array([width - 1 + 2 * self.eta])
+            arguments = sds, program.free(self.cors), power, factor, program.value(self.cors)
+            program.loops(loops.covariance_factor, loops.covariance_factor_gradient, *arguments)
+            by_effect = [slot.reshape(width, count) for slot in (scores, z, u)]
+            kept = program.new(count, 3, width, width), program.new(count, 2, width)
+            program.loops(
+                loops.effects, loops.effects_gradient, factor, information, *by_effect, *kept
+            )
+        program.add(Summand(self.channel, matrix, u))
+        program.is_local[self.effects.at] = program.is_standardised[self.effects.at] = True
+
+    def _start(self, program: Program, columns: np.ndarray) -> Any:
+        """Begin with sds that move the predictor by half a unit, and also try centred slopes."""
+        half = program.scales.of(self.predictor.parameter).unit / 2
+        means, sizes = columns.mean(axis=0), np.sqrt(np.square(columns).mean(axis=0))
+        spreads = columns.std(axis=0)
+        far = (np.abs(means) > 3 * spreads) & (spreads > 0)
+        if far.any():
+            # Lines that cross near the data have huge intercepts, opposite to their slopes.
+            sds = half / np.where(far, spreads, sizes)
+            other = {}
+            if self.term.columns[0] == INTERCEPT:
+                undone = np.where(far, means * sds / half, 0.0)
+                sds[0] = half * np.hypot(1, np.linalg.norm(undone))
+                raw = np.zeros((self.width, self.width))
+                raw[:, 0] = -np.arcsinh(undone)
+                other[self.cors] = raw[np.tril_indices(self.width, -1)]
+            program.other_starts.append(other | {self.sds: unbounded(self.sds, sds)})
+        return program.scalars(self.sds, half / np.where(sizes > 0, sizes, 1.0))
+
+    def _discounted(self, program: Program, stiffness: np.ndarray) -> np.ndarray:
+        """Rows that share a finer group's effect say less about this one than their number."""
+        rows = program.rows
+        for finer in self.finer if program.estimate else ():
+            assert program.estimate
+            _, cell = distinct_rows([rows[x.term.level_key] for x in (self, finer)], rows.size)
+            loadings = rows[finer.term.design_key] @ finer.covariance_factor(
+                program.estimate.values
+            )
+            shared = np.bincount(cell, stiffness * np.square(loadings).sum(axis=1))[cell]
+            stiffness = stiffness / (1 + shared)
+        return stiffness
+
+    def predict(self, prediction: Prediction) -> None:
+        rows, values = prediction.rows, prediction.values
+        if (levels := rows.arrays.get(self.term.level_key)) is None:
+            return
+        effects = self.effects_of(values)[:, :, np.minimum(levels, self.count - 1)]
+        new = np.unique(levels[levels >= self.count])
+        if prediction.seed is None:
+            effects[:, :, levels >= self.count] = 0.0
+        elif new.size:
+            factor = self.covariance_factor(values)
+            for level in new:
+                # Seeded by its name, a group's rows share its effects in any order, block or call.
+                label = rows.new_levels[self.term.key][level - self.count]
+                digest = int.from_bytes(hashlib.sha256(label.encode()).digest()[:8])
+                rng = np.random.default_rng([prediction.seed, self.sds.at.start, digest])
+                effects[:, :, levels == level] = factor @ rng.normal(
+                    size=(len(values), self.width, 1)
+                )
+        prediction.add(self.channel, np.einsum("der,re->dr", effects, rows[self.term.design_key]))
+
+    def unseen_variances(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
+        unseen = rows.arrays.get(self.term.level_key, np.full(rows.size, self.count)) >= self.count
+        if self.term.design_key not in rows.arrays or not unseen.any():
+            return {}
+        loadings = (rows[self.term.design_key] * unseen[:, None]) @ self.covariance_factor(values)
+        return {self.channel: np.square(loadings).sum(axis=-1)}
+
+    def report(self, values: np.ndarray) -> None:
+        if self.centring is not None:
+            self._transform(values, self.centring)
+
+    def recentre(self, values: np.ndarray) -> None:
+        if self.centring is not None:
+            self._transform(values, np.linalg.inv(self.centring))
+
+    def _transform(self, values: np.ndarray, matrix: np.ndarray) -> None:
+        sds, cors = correlations.sds_and_correlations(matrix @ self.covariance_factor(values))
+        self.sds.of(values)[...], self.cors.of(values)[...] = sds, cors
+        self._set_effects(values, matrix @ self.effects_of(values))
+
+    def _set_effects(self, values: np.ndarray, effects: np.ndarray) -> None:
+        self.effects.of(values)[...] = effects.reshape(*values.shape[:-1], -1)
+
+    def draw(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        super().draw(values, rng)
+        if self.cors:
+            self.cors.of(values)[...] = correlations.draw(self.width, self.eta, len(values), rng)
+        self.complete(values, rng)
+
+    def complete(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        try:
+            factor = self.covariance_factor(values)
+        except np.linalg.LinAlgError as error:
+            raise ModelError(f"{first_few(self.cors.names)} cannot all hold at once.") from error
+        self._set_effects(values, factor @ rng.normal(size=self.effects_of(values).shape))
+
+    def log_prior(self, values: np.ndarray) -> np.ndarray:
+        if not self.cors:
+            return super().log_prior(values)
+        factor = correlations.cholesky_factor(self.cors.of(values), self.width)
+        return super().log_prior(values) + 2 * (self.eta - 1) * np.linalg.slogdet(factor)[1]
+
+    def pymc(self, builder: Builder) -> None:
+        term, dims = self.term, self.variable.dims
+        sds = [builder.random(x.centred or x.name, x.prior) for x in self.sd_variables]
+        z = builder.random(self.z, Call("Normal", {}), dims)
+        scaled = z @ self._pymc_factor(builder, sds).T if self.cors else z * sds[0]
+        effects = builder.keep(self.variable.name, scaled, dims)
+        level = builder.data(
+            f"{term.name}_index", builder.rows[term.level_key], lambda x: x.group(term)
+        )
+        if term.columns == (INTERCEPT,):
+            builder.add(self.channel, effects[level])
+            return
+        matrix = builder.rows[term.design_key]
+        design = builder.data(f"{term.name}_design", matrix, lambda x: x.matrix(term.columns))
+        by_row = (
+            (effects[level] * design).sum(axis=1) if self.cors else effects[level] * design[:, 0]
+        )
+        builder.add(self.channel, by_row)
+
+    def _pymc_factor(self, builder: Builder, sds: list[Any]) -> Any:
+        """PyMC's compute_log_likelihood fails on a ``pm.LKJCorr``, so this spells LKJ out."""
+        pt, shapes = builder.pt, correlations.partial_shapes(self.width, self.eta)
+        shape = shapes if self.pairs else shapes[0]
+        builder.comment(f"{self.cors.priors[0]} makes each partial correlation a stretched beta.")
+        unit = builder.random(
+            self.partial, Call("Beta", {"alpha": shape, "beta": shape}), self.pairs
+        )
+        below = builder.np.tril_indices(self.width, -1)
+        partial = builder.let("partial", pt.eye(self.width)[below].set(2 * unit - 1))
+        rest = builder.let("rest", 1 - pt.tril(partial, -1) ** 2)
+        root = builder.let("root", partial * pt.sqrt(pt.cumprod(rest, axis=1) / rest))
+        factor = pt.stack(sds)[:, None] * root
+        if self.centring is not None:
+            builder.comment(
+                "The priors are for centred columns. This returns to the columns as given."
+            )
+            factor = pt.dot(builder.np.array(self.centring.tolist()), factor)
+        factor = builder.let("factor", factor)
+        sds = [
+            builder.keep(x.name, pt.sqrt(factor[at] @ factor[at])) if x.centred else sds[at]
+            for at, x in enumerate(self.sd_variables)
+        ]
+        for cor, i, j in zip(self.cor_variables, *np.tril_indices(self.width, -1), strict=True):
+            builder.keep(cor.name, factor[int(i)] @ factor[int(j)] / (sds[i] * sds[j]))
+        return factor
+
+    def other_draws(self, values: np.ndarray, centred: np.ndarray) -> Draws:
+        if not self.cors:
+            return {self.z: (self.variable.dims, self.effects.of(values) / self.sds.of(values))}
+        z = np.linalg.solve(self.covariance_factor(centred), self.effects_of(centred))
+        factor = correlations.cholesky_factor(self.cors.of(centred), self.width)
+        unit = (correlations.partial_correlations(factor) + 1) / 2
+        return {
+            self.z: (self.variable.dims, z.swapaxes(-1, -2)),
+            self.partial: (self.pairs, unit if self.pairs else unit[..., 0]),
+        }
+
+    def latex(self, page: notation.Page) -> None:
+        owner, group = notation.owner(self.predictor, self.output), notation.text(self.term.name)
+        slopes = ["" if x == INTERCEPT else f", {notation.text(x.name)}" for x in self.term.columns]
+        for slope, column in zip(slopes, self.term.columns, strict=True):
+            page.summands[self.channel].append(
+                f"u{owner}_{{{group}[i]{slope}}}{notation.product(column)}"
+            )
+        effects = ", ".join(f"u{owner}_{{{group}[j]{slope}}}" for slope in slopes)
+        sds = [rf"\tau{owner}_{{{group}{slope}}}" for slope in slopes]
+        if self.cors:
+            matrix = f"R{owner}_{{{group}}}"
+            covariance = rf"\operatorname{{diag}}(\tau) \, {matrix} \, \operatorname{{diag}}(\tau)"
+            note = "" if self.centring is None else r", \text{ for centred columns}"
+            page.priors.append(
+                rf"({effects}) &\sim \operatorname{{MVNormal}}(0, {covariance}){note}"
+            )
+        else:
+            page.priors.append(rf"{effects} &\sim \operatorname{{Normal}}(0, {sds[0]})")
+        page.priors += [notation.distributed(sd, self.sds, at) for at, sd in enumerate(sds)]
+        if self.cors:
+            page.priors.append(notation.distributed(matrix, self.cors))
+
+    def bambi(self, translator: Translator) -> None:
+        if self.cors:
+            translator.lacks(
+                "no correlation between the effects of one group term, and so no LKJ prior"
+            )
+            return
+        column, values = self.term.columns[0], translator.rows[self.term.design_key][:, 0]
+        effect = "1" if column == INTERCEPT else translator.column(column, values)
+        name = f"{effect}|{translator.grouping(self.term)}"
+        translator.term(self.predictor.parameter, name, self.sd_variables[0].prior, varying=True)

@@ -1,0 +1,83 @@
+"""A run of parameters, and the keys by which a user gives them priors."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_glms.distributions import Domain, Prior
+
+type Channel = tuple[str, int]  # A family's argument, and which of its linear predictors.
+type Key = tuple[str, str]  # A prefix such as "zi_", and what follows it. A * stands for any text.
+
+
+class Keys(NamedTuple):
+    """The keys that cover a parameter, the most specific first.
+
+    `term` tells the formula's term that it belongs to from every other, so that a general key such
+    as ``"slopes"`` can be inherited for the old terms alone.
+    """
+
+    chain: list[Key]
+    term: tuple[str, ...]
+
+
+class Section(IntEnum):
+    """Where a block stands in the flat vector. The summary ends before the group effects."""
+
+    COEFFICIENTS = auto()
+    CUTPOINTS = auto()
+    CONSTANTS = auto()
+    SCALES = auto()
+    CORRELATIONS = auto()
+    GROUP_EFFECTS = auto()
+    HIDDEN = auto()
+
+
+@dataclass(eq=False)
+class Block:
+    """Parameters that stand together in the flat vector.
+
+    Attributes
+    ----------
+    keys
+        For each parameter; or none at all, if its prior is part of the model's structure.
+    link
+        For coefficients, the name of the link that they are on.
+    centred
+        The positions whose prior applies where the predictors are at their means.
+    at, priors, given
+        Set when the model is bound: where the block lies, each parameter's prior, and the key that
+        gave it (None for a default).
+    """
+
+    names: list[str]
+    section: Section
+    domain: Domain = "real"
+    keys: list[Keys] = field(default_factory=list)
+    link: str | None = None
+    centred: list[int] = field(default_factory=list)
+    at: slice = field(default_factory=lambda: slice(0, 0))
+    priors: list[Prior] = field(default_factory=list)
+    given: list[str | None] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Its entries' places in the flat vector."""
+        return np.arange(self.at.start, self.at.stop)
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """Its share of the last axis of some draws, as a view."""
+        return values[..., self.at]
+
+    def scalar_priors(self) -> list[tuple[int, Prior]]:
+        """The places and priors of the parameters that each have a distribution of their own."""
+        if self.domain in ("correlation", "share"):
+            return []
+        return [
+            (at, prior) for at, prior in enumerate(self.priors, self.at.start) if not prior.joint
+        ]

@@ -1,0 +1,55 @@
+"""Matrices times vectors, as plain loops for Numba. Each adds its result to `target`."""
+
+import numpy as np
+
+
+def add(source: np.ndarray, target: np.ndarray) -> float:
+    for i in range(len(target)):
+        target[i] += source[i]
+    return 0.0
+
+
+def restart(source: np.ndarray, target: np.ndarray, gradient: np.ndarray) -> float:
+    """Begin a linear predictor at its offset, and its gradient at zero."""
+    for i in range(len(target)):
+        target[i], gradient[i] = source[i], 0.0
+    return 0.0
+
+
+def combine_columns(columns: np.ndarray, source: np.ndarray, target: np.ndarray) -> float:
+    """``source @ columns``. Four columns go in each pass, since the passes are what costs."""
+    j = 0
+    while j + 4 <= len(columns):
+        a, b, c, d = source[j], source[j + 1], source[j + 2], source[j + 3]
+        for i in range(len(target)):
+            first, second = columns[j, i], columns[j + 1, i]
+            target[i] += a * first + b * second + c * columns[j + 2, i] + d * columns[j + 3, i]
+        j += 4
+    for k in range(j, len(columns)):
+        a = source[k]
+        for i in range(len(target)):
+            target[i] += a * columns[k, i]
+    return 0.0
+
+
+def project_on_columns(columns: np.ndarray, source: np.ndarray, target: np.ndarray) -> float:
+    """``columns @ source``."""
+    for j in range(len(columns)):
+        total = 0.0
+        for i in range(len(source)):
+            total += columns[j, i] * source[i]
+        target[j] += total
+    return 0.0
+
+
+def sparse_product(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    entries: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+) -> float:
+    """With `rows` and `columns` swapped, this is the product with the transpose."""
+    for k in range(len(entries)):
+        target[rows[k]] += entries[k] * source[columns[k]]
+    return 0.0
