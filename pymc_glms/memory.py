@@ -8,6 +8,8 @@ from pathlib import Path
 from pymc_glms.errors import ModelError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# The stacks and heaps of threads that have yet to start count against the address space.
+_THREAD_RESERVE = 500_000_000
 
 
 class TooLargeError(ModelError, MemoryError):
@@ -15,12 +17,17 @@ class TooLargeError(ModelError, MemoryError):
 
 
 def available_bytes() -> int:
-    """Free memory, within the container's limit if there is one."""
+    """Free memory, within the limits of the container and of ``ulimit -v``."""
     import psutil
 
-    free = psutil.virtual_memory().available
+    process = psutil.Process()
+    free, used = psutil.virtual_memory().available, process.memory_info()
     if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
-        return min(free, int(limit) - psutil.Process().memory_info().rss)
+        free = min(free, int(limit) - used.rss)
+    if hasattr(psutil, "RLIMIT_AS"):
+        address_space, _ = process.rlimit(psutil.RLIMIT_AS)
+        if address_space != psutil.RLIM_INFINITY:
+            free = min(free, address_space - used.vms - _THREAD_RESERVE)
     return free
 
 
@@ -29,8 +36,8 @@ def require_memory(cells: int, what: str, remedy: str) -> None:
     needed, free = 8 * cells, available_bytes()
     if needed > 0.9 * free:
         raise TooLargeError(
-            f"{what} needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
-            + remedy
+            f"{what} needs {needed / 1e9:,.1f} GB of memory, and {max(free, 0) / 1e9:,.1f} GB is "
+            f"free. {remedy}"
         )
 
 

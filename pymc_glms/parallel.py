@@ -2,10 +2,12 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -33,17 +35,18 @@ def raise_if_cancelled() -> None:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas_libraries() -> ThreadpoolController:
+    import_module("scipy.linalg")  # SciPy brings a BLAS of its own.
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from competing with the chains, until the last concurrent fit ends."""
+    """Keep BLAS from competing with our own threads, until the last concurrent user ends."""
     global _blas_users
     with _blas_lock:
         if not _blas_users:
-            _blas_limit.enter_context(_thread_pools().limit(limits=1))
+            _blas_limit.enter_context(_blas_libraries().limit(limits=1))
         _blas_users += 1
     try:
         yield
@@ -52,6 +55,37 @@ def single_threaded_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
+
+
+def map_in_order[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Apply a function that releases the GIL on every core, holding only a few results at once."""
+    cores = min(available_cores(), len(items))
+    if cores <= 1:
+        yield from map(function, items)
+        return
+    with single_threaded_blas(), ThreadPoolExecutor(cores) as pool:
+        running: deque[Future[R]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > cores:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def run_in_turn[T](
+    function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], bar: Progress
+) -> list[T | Exception]:
+    """As `run_tasks`, but in this thread, for tasks that cannot share a process."""
+    results: list[T | Exception] = []
+    bar.start(len(tasks))
+    for task in tasks:
+        try:
+            results.append(function(*task))
+        except Exception as error:
+            results.append(error)
+        bar.reach(len(results))
+    return results
 
 
 def run_tasks[T](
@@ -64,6 +98,8 @@ def run_tasks[T](
     results: dict[int, T | Exception] = {}
     with ExitStack() as stack:
         bar.start(len(tasks))
+        # Some libraries count threads for each thread, so the limit is set and lifted in this one.
+        stack.enter_context(single_threaded_blas())
         cores, cancelled = 1, None
         if executor is None:
             # Sampling runs without the GIL, so threads fill the cores and share what is compiled.
@@ -79,6 +115,8 @@ def run_tasks[T](
         for future in as_completed(futures):
             try:
                 results[futures[future]] = future.result()
+            except CancelledError:
+                results[futures[future]] = CancelledError("The executor cancelled this task.")
             except Exception as error:
                 results[futures[future]] = error
             bar.reach(len(results))

@@ -1,48 +1,93 @@
-"""Refuse a posterior that is improper: from flat priors under separation, or an exact fit."""
+"""Refuse a posterior that is improper, which means that its density has no finite total.
+
+That happens when the outcome is fitted exactly, so that its spread runs to zero; and when the data
+and a flat prior both leave a direction unbounded, as under separation.
+"""
 
 import numpy as np
 
 from pymc_glms.errors import DataError, ModelError, first_few
+from pymc_glms.parts.shared.block import Section
+from pymc_glms.sampling import trimmed
+from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.target import Target
 
 # On the link scale. A proper posterior has lost all its mass long before.
 FAR = 50.0
+# A spread this far below the outcome's own is rounding error; and this far below is suspicious.
+NOTHING, LITTLE = 1e-12, 1e-4
 
 
-def refuse_exact_fit(start: Target, mode: Target) -> None:
-    """Refuse an outcome that the predictors reproduce, which sends its spread to zero."""
-    problem, layout = mode.problem, mode.problem.layout
-    spreads = [p.name for p in problem.family.parameters if p.prior is None]
-    spare_rows = problem.rows.size > len(layout.predictors["mu"].columns)
-    for name, at in layout.constants.items():
-        if name in spreads and spare_rows and mode.centre[at] - start.centre[at] < np.log(1e-12):
-            raise DataError(
-                f"The predictors give {problem.design.response.name!r} exactly, so {name} has no "
-                "posterior. One of them was probably computed from the outcome: remove it."
-            )
+def refuse_exact_fit(mode: Target) -> None:
+    """Refuse an outcome that the predictors reproduce, in every row or in too many."""
+    problem, scales = mode.problem, mode.program.scales
+    spreads = [x.name for x in problem.family.parameters[1:] if x.prior is None]
+    spreads = [name for name in spreads if name not in problem.design.predictors]
+    if not spreads or scales.informative_rows <= len(problem.design.predictors["mu"].columns):
+        return
+    name, outcome = spreads[0], problem.design.response.name
+    spread = mode.constrain(mode.origin)[problem.layout.names.index(name)]
+    if spread > LITTLE * scales.outcome_spread:
+        return
+    tied = _rows_fitted_exactly(mode, spread)
+    if tied is not None and not tied.all():
+        rows = mode.program.rows
+        values = np.unique(rows["y"][tied])
+        how = f"are tied at {values[0]:g}" if len(values) == 1 else "are tied on one exact line"
+        raise DataError(
+            f"{rows.weights[tied].sum():,.0f} of the {rows.weights.sum():,.0f} values of "
+            f"{outcome!r} "
+            f"{how}. With so many ties, {problem.family.name} treats all the rest as outliers, and "
+            f"{name} runs to zero. Use 'gaussian', or a hurdle or ordinal family that expects ties."
+        )
+    if tied is not None or spread < NOTHING * scales.outcome_spread:
+        raise DataError(
+            f"The predictors give {outcome!r} exactly, so {name} has no posterior. One of them was "
+            "probably computed from the outcome: remove it."
+        )
+
+
+def _rows_fitted_exactly(mode: Target, spread: float) -> np.ndarray | None:
+    """The rows near the mode's line, if some line passes through every one of them."""
+    if (found := trimmed.regression(mode)) is None:
+        return None
+    entries, columns, outcome = found
+    size = mode.program.scales.outcome_spread
+    near = np.abs(outcome - columns @ mode.centre[entries]) < 100 * spread + 1e-9 * size
+    if mode.program.rows.weights[near].sum() <= len(entries):
+        return None
+    line = np.linalg.lstsq(columns[near], outcome[near])[0]
+    return near if np.abs(outcome[near] - columns[near] @ line).max() < NOTHING * size else None
 
 
 def refuse_improper(start: Target, mode: Target) -> None:
-    """Look for a direction among the flat parameters along which the density never falls."""
-    problem = mode.problem
-    flat = np.array(problem.improper, dtype=int)
+    """Look for a direction among the flat parameters along which the density never falls.
+
+    The candidates are each parameter's axis, the way that the search for the mode travelled, and
+    the directions in which the mode has almost no curvature. A direction is unbounded if the
+    density, `FAR` along it, is still near its peak and has stopped falling.
+    """
+    problem, layout = mode.problem, mode.problem.layout
+    flat = np.array(layout.improper, dtype=int)
     if not flat.size:
         return
+    among_rotated = np.searchsorted(mode.coordinates.rotated, flat)
     # In these units a step of length one changes a linear predictor by about one.
-    metric = np.linalg.inv(start.rotation)[:, flat]
-    metric[:, flat < problem.layout.cutpoints.start] /= np.sqrt(problem.rows.size)
+    metric = np.linalg.inv(start.coordinates.rotation)[:, among_rotated]
+    n_coefficients = sum(len(x) for x in layout.blocks if x.section == Section.COEFFICIENTS)
+    metric[:, flat < n_coefficients] /= np.sqrt(problem.rows.weights.sum())
     to_units = np.linalg.qr(metric, "r")
-    precision_root = np.linalg.solve(mode.rotation, np.eye(len(mode.rotation))[:, flat])
+    precision_root = np.linalg.inv(mode.coordinates.rotation)[:, among_rotated]
     _, steepness, axes = np.linalg.svd(
         precision_root @ np.linalg.inv(to_units), full_matrices=False
     )
     level = axes[steepness < 0.1]
     travelled = to_units @ (mode.centre - start.centre)[flat]
     # A log-scale parameter may have run so far that a further step would overflow.
-    reach = np.where(np.array(problem.layout.domains) == "positive", 20.0, np.inf)
-    base = start.centre + np.clip(mode.centre - start.centre, -reach, reach)
-    plain = mode.moved(base, np.zeros((0, 0)))
-    peak, _ = plain.evaluate(np.zeros(len(mode.centre)))
+    reach = np.where(np.array(layout.domains) == "positive", 20.0, np.inf)
+    base = Coordinates.plain(start.centre + np.clip(mode.centre - start.centre, -reach, reach))
+    plain = mode.moved(**vars(base))
+    peak, _ = plain.evaluate(plain.origin)
     for direction in (
         *to_units.T,
         *-to_units.T,
@@ -53,12 +98,12 @@ def refuse_improper(start: Target, mode: Target) -> None:
     ):
         if not (length := np.linalg.norm(direction)):
             continue
-        step = np.zeros(len(mode.centre))
+        step = plain.origin
         step[flat] = np.linalg.solve(to_units, direction / length)
         (far, farther), _ = plain.evaluate(np.outer([FAR, 2 * FAR], step))
         if far > peak - 10 and farther > far - 0.5:
             sizes = np.abs(step[flat]) * np.linalg.norm(to_units, axis=0)
-            names = [problem.layout.names[at] for at in flat[sizes > 0.05 * sizes.max()]]
+            names = [layout.names[at] for at in flat[sizes > 0.05 * sizes.max()]]
             raise ModelError(
                 f"The posterior is improper: the data put no bound on {first_few(names)}, as under "
                 "separation, and nor does a flat prior. Give it a proper prior, such as "

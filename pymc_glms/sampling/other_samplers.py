@@ -5,12 +5,11 @@ from importlib.util import find_spec
 import numpy as np
 import pymc as pm
 
+from pymc_glms import graphs
 from pymc_glms.errors import ModelError
-from pymc_glms.graph.build import build_model
-from pymc_glms.graph.naming import Names
+from pymc_glms.model.build import build_model
 from pymc_glms.parallel import available_cores
-from pymc_glms.sampling.nuts import STATISTICS, initial_point
-from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.settings import STATISTICS, Settings
 from pymc_glms.sampling.target import Target
 
 
@@ -22,11 +21,12 @@ def run_pymc(
         raise ModelError(
             "sampler='numpyro' needs the package's numpyro extra: pip install numpyro."
         )
-    model, names = build_model(target.problem), Names(target.problem)
+    problem = target.problem
+    model = build_model(problem)
     free = {variable.name for variable in model.free_RVs}
     # PyMC's jitter of 1 on each coefficient would overflow for a predictor in large units.
     starts = [
-        names.to_variables(target.constrain(initial_point(target, [seed, chain])))
+        problem.to_variables(target.constrain(target.initial_point([seed, chain])))
         for chain in range(settings.chains)
     ]
     nuts = {"target_accept": settings.target_accept}
@@ -35,21 +35,23 @@ def run_pymc(
     else:
         options = {"nuts": nuts | {"jitter": False, "max_tree_depth": settings.max_treedepth}}
     draws = settings.draws * settings.thin
-    idata = pm.sample(
-        draws,
-        tune=settings.tune,
-        chains=settings.chains,
-        cores=min(settings.chains, settings.cores or available_cores()),
-        random_seed=seed,
-        nuts_sampler=settings.sampler,
-        initvals=[{name: start[name] for name in free} for start in starts],
-        quiet=not show_progress,
-        progressbar=show_progress,
-        compute_convergence_checks=False,
-        model=model,
-        **options,
-    )
+    # pm.sample changes global settings and then restores them, so two must never overlap.
+    with graphs.building():
+        idata = pm.sample(
+            draws,
+            tune=settings.tune,
+            chains=settings.chains,
+            cores=min(settings.chains, settings.cores or available_cores()),
+            random_seed=seed,
+            nuts_sampler=settings.sampler,
+            initvals=[{name: start[name][1] for name in free} for start in starts],
+            quiet=not show_progress,
+            progressbar=show_progress,
+            compute_convergence_checks=False,
+            model=model,
+            **options,
+        )
     if (idata.posterior.sizes["chain"], idata.posterior.sizes["draw"]) != (settings.chains, draws):
         raise KeyboardInterrupt  # PyMC swallows it, and returns the draws so far.
     statistics = {name: idata.sample_stats[name].to_numpy() for name in STATISTICS}
-    return names.from_posterior(idata.posterior), statistics
+    return problem.from_variables(idata.posterior), statistics

@@ -1,21 +1,24 @@
 """What the caller asked of the sampler, and the more careful settings that a retry uses."""
 
-from dataclasses import dataclass, replace
-from numbers import Real
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
-from pymc_glms.errors import ModelError, require_choice, require_count
+from pymc_glms.errors import ModelError, require_choice, require_count, require_share
 
 # Target acceptance, tree depth, and how many steps are taken for each draw that is kept.
 LADDER = ((0.8, 10, 1), (0.95, 10, 1), (0.99, 11, 2), (0.998, 12, 4))
 # From this many distinct rows, the posterior is near normal and tuning has little to learn.
 MANY_ROWS, LEAST_TUNING = 20_000, 150
-
-
-class _Unset(int):
-    """A default that can be told from the same number, typed by the caller."""
-
-
-DEFAULT_TUNE = _Unset(1000)
+DEFAULT_TUNE = 1000
+# ArviZ's names for the sampler's statistics that are kept, and nutpie's.
+STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "step_size": "step_size",
+    "n_steps": "n_steps",
+    "tree_depth": "depth",
+}
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,6 @@ class Settings:
     thin: int = 1
 
     def __post_init__(self) -> None:
-        if isinstance(self.tune, _Unset):
-            object.__setattr__(self, "tune", None)
         for name in ("draws", "tune", "chains", "max_treedepth", "cores"):
             if getattr(self, name) is not None or name in ("draws", "chains"):
                 require_count(name, getattr(self, name))
@@ -45,12 +46,18 @@ class Settings:
             if self.sampler != "nutpie":
                 raise ModelError("adaptation is a setting of the default sampler, nutpie.")
         if (accept := self.target_accept) is not None:
-            if not isinstance(accept, Real) or not 0 < accept < 1:
-                raise ModelError(f"target_accept must lie between 0 and 1, not {accept!r}.")
+            require_share("target_accept", accept)
             object.__setattr__(self, "target_accept", float(accept))
 
-    def attempts(self, dimensions: int, rows: int) -> list["Settings"]:
-        """The settings to try, in order. Whatever the caller gave stays as given."""
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Settings":
+        """From the keywords of ``fit``."""
+        for name in keywords:
+            require_choice("setting", name, (x.name for x in fields(cls) if x.name != "thin"))
+        return cls(**keywords)
+
+    def attempts(self, dimensions: int, rows: int, care: int = 0) -> list["Settings"]:
+        """The settings to try, in order, from rung `care`. What the caller gave stays as given."""
         # In one dimension NUTS makes fewer than half as many effective draws as steps.
         least_thinning = 2 if dimensions == 1 else 1
         share = (MANY_ROWS / max(rows, MANY_ROWS)) ** 0.5 if self.sampler == "nutpie" else 1
@@ -58,10 +65,10 @@ class Settings:
         return [
             replace(
                 self,
-                tune=self.tune or (int(DEFAULT_TUNE) if retry else first_tuning),
+                tune=self.tune or (DEFAULT_TUNE if retry else first_tuning),
                 target_accept=self.target_accept or target_accept,
                 max_treedepth=self.max_treedepth or max_treedepth,
                 thin=max(thin, least_thinning),
             )
-            for retry, (target_accept, max_treedepth, thin) in enumerate(LADDER)
+            for retry, (target_accept, max_treedepth, thin) in enumerate(LADDER[care:])
         ]

@@ -1,100 +1,114 @@
-"""A compiled function joined to one model's data, in the sampler's coordinates."""
+"""A model's log posterior, ready to evaluate in the sampler's coordinates."""
 
-import ctypes
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
-from pymc_glms.design.rows import Rows
-from pymc_glms.graph.density import Structure
-from pymc_glms.graph.problem import Problem
-from pymc_glms.progress import Progress
-from pymc_glms.sampling import inputs
-from pymc_glms.sampling.kernel import Header, Kernel, kernel_for
-from pymc_glms.sampling.quadratic import quadratic_inputs
+from pymc_glms.model.density import Density, collapse, derivatives_at, write_density
+from pymc_glms.model.problem import Problem
+from pymc_glms.parts.shared.program import Estimate, Program
+from pymc_glms.parts.shared.scales import Scales
+from pymc_glms.parts.shared.steps import Step
+from pymc_glms.sampling.coordinates import Coordinates
 
-_Function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+
+class Runner(Protocol):
+    """Runs a list of steps, for points given as (point, entry)."""
+
+    def evaluate(
+        self, points: np.ndarray, coordinates: Coordinates
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The log density and its gradient."""
+
+    def workspace(
+        self, points: np.ndarray, coordinates: Coordinates, n_steps: int, where: slice
+    ) -> np.ndarray:
+        """Part of the workspace, after the first steps."""
+
+
+type MakeRunner = Callable[[Sequence[Step], int], Runner]
 
 
 @dataclass(frozen=True)
 class Target:
-    """The log posterior of ``z``, where the unconstrained vector is ``centre + rotation @ z``.
-
-    `rotation` covers the leading entries, and the rest are only shifted. The compiled function
-    reads `blocks` by address, so they live exactly as long as this object.
-    """
+    """The log posterior of a point in some coordinates, up to a constant."""
 
     problem: Problem
-    kernel: Kernel
-    rows: Rows
-    blocks: list[inputs.Arrays]
-    table: np.ndarray
-    centre: np.ndarray
-    rotation: np.ndarray
+    density: Density
+    make_runner: MakeRunner
+    runner: Runner
+    coordinates: Coordinates
 
     @classmethod
-    def of(cls, problem: Problem, progress: Progress) -> "Target":
-        """The posterior in its plain unconstrained coordinates."""
-        kernel = kernel_for(Structure.of(problem), progress)
-        rows = inputs.collapse(problem)
-        shared = inputs.prior_inputs(problem) | quadratic_inputs(problem, rows, None)
-        blocks = [block | shared for block in inputs.row_inputs(problem.layout, rows)]
-        origin = np.zeros(problem.layout.size)
-        bare = cls(problem, kernel, rows, blocks, np.zeros(0), origin, np.zeros((0, 0)))
-        return bare.with_inputs({})
-
-    def with_inputs(self, changed: inputs.Arrays) -> "Target":
-        """With other data inputs."""
-        windows = inputs.windows(self.problem.layout)
-        needed = [name for name in self.kernel.inputs if name not in windows]
-        blocks = [
-            {name: np.ascontiguousarray(changed.get(name, block[name])) for name in needed}
-            for block in self.blocks
-        ]
-        table = [
-            [
-                windows.get(name) or (block[name].ctypes.data, *block[name].shape, 1)[:3]
-                for name in self.kernel.inputs
-            ]
-            for block in blocks
-        ]
-        return replace(self, blocks=blocks, table=np.array(table, dtype=np.int64))
-
-    def moved(self, centre: np.ndarray, rotation: np.ndarray) -> "Target":
-        """In other coordinates."""
-        return replace(
-            self, centre=np.ascontiguousarray(centre), rotation=np.ascontiguousarray(rotation)
+    def of(cls, problem: Problem, make_runner: MakeRunner) -> "Target":
+        """The posterior in its plain unbounded coordinates."""
+        rows = collapse(problem)
+        density = write_density(problem, rows, Scales(problem.design, rows), None)
+        runner = make_runner(density.steps, density.program.length)
+        return cls(
+            problem, density, make_runner, runner, Coordinates.plain(np.zeros(problem.layout.size))
         )
 
-    def unconstrained(self, points: np.ndarray) -> np.ndarray:
-        """Points in the plain coordinates."""
-        result = points.copy()
-        n_rotated = len(self.rotation)
-        result[..., :n_rotated] = points[..., :n_rotated] @ self.rotation.T
-        return result + self.centre
+    @property
+    def program(self) -> Program:
+        """The parts' steps and hints."""
+        return self.density.program
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The unbounded vector at the origin."""
+        return self.coordinates.centre
+
+    @property
+    def origin(self) -> np.ndarray:
+        """The point at the centre."""
+        return np.zeros(len(self.centre))
+
+    def moved(self, **changes: np.ndarray) -> "Target":
+        """With another centre or rotation."""
+        return replace(self, coordinates=replace(self.coordinates, **changes))
+
+    def restandardised(self) -> "Target":
+        """With the parts' changes of variable fitted to the likelihood's shape at the centre."""
+        problem, program, density = self.problem, self.program, self.density
+        whole = slice(0, program.length)
+        workspace = self.runner.workspace(
+            self.origin[None], self.coordinates, density.n_forward, whole
+        )
+        values = self.constrain(self.origin)
+        derivatives = derivatives_at(problem, program.rows, program.scales, values)
+        density = write_density(
+            problem, program.rows, program.scales, Estimate(workspace, values, derivatives)
+        )
+        target = replace(
+            self, density=density, runner=self.make_runner(density.steps, program.length)
+        )
+        return target.moved(centre=np.where(density.program.is_standardised, 0.0, self.centre))
+
+    def without_given_priors(self) -> "Target":
+        """As if every prior that the user chose were flat. It can only `evaluate`."""
+        steps = [step for step in self.density.steps if not step.is_given_prior]
+        return replace(self, runner=self.make_runner(steps, self.program.length))
 
     def evaluate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log density, up to a constant, and its gradient at each point."""
-        return self._call(points, self.header)
+        """The log density and its gradient at each point."""
+        logps, gradients = self.runner.evaluate(
+            points.reshape(-1, len(self.centre)), self.coordinates
+        )
+        return logps.reshape(points.shape[:-1]), gradients.reshape(points.shape)
 
     def constrain(self, points: np.ndarray) -> np.ndarray:
         """The parameters, as the summary reports them, at each point."""
-        values = np.full(points.shape, np.nan)
-        header = Header(*self.header)._replace(n_blocks=1, values=values.ctypes.data)
-        self._call(points, np.array(header, dtype=np.int64))
-        return self.problem.layout.from_centred(values)
+        size = len(self.centre)
+        flat, values = points.reshape(-1, size), slice(size, 2 * size)
+        centred = self.runner.workspace(flat, self.coordinates, self.density.n_forward, values)
+        return self.problem.to_reported(centred.reshape(points.shape))
 
-    @cached_property
-    def header(self) -> np.ndarray:
-        """What the compiled function needs to find everything else."""
-        sizes = len(self.centre), len(self.rotation), len(self.blocks)
-        addresses = (array.ctypes.data for array in (self.table, self.centre, self.rotation))
-        return np.array([*sizes, *addresses, 0], dtype=np.int64)
-
-    def _call(self, points: np.ndarray, header: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        points = np.ascontiguousarray(points, dtype=float)
-        logps, gradients = np.full(points.shape[:-1], np.nan), np.full(points.shape, np.nan)
-        addresses = (array.ctypes.data for array in (points, gradients, logps, header))
-        _Function(self.kernel.function.address)(points.size, *addresses)
-        return logps, gradients
+    def initial_point(self, seed: Any) -> np.ndarray:
+        """A point about a posterior sd from the centre, or nearer if the density collapses."""
+        point = np.random.default_rng(seed).uniform(-2, 2, len(self.centre))
+        floor = self.evaluate(self.origin)[0] - 5 * len(point) - 10
+        nearer = (point * 0.5**halvings for halvings in range(12))
+        return next((x for x in nearer if self.evaluate(x)[0] > floor), self.origin)

@@ -4,30 +4,14 @@ from typing import Any
 
 import numpy as np
 import nutpie
+import pyarrow
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from pymc_glms.parallel import available_cores, raise_if_cancelled
 from pymc_glms.progress import Progress
-from pymc_glms.sampling.kernel import copy_function
-from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.compiled.runner import CompiledRunner, copy_function
+from pymc_glms.sampling.settings import STATISTICS, Settings
 from pymc_glms.sampling.target import Target
-
-# ArviZ's names for the statistics that are kept, and nutpie's.
-STATISTICS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "step_size": "step_size",
-    "n_steps": "n_steps",
-    "tree_depth": "depth",
-}
-
-
-def initial_point(target: Target, seed: Any) -> np.ndarray:
-    """A point about a posterior sd from the centre, or nearer if the density collapses there."""
-    point = np.random.default_rng(seed).uniform(-2, 2, len(target.centre))
-    points = point * np.append(0.5 ** np.arange(12), 0)[:, None]
-    floor = target.evaluate(points[-1])[0] - 5 * len(point) - 10
-    return next((point for point in points if target.evaluate(point)[0] > floor), points[-1])
 
 
 def run_nutpie(
@@ -65,8 +49,6 @@ def run_nutpie(
     points, statistics = trace.get_arrow_trace()
 
     def column(batches: list[Any], name: str) -> np.ndarray:
-        import pyarrow
-
         arrays = [pyarrow.array(batch.column(name))[-draws:] for batch in batches]
         flat = (array.flatten() if name == "z" else array for array in arrays)
         return np.stack([array.to_numpy(zero_copy_only=False) for array in flat])
@@ -85,15 +67,16 @@ def _wait(sampler: Any) -> Any:
 
 def _as_nutpie_model(target: Target) -> CompiledPyMCModel:
     """nutpie's record for a pair of C functions. Its route for Python functions holds the GIL."""
-    size = len(target.centre)
+    size, runner = len(target.centre), target.runner
+    assert isinstance(runner, CompiledRunner)
     return CompiledPyMCModel(
         dims={},
-        compiled_logp_func=target.kernel.function,
+        compiled_logp_func=runner.driver,
         compiled_expand_func=copy_function(),
-        initial_point_func=lambda seed: initial_point(target, seed),
+        initial_point_func=target.initial_point,
         shared_data={},
         shared_var_keys={},
-        user_data=target.header,
+        user_data=runner.header(target.coordinates),
         n_expanded=size,
         shape_info=(["z"], [slice(0, size)], [(size,)]),
         logp_func=None,

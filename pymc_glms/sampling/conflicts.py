@@ -1,0 +1,105 @@
+"""Three ways in which a prior, and not the data, can decide the answer."""
+
+import numpy as np
+
+from pymc_glms.distributions import RANGES
+from pymc_glms.model.problem import Problem
+from pymc_glms.parts.shared.block import Section
+from pymc_glms.sampling import geometry
+from pymc_glms.sampling.target import Target
+
+PRIOR_TAIL = 1e-4
+MOST_STANDARD_ERRORS = 3.0
+# Draws' mean distance from a bound, in their own sds: 1.32 if the density is level there, and 1 if
+# it rises steeply towards it.
+PILED_UP = 1.25
+_REMEDY = (
+    "Check the data's units, or give a wider prior. update(priors=None) returns to the defaults."
+)
+
+
+def overruled_data(mode: Target) -> str | None:
+    """Name the chosen priors that hold a coefficient far from where the data alone would put it.
+
+    A prior that wins outright leaves the posterior in its own middle, so no tail can show it.
+    Without those priors, the gradient ``g`` and information ``I`` at the mode say that the data
+    would move the coefficients by ``inv(I) g``, with standard errors from ``inv(I)``.
+    """
+    layout, coordinates = mode.problem.layout, mode.coordinates
+    priors, given = layout.priors, layout.given
+    entries = [
+        at
+        for block in layout.blocks
+        if block.section <= Section.CUTPOINTS and block.domain == "real"
+        for at in block.positions
+        if at in coordinates.rotated
+        and (priors[at].joint or not np.isfinite(priors[at].bounds("real")).any())
+    ]
+    if not given.keys() & set(entries):
+        return None
+    # Directions that move those entries alone, each by about one posterior sd.
+    among = np.searchsorted(coordinates.rotated, entries)
+    unit_steps, sizes = np.linalg.qr(np.linalg.inv(coordinates.rotation)[:, among])
+    directions, data_alone = unit_steps.T @ coordinates.axes(), mode.without_given_priors()
+    information = geometry.curvature(data_alone, directions, step=1e-2)
+    gradient = directions @ data_alone.evaluate(mode.origin)[1]
+    if not np.isfinite(information + gradient).all():
+        return None
+    curvatures, axes = np.linalg.eigh(information)
+    inverse_roots = np.maximum(np.abs(curvatures), 1e-14) ** -0.5
+    root = np.linalg.solve(sizes, axes * inverse_roots)
+    errors = np.linalg.norm(root, axis=1)
+    distances = np.abs(root @ (inverse_roots * (axes.T @ gradient))) / errors
+    # One prior can displace several correlated coefficients. It is the one that pulls.
+    pulls = np.abs(sizes.T @ gradient) * errors
+    named = [
+        f"{layout.names[at]} is {distance:.0f} standard errors away under {priors[at]}, given as "
+        f"{given[at]!r}"
+        for at, distance, pull in zip(entries, distances, pulls, strict=True)
+        if at in given and distance > MOST_STANDARD_ERRORS and pull > 1
+    ]
+    if not named:
+        return None
+    return (
+        "A prior holds the posterior far from where the data alone would put it: "
+        f"{'; '.join(named[:5])}. {_REMEDY}"
+    )
+
+
+def strained_priors(problem: Problem, values: np.ndarray) -> list[str]:
+    """Name the priors whose far tail holds the posterior, and those whose bound it presses on."""
+    layout = problem.layout
+    priors = {at: x for at, x in layout.scalar_priors.items() if at < layout.n_summary}
+    flat, given = values.reshape(-1, layout.size), layout.given
+    centred = problem.to_centred(flat[:: max(1, len(flat) // 2000)])
+    in_tails, at_bounds = [], []
+    for at, prior in priors.items():
+        name, domain, draws = layout.names[at], layout.domains[at], centred[:, at]
+        if not prior.is_proper(domain):
+            continue
+        source = f"given as {given[at]!r}" if at in given else "a default"
+        median = np.median(draws)
+        lowest, middle, highest = prior.quantile(
+            np.array([PRIOR_TAIL, 0.5, 1 - PRIOR_TAIL]), domain
+        )
+        # A value near zero is no surprise to a prior whose density is highest there.
+        is_thin = prior.log_density(median) < prior.log_density(middle)
+        # A default's heavy tail is there to give way, and the data that reach it overrule it.
+        gives_way = at not in given and domain == "real"
+        if is_thin and not lowest < median < highest and not gives_way:
+            in_tails.append(f"{name} is near {median:.3g} under {prior}, {source}")
+        for bound in set(prior.bounds(domain)) - set(RANGES[domain]) if at in given else ():
+            distance = abs(draws.mean() - bound)
+            if distance < PILED_UP * draws.std() and distance < abs(middle - bound) / 2:
+                at_bounds.append(f"{name} against {bound:g} under {prior}, {source}")
+    advice = []
+    if in_tails:
+        advice.append(
+            f"The posterior lies far out in a prior's tail: {'; '.join(in_tails[:5])}. {_REMEDY}"
+        )
+    if at_bounds:
+        advice.append(
+            f"The posterior piles up against a prior's bound: {'; '.join(at_bounds[:5])}. The data "
+            "favour values beyond it, so move the bound unless such values are impossible."
+        )
+    return advice

@@ -1,0 +1,152 @@
+"""R-hat and the effective sample size (ESS) of Vehtari et al. (2021).
+
+ArviZ computes the same figures one parameter at a time, which for 10,000 groups takes longer than
+the sampling. These take many parameters at once, and a test holds them to ArviZ's.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import fft, special
+
+from pymc_glms.parallel import map_in_order
+
+R_HAT_LIMIT = 1.01
+ESS_LIMIT = 400
+# Below this many draws in all, a healthy sampler can miss the limits above by chance.
+FEW_DRAWS = 2000
+# Above this many parameters, so can the worst of them.
+MANY_PARAMETERS = 100
+_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """Convergence figures for each parameter."""
+
+    r_hat: np.ndarray
+    ess_bulk: np.ndarray
+    ess_tail: np.ndarray
+    divergences: int
+    n_draws: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, diverging: np.ndarray) -> "Mixing":
+        """From draws as (chain, draw, parameter)."""
+        chains, draws, size = values.shape
+        figures = np.full((3, size), np.nan)
+        if draws >= 8:
+            batches = [values[..., at : at + _AT_ONCE] for at in range(0, size, _AT_ONCE)]
+            figures = np.hstack(list(map_in_order(_figures, batches)))
+        r_hat, bulk, tail = figures
+        return cls(r_hat, bulk, tail, int(diverging.sum()), chains * draws)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The worst of each figure."""
+        return {
+            "divergences": self.divergences,
+            "max_r_hat": float(self.r_hat.max()),
+            "min_ess": float(self.ess_bulk.min()),
+            "min_ess_tail": float(self.ess_tail.min()),
+        }
+
+    @property
+    def r_hat_limit(self) -> float:
+        """Raised for many parameters, so that a false alarm is no likelier than with a hundred.
+
+        In sound chains, R-hat less one is about proportional to a chi-square on seven degrees.
+        """
+        counts = max(len(self.r_hat), MANY_PARAMETERS), MANY_PARAMETERS
+        worst, usual = (special.chdtri(7, 0.5 / count) for count in counts)
+        return float(1 + (R_HAT_LIMIT - 1) * worst / usual)
+
+    @property
+    def is_troubled(self) -> bool:
+        """Whether it is worse than a healthy sampler would be with this many draws."""
+        if self.divergences or self.n_draws >= FEW_DRAWS:
+            return bool(self.divergences or self.slow().any())
+        limit = 1 + (self.r_hat_limit - 1) * 3 * FEW_DRAWS / self.n_draws
+        return bool(self.r_hat.max() > limit or self.ess_bulk.min() < self.n_draws / 20)
+
+    @property
+    def only_lacks_draws(self) -> bool:
+        """Whether the chains explore the same posterior without trouble, but slowly."""
+        return (
+            not self.divergences and self.r_hat.max() < 1.05 and self.ess_bulk.min() > ESS_LIMIT / 3
+        )
+
+    def slow(self) -> np.ndarray:
+        """Which parameters miss a limit."""
+        ess = np.minimum(self.ess_bulk, self.ess_tail)
+        return ~((self.r_hat < self.r_hat_limit) & (ess > ESS_LIMIT))
+
+
+def mean_ess(values: np.ndarray) -> np.ndarray:
+    """The ESS of each parameter's mean, from draws as (chain, draw, parameter)."""
+    batches = (values[..., at : at + _AT_ONCE] for at in range(0, values.shape[-1], _AT_ONCE))
+    with np.errstate(all="ignore"):
+        return np.concatenate([_ess(_halves(np.moveaxis(batch, -1, 0))) for batch in batches])
+
+
+def _figures(batch: np.ndarray) -> np.ndarray:
+    draws = np.ascontiguousarray(np.moveaxis(batch, -1, 0))
+    halves = _halves(draws)
+    with np.errstate(all="ignore"):
+        scores, folded = _normal_scores(halves), np.abs(halves - _quantile(halves, 0.5))
+        r_hat = np.maximum(_r_hat(scores), _r_hat(_normal_scores(folded)))
+        tails = [_ess(1.0 * (halves <= bound)) for bound in _quantile(draws, [0.05, 0.95])]
+        return np.array([r_hat, _ess(scores), np.minimum(*tails)])
+
+
+def _halves(draws: np.ndarray) -> np.ndarray:
+    """Each chain as two, so that a drift within it shows."""
+    half = draws.shape[-1] // 2
+    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
+
+
+def _quantile(draws: np.ndarray, share: Any) -> np.ndarray:
+    return np.quantile(draws.reshape(len(draws), -1), share, axis=1)[..., None, None]
+
+
+def _normal_scores(draws: np.ndarray) -> np.ndarray:
+    """The normal quantile of each draw's rank. A draw that the sampler repeated shares its rank."""
+    flat = draws.reshape(len(draws), -1)
+    order, count = np.argsort(flat, axis=1), flat.shape[1]
+    rises, places = np.diff(np.take_along_axis(flat, order, axis=1)) > 0, np.arange(count)
+    first = np.maximum.accumulate(np.pad(rises, ((0, 0), (1, 0))) * places, axis=1)
+    from_end = np.maximum.accumulate(np.pad(rises[:, ::-1], ((0, 0), (1, 0))) * places, axis=1)
+    table = special.ndtri((np.arange(2 * count) / 2 + 5 / 8) / (count + 1 / 4))
+    scores = np.empty(flat.shape)
+    np.put_along_axis(scores, order, table[first + count - 1 - from_end[:, ::-1]], axis=1)
+    return scores.reshape(draws.shape)
+
+
+def _r_hat(draws: np.ndarray) -> np.ndarray:
+    between = draws.mean(axis=-1).var(axis=-1, ddof=1)
+    return np.sqrt(between / draws.var(axis=-1, ddof=1).mean(axis=-1) + 1 - 1 / draws.shape[-1])
+
+
+def _ess(draws: np.ndarray) -> np.ndarray:
+    """By Geyer's sum of pairs of autocorrelations, for as long as they are positive and falling."""
+    size, chains, length = draws.shape
+    means, padded = draws.mean(axis=-1), fft.next_fast_len(2 * length)
+    spectrum = fft.rfft(draws - means[..., None], padded)
+    power = (np.square(spectrum.real) + np.square(spectrum.imag)).mean(axis=1)
+    covariances = fft.irfft(power, padded)[:, :length] / length
+    within = covariances[:, :1] * length / (length - 1)
+    total = covariances[:, :1] + means.var(axis=-1, ddof=1)[:, None]
+    rho = 1 - (within - covariances) / total
+    rho[:, 0] = 1.0
+    n_pairs = max((length - 1) // 2, 1)
+    even, pairs = (
+        rho[:, 0 : 2 * n_pairs : 2],
+        rho[:, 0 : 2 * n_pairs : 2] + rho[:, 1 : 2 * n_pairs : 2],
+    )
+    counted = np.minimum(np.logical_and.accumulate(pairs > 0, axis=1).sum(axis=1), n_pairs - 1)
+    falling = np.minimum.accumulate(pairs, axis=1) * (np.arange(n_pairs) < counted[:, None])
+    last, last_pair = even[np.arange(size), counted], pairs[np.arange(size), counted]
+    time = -1 + 2 * falling.sum(axis=1) + np.where((last > 0) | (last_pair >= 0), last, 0.0)
+    ess = chains * length / np.maximum(time, 1 / np.log10(chains * length))
+    return np.where(total[:, 0] == 0, chains * length, ess)

@@ -1,0 +1,159 @@
+"""Find the mode that holds the posterior's mass.
+
+Chains that all start at one mode agree with each other, so R-hat cannot see that it is a lesser
+one. Where there can be several, the search starts from several places, and weighs each mode that it
+finds by Laplace's approximation: its height times its volume.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_glms.parts.shared.block import Section
+from pymc_glms.parts.shared.program import unbounded
+from pymc_glms.sampling import geometry, trimmed
+from pymc_glms.sampling.target import Target
+
+RANDOM_STARTS = 6
+# Peaks that are nearer than this many posterior sds, or whose valley is shallower than this many
+# log units, are one mode to a sampler.
+NEAR, SHALLOW = 3.0, 4.0
+FAIR_SHARE = 0.05
+
+
+class Modes(NamedTuple):
+    """The mode with the most mass, all that were found, and what to say if it has a rival."""
+
+    best: Target
+    found: list[Target]
+    rivalry: str | None
+
+
+def search(start: Target) -> Modes:
+    """Climb from the first guess, and then from every other start that the model calls for."""
+    found = [geometry.around_mode(start)]
+    for vector in _other_starts(start, found[0]):
+        candidate = _climb_from(vector, start, found)
+        if candidate and all(_are_apart(mode, candidate) for mode in found):
+            found.append(candidate)
+        elif candidate and _log_mass(candidate) > max(map(_log_mass, found)) + 1:
+            found = [mode for mode in found if _are_apart(mode, candidate)] + [candidate]
+    usable = [mode for mode in found if geometry.describes_posterior(mode)] if found[1:] else found
+    ranked = sorted(usable or found[:1], key=_log_mass, reverse=True)
+    return Modes(ranked[0], found, _rivalry(*ranked[:2]) if ranked[1:] else None)
+
+
+def _other_starts(start: Target, first: Target) -> Iterator[np.ndarray]:
+    problem, program = start.problem, start.program
+    for changes in program.other_starts:
+        vector = np.where(program.is_standardised, 0.0, first.centre)
+        for block, entries in changes.items():
+            vector[block.at] = entries
+        yield vector
+    yield from _starts_at_priors(start, first)
+    family, design = problem.family, problem.design
+    curved = design.link("mu").domain == "positive" and family.support.lower < 0
+    if family.one_mode and len(design.predictors) == 1 and not curved:
+        return
+    yield from trimmed.starts(start)
+    # The search is the same for any seed, so that the seed cannot change which mode is sampled.
+    rng, coordinates = np.random.default_rng(0), start.coordinates
+    coefficients = np.concatenate(
+        [[], *(at for at, _ in geometry.plain_coefficients(start).values())]
+    )
+    # In the rough coordinates a coefficient's unit is its posterior sd, and not its natural size.
+    sizes = np.ones(len(start.centre))
+    sizes[coefficients.astype(int)] = np.sqrt(
+        program.rows.weights.sum() / max(len(coefficients), 1)
+    )
+    for _ in range(RANDOM_STARTS):
+        yield coordinates.unbounded(
+            1.5 * sizes * rng.normal(size=len(sizes)) * ~program.is_standardised
+        )
+
+
+def _starts_at_priors(start: Target, first: Target) -> Iterator[np.ndarray]:
+    """A narrow prior with heavy tails has a mode of its own, if it disagrees with the data."""
+    layout = start.problem.layout
+    if not layout.given:
+        return
+    ignoring = first.without_given_priors()
+    point = geometry.climb(ignoring, first.origin) if not layout.improper else first.origin
+    if np.linalg.norm(point) < NEAR:
+        return
+    yield first.coordinates.unbounded(point)
+    vector = first.centre.copy()
+    for block in layout.blocks:
+        if block.section == Section.COEFFICIENTS and len(block.scalar_priors()) == len(block):
+            medians = unbounded(
+                block, [prior.quantile(0.5, block.domain) for prior in block.priors]
+            )
+            chosen = [
+                bool(key) and x.is_proper("real")
+                for key, x in zip(block.given, block.priors, strict=True)
+            ]
+            vector[block.at] = np.where(chosen, medians, vector[block.at])
+    yield vector
+
+
+def _climb_from(vector: np.ndarray, start: Target, found: list[Target]) -> Target | None:
+    """The mode above a vector, unless a quick climb shows it to be one that is known."""
+    best = max(found, key=_log_mass)
+    trial = best.moved(centre=vector, rotation=start.coordinates.rotation)
+    if not np.isfinite(trial.evaluate(trial.origin)[0]):
+        return None
+    if not trial.program.uses_estimate:
+        trial = trial.moved(centre=trial.coordinates.unbounded(geometry.climb(trial, trial.origin)))
+        if any(_distance(mode, trial) < 1 for mode in found):
+            return None
+    else:
+        trial = trial.restandardised()
+    candidate = geometry.around_mode(trial)
+    # A climb that ran out of steps is on its way to some mode, but is not one.
+    at_rest = np.abs(candidate.evaluate(candidate.origin)[1]).max() < 1
+    return candidate if at_rest or _height(candidate) > _height(best) else None
+
+
+def _height(mode: Target) -> float:
+    return float(np.nan_to_num(mode.evaluate(mode.origin)[0], nan=-np.inf))
+
+
+def _log_mass(mode: Target) -> float:
+    return _height(mode) + np.linalg.slogdet(mode.coordinates.rotation)[1]
+
+
+def _path(mode: Target, other: Target) -> np.ndarray:
+    """The point of `mode` that lies at `other`. Standardised entries mean other things in each."""
+    return mode.coordinates.point_at(
+        np.where(mode.program.is_standardised, mode.centre, other.centre)
+    )
+
+
+def _distance(mode: Target, other: Target) -> float:
+    return float(np.linalg.norm(_path(mode, other)))
+
+
+def _are_apart(one: Target, other: Target) -> bool:
+    if min(_distance(one, other), _distance(other, one)) < NEAR:
+        return False
+    heights = one.evaluate(np.linspace(0, 1, 21)[:, None] * _path(one, other))[0]
+    return not heights.min() > min(_height(one), _height(other)) - SHALLOW
+
+
+def _rivalry(best: Target, second: Target) -> str | None:
+    share = 1 / (1 + np.exp(min(_log_mass(best) - _log_mass(second), 100)))
+    if share < FAIR_SHARE:
+        return None
+    layout = best.problem.layout
+    sds = np.ones(layout.size)
+    sds[best.coordinates.rotated] = np.linalg.norm(best.coordinates.rotation, axis=1)
+    at = int((np.abs(best.centre - second.centre) / sds)[: layout.n_summary].argmax())
+    here, there = (mode.constrain(mode.origin)[at] for mode in (best, second))
+    return (
+        f"The posterior has two separate modes, and the draws cover only one. {layout.names[at]} "
+        "is "
+        f"near {here:.3g} in it, and near {there:.3g} in another with about {share:.0%} of their "
+        "mass. The data may mix two populations, or disagree with a prior: add the predictor that "
+        "tells them apart, or change the prior."
+    )
