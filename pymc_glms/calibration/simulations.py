@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,9 @@ import pandas as pd
 from pymc_glms import seeds
 from pymc_glms.calibration import uniformity
 from pymc_glms.design.response import LARGEST_COUNT
-from pymc_glms.errors import ModelError, require_count, warn
-from pymc_glms.glm import GLM
-from pymc_glms.graph.problem import Problem
+from pymc_glms.design.rows import Rows
+from pymc_glms.errors import ModelError, warn
+from pymc_glms.model.problem import Problem
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.simulate import draw_from_priors, prior_as_posterior
 from pymc_glms.sampling.sample import run_refits, sample
@@ -28,7 +27,7 @@ MOST_UNRANKED = 0.1
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
-    """The result of :func:`calibrate`.
+    """The result of :func:`pymc_glms.calibrate`.
 
     Attributes
     ----------
@@ -84,50 +83,16 @@ class _Simulation(NamedTuple):
     ranks: np.ndarray | None = None
 
 
-def calibrate(
-    model: GLM,
-    simulations: int = 200,
-    seed: seeds.Seed = None,
-    executor: Any = None,
-    *,
-    data: Any = None,
-    level: float = 0.01,
-    progress: bool = True,
+def run_calibration(
+    problem: Problem, simulations: int, seed: int, executor: Any, level: float, progress: bool
 ) -> Calibration:
-    """Check by simulation that fitting a model gives its posterior.
-
-    Each simulation draws parameters from the priors, draws outcomes from them, and refits with the
-    same priors. If all is well, the truth's rank among the draws is uniform.
-
-    Parameters
-    ----------
-    model
-        With proper priors. Default priors are settled once, on the data as given.
-    simulations, seed
-        How many, and the seed. The result depends on the seed and not on the executor.
-    executor, progress
-        As for :func:`fit_many`.
-    data
-        The predictors. The default is the model's own rows.
-    level
-        The chance that a right model fails.
-
-    Returns
-    -------
-    Calibration
-
-    Examples
-    --------
-    >>> import pymc_glms as pg
-    >>> pg.calibrate(pg.get_model("basketball.binomial"), simulations=20, seed=1).ranks.shape
-    (20, 3)
-    """
-    require_count("simulations", simulations)
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise ModelError(f"level must lie between 0 and 1, not {level!r}.")
-    problem, settled = model._bind_for_simulation(model._frame(data)), seeds.settle(seed)
+    """The work of ``pg.calibrate``, for a bound model."""
     draw_from_priors(problem, 1, np.random.default_rng(0))  # Refuse flat priors here, and once.
-    tasks = [(problem, [settled, number]) for number in range(simulations)]
+    if np.any(problem.rows.weights % 1):
+        raise ModelError(
+            "calibrate needs whole weights, since a fraction of a row cannot be simulated."
+        )
+    tasks = [(problem, [seed, number]) for number in range(simulations)]
     results = [
         _Simulation("failed", f"{type(result).__name__}: {result}")
         if isinstance(result, Exception)
@@ -151,21 +116,41 @@ def calibrate(
 def _simulate_and_rank(problem: Problem, seed: list[int]) -> _Simulation:
     rng, support = np.random.default_rng(seed), problem.family.support
     truth = prior_as_posterior(problem, 1, rng)
-    outcomes = truth.array(problem.rows, "random", seeds.settle(rng))[0].astype(float)
+    rows = _with_copies_apart(problem.rows)
+    outcomes = truth.array(rows, "random", seeds.settle(rng))[0].astype(float)
     if not support.contains(outcomes).all() or (
         support.discrete and outcomes.max() > LARGEST_COUNT
     ):
         return _Simulation(
             "refused", "An outcome overflowed or rounded to a bound: narrow the priors."
         )
-    problem = replace(problem, rows=problem.rows.replace(y=outcomes))
+    problem = replace(problem, rows=_observe(rows, outcomes))
     samples = sample(problem, REFIT, seeds.settle(rng))
     thinned = Posterior(problem, samples.values).thinned(THINNED_DRAWS).flat
     values = np.vstack([truth.flat, thinned])
-    blocks = Posterior(problem, values[None]).blocks(problem.rows, "logp")
-    joint = np.sum([logp.sum(axis=1) for _, (logp,) in blocks], axis=0)
+    sums = Posterior(problem, values[None]).map(lambda _, logp: logp.sum(axis=1), ["logp"])
+    joint = np.sum(list(sums), axis=0)
     true, *drawn = np.column_stack([values[:, : problem.layout.n_summary], joint])
     ranks = (drawn < true).sum(axis=0) + rng.integers((drawn == true).sum(axis=0) + 1)
     if samples.mixing.divergences:
         return _Simulation("divergent", f"{samples.mixing.divergences} divergences", ranks)
     return _Simulation("unconverged" if samples.mixing.is_troubled else "ok", ranks=ranks)
+
+
+def _with_copies_apart(rows: Rows) -> Rows:
+    """Each copy of a weighted row has an outcome of its own."""
+    if "weight" not in rows.arrays:
+        return rows
+    copies = rows.take(np.repeat(np.arange(rows.size), rows.weights.astype(int)))
+    return copies.replace(weight=np.ones(copies.size))
+
+
+def _observe(rows: Rows, outcomes: np.ndarray) -> Rows:
+    """A censored row keeps its range, and stays censored if the draw falls in it."""
+    if "censored" not in rows.arrays:
+        return rows.replace(y=outcomes)
+    hidden = (rows["censored"] > 0) & (outcomes > rows["low"]) & (outcomes <= rows["high"])
+    low, high = np.where(hidden, [rows["low"], rows["high"]], [[-np.inf], [np.inf]])
+    return rows.replace(
+        y=np.where(hidden, rows["y"], outcomes), censored=1.0 * hidden, low=low, high=high
+    )

@@ -3,52 +3,60 @@
 import numpy as np
 
 from pymc_glms._lazy import special
-from pymc_glms.checks.scores import as_scores, score_moments
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.draws import Draws
 
 
-def fitted_moments(posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
+def fitted_moments(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     """The posterior means of E[y] and Var[y]. The latter is NaN where it is mostly infinite."""
-    response = posterior.problem.design.response
-    rows, inverse = posterior.problem.rows.distinct()
-    means, variances = np.empty(rows.size), np.empty(rows.size)
-    for where, moments in posterior.blocks(rows, "mean", "variance"):
-        mean, variance = score_moments(response, *moments)
+
+    def averages(where: slice, *moments: np.ndarray) -> np.ndarray:
+        mean, variance = draws.outcome.moments(*moments)
         finite = np.isfinite(variance)
-        means[where] = mean.mean(axis=0)
         usable = np.where(finite.mean(axis=0) > 0.5, finite.sum(axis=0), np.nan)
-        variances[where] = variance.sum(axis=0, where=finite) / usable
+        return np.array([mean.mean(axis=0), variance.sum(axis=0, where=finite) / usable])
+
+    _, first, inverse = np.unique(draws.identical_rows(), return_index=True, return_inverse=True)
+    means, variances = np.hstack(list(draws.map(averages, ["mean", "variance"], first)))
     return means[inverse], variances[inverse]
 
 
-def residuals(posterior: Posterior, kind: str, seed: int) -> np.ndarray:
+def residuals(draws: Draws, kind: str, seed: int) -> np.ndarray:
     """Raw, Pearson or randomised quantile residuals."""
     require_choice("kind of residual", kind, ("pearson", "raw", "quantile"))
-    problem, response = posterior.problem, posterior.problem.design.response
-    if response.several or problem.family.support.labels == "unordered":
-        plot = "ppc_intervals" if response.several else "ppc_bars"
+    outcome = draws.outcome
+    if not outcome.is_number:
+        plot = "ppc_bars" if outcome.support.labels else "ppc_intervals"
         raise ModelError(
-            f"{response.name} is not one number in each row, so it has no residual. "
+            f"{outcome.name} is not one number in each row, so it has no residual. "
             f"Use check() or pg.plots.{plot}."
         )
     if kind == "quantile":
-        return _quantile_residuals(posterior, seed)
-    mean, variance = fitted_moments(posterior)
-    raw = as_scores(response, problem.rows["y"]) - mean
+        return _quantile_residuals(draws, seed)
+    if outcome.is_censored:
+        raise ModelError(
+            f"A censored {outcome.name} has no known distance from its mean. Use kind='quantile'."
+        )
+    mean, variance = fitted_moments(draws)
+    raw = outcome.as_numbers(outcome.y) - mean
     if kind == "raw":
         return raw
     if np.isnan(variance).any():
-        raise ModelError(f"The variance of {response.name} is infinite. Use kind='quantile'.")
+        raise ModelError(f"The variance of {outcome.name} is infinite. Use kind='quantile'.")
     return np.divide(raw, np.sqrt(variance), out=np.zeros_like(raw), where=variance > 0)
 
 
-def _quantile_residuals(posterior: Posterior, seed: int) -> np.ndarray:
-    rows = posterior.problem.rows
-    ranks = np.random.default_rng([seed, 1]).uniform(size=rows.size)
-    for where, (drawn,) in posterior.blocks(rows, "random", seed=seed):
-        observed = rows["y"][where]
-        ranks[where] = (drawn < observed).sum(axis=0) + ranks[where] * (
-            1 + (drawn == observed).sum(axis=0)
-        )
-    return special.ndtri(ranks / (len(posterior.flat) + 1))
+def _quantile_residuals(draws: Draws, seed: int) -> np.ndarray:
+    """A tied or censored outcome gets a random one of the ranks that it could have."""
+    outcome = draws.outcome
+    low, high = np.nextafter(outcome.y, -np.inf), outcome.y
+    if outcome.is_censored:
+        censored = outcome.by_row["censored"] > 0
+        low, high = np.where(censored, [outcome.by_row["low"], outcome.by_row["high"]], [low, high])
+    shares = np.random.default_rng([seed, 1]).uniform(size=len(outcome))
+
+    def ranks(where: slice, drawn: np.ndarray) -> np.ndarray:
+        below, up_to = (drawn <= low[where]).sum(axis=0), (drawn <= high[where]).sum(axis=0)
+        return (below + shares[where] * (1 + up_to - below)) / (len(drawn) + 1)
+
+    return special.ndtri(np.concatenate(list(draws.map(ranks, ["random"], seed=seed))))

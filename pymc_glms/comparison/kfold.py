@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_glms.comparison.results import KFoldResult, Outcome, log_mean_exp, totals
+from pymc_glms.comparison.pointwise import Pointwise
+from pymc_glms.comparison.results import KFoldResult, counts_of, log_mean_exp, totals
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, first_few, require_count, warn
-from pymc_glms.graph.problem import Problem
+from pymc_glms.model.problem import Problem
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.sampling.sample import run_refits, sample
 from pymc_glms.sampling.settings import Settings
 
 # A row's average is unreliable when about this few draws carry it.
 FEWEST_EFFECTIVE_DRAWS = 10
-# Chains start whitened at the mode, so a refit needs less tuning than the default.
+# A refit finds its own mode and starts there, whitened, so it needs less tuning than the default.
 FOLD_TUNING = 400
 
 
@@ -25,6 +26,7 @@ class _Fold(NamedTuple):
     elpd: np.ndarray
     effective_draws: np.ndarray
     troubled: bool
+    min_ess: float
 
 
 def assign_folds(
@@ -41,6 +43,7 @@ def assign_folds(
             )
         return codes
     require_count("k", k, minimum=2)
+    stratify, group = (None if name is None else str(name) for name in (stratify, group))
     table, rng, column = Table(frame), np.random.default_rng(seed), stratify or group
     codes = np.zeros(len(frame), dtype=int)
     if column is not None:
@@ -58,71 +61,83 @@ def assign_folds(
     return dealt[codes] if group else dealt
 
 
+def held_out_weights(weights: np.ndarray, folds: np.ndarray, whole_rows: bool) -> np.ndarray:
+    """How much of each row each fold holds. A row's copies are dealt out from its own fold on."""
+    n_folds = folds.max() + 1
+    turns = (np.arange(n_folds)[:, None] - folds) % n_folds
+    if whole_rows:
+        return weights * (turns == 0)
+    return weights // n_folds + np.clip(weights % n_folds - turns, 0, 1)
+
+
 def kfold(
-    posterior: Posterior,
-    outcome: Outcome,
+    problem: Problem,
+    pointwise: Pointwise,
     settings: Settings,
     folds: np.ndarray,
+    held_out: np.ndarray,
     seed: int,
     executor: Any,
     progress: bool,
 ) -> KFoldResult:
     """Refit without each fold, and score its rows."""
-    problem, n_folds = posterior.problem, int(folds.max()) + 1
+    outcome = pointwise.draws.outcome
     settings = replace(settings, sampler="nutpie", tune=settings.tune or FOLD_TUNING)
-    tasks = [(problem, folds == fold, settings, [seed, fold]) for fold in range(n_folds)]
-    elpd, effective, troubled = np.empty(len(folds)), np.empty(len(folds)), []
-    for fold, result in enumerate(
-        run_refits(_score_fold, tasks, executor, "Refitting folds", progress)
-    ):
+    tasks = [(problem, held, settings, [seed, fold]) for fold, held in enumerate(held_out)]
+    results = run_refits(_score_fold, tasks, executor, "Refitting folds", progress)
+    elpd, noisy, troubled = np.zeros(len(folds)), np.zeros(len(folds), dtype=bool), []
+    for fold, (held, result) in enumerate(zip(held_out, results, strict=True)):
         if isinstance(result, ModelError):
             raise ModelError(f"Without fold {fold}: {result}") from result
         if isinstance(result, Exception):
             raise result
-        elpd[folds == fold], effective[folds == fold] = result.elpd, result.effective_draws
-        troubled += [fold] * result.troubled
-    notes = [
-        note for fold in range(n_folds) if (note := _unsupported(problem, folds != fold, fold))
-    ]
+        elpd[held > 0] += held[held > 0] * result.elpd
+        noisy[held > 0] |= ~(result.effective_draws >= FEWEST_EFFECTIVE_DRAWS)
+        if result.troubled:
+            troubled.append(fold)
+    kept = held_out < outcome.weights
+    notes = [note for fold, rows in enumerate(kept) if (note := _unsupported(problem, rows, fold))]
     if troubled:
         notes.append(f"The refits without folds {first_few(troubled)} did not converge.")
-    if (noisy := ~(effective >= FEWEST_EFFECTIVE_DRAWS)).any():
+    if noisy.any():
         notes.append(
-            f"The score is noisy, and probably too low, in {outcome.rows(noisy)}: see loo()."
+            f"The score is noisy, and probably too low, in {outcome.table.rows(noisy)}: see loo()."
         )
     if notes:
         warn(" ".join(notes))
-    rows, inverse = problem.rows.distinct()
-    lppd = np.concatenate([log_mean_exp(logp) for _, (logp,) in posterior.blocks(rows, "logp")])
+    counts, lppd = counts_of(outcome), pointwise.table["lppd"].to_numpy()
     return KFoldResult(
-        **totals(elpd, lppd[inverse], len(posterior.flat)),
+        **totals(elpd / counts, lppd, counts, settings.chains * settings.draws),
         warning=bool(notes),
         good_k=None,
-        n_folds=n_folds,
+        n_folds=len(held_out),
         outcome=outcome,
         folds=folds,
+        min_ess=min(result.min_ess for result in results if isinstance(result, _Fold)),
     )
 
 
-def _score_fold(
-    problem: Problem, held_out: np.ndarray, settings: Settings, seed: list[int]
-) -> _Fold:
-    samples = sample(replace(problem, weights=1.0 * ~held_out), settings, seed)
-    rows, inverse = _held_out_rows(problem, held_out).distinct()
-    elpd, effective = np.empty(rows.size), np.empty(rows.size)
-    for where, (logp,) in Posterior(problem, samples.values).blocks(rows, "logp"):
-        elpd[where] = log_mean_exp(logp)
-        effective[where] = len(logp) * np.exp(2 * elpd[where] - log_mean_exp(2 * logp))
-    return _Fold(elpd[inverse], effective[inverse], samples.mixing.is_troubled)
+def _score_fold(problem: Problem, held: np.ndarray, settings: Settings, seed: list[int]) -> _Fold:
+    weights = problem.rows.weights - held
+    samples = sample(replace(problem, weights=weights), settings, seed)
+    rows, inverse = _held_out_rows(problem, held > 0, weights > 0).distinct()
+
+    def score(where: slice, logp: np.ndarray) -> np.ndarray:
+        elpd = log_mean_exp(logp)
+        return np.array([elpd, len(logp) * np.exp(2 * elpd - log_mean_exp(2 * logp))])
+
+    posterior = Posterior(problem, samples.values)
+    elpd, effective = np.hstack(list(posterior.map_rows(rows, score, ["logp"])))[:, inverse]
+    return _Fold(elpd, effective, samples.mixing.is_troubled, samples.mixing.figures["min_ess"])
 
 
-def _held_out_rows(problem: Problem, held_out: np.ndarray) -> Rows:
+def _held_out_rows(problem: Problem, held_out: np.ndarray, kept: np.ndarray) -> Rows:
     """A group with no row left in the refit counts as new, so its effect is integrated over."""
     rows = problem.rows.take(np.flatnonzero(held_out))
     arrays, new_levels = dict(rows.arrays), {}
-    for term in (block.term for block in problem.layout.blocks):
-        kept = np.isin(rows[term.level_key], problem.rows[term.level_key][~held_out])
-        arrays[term.level_key] = rows[term.level_key] + ~kept * len(term.cells)
+    for term in problem.design.groups:
+        is_new = ~np.isin(rows[term.level_key], problem.rows[term.level_key][kept])
+        arrays[term.level_key] = rows[term.level_key] + is_new * len(term.cells)
         new_levels[term.key] = term.levels
     return Rows(rows.size, arrays, new_levels)
 
@@ -133,13 +148,10 @@ def _unsupported(problem: Problem, kept: np.ndarray, fold: int) -> str | None:
     for predictor in problem.design.predictors.values():
         columns = problem.rows[predictor.design_key][kept]
         for column, values in zip(predictor.columns, columns.T, strict=True):
-            absent += [column.name] * bool(column.parts and np.ptp(values) == 0)
+            if column.pieces and np.ptp(values) == 0:
+                absent.append(column.name)
         for expression, levels in problem.design.learned.levels.items():
-            own = [
-                at
-                for at, c in enumerate(predictor.columns)
-                if [x for x, _ in c.parts] == [expression]
-            ]
+            own = [at for at, x in enumerate(predictor.columns) if x.variables == (expression,)]
             if len(own) == len(levels) - 1 and columns[:, own].any(axis=1).all():
                 absent.append(f"{expression.text}[{levels[0]}]")
     response = problem.design.response

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize, special
 
 from pymc_glms.errors import ModelError
-from pymc_glms.graph.problem import Problem
+from pymc_glms.model.problem import Problem
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.sampling.sample import sample
 from pymc_glms.sampling.settings import Settings
@@ -35,7 +35,7 @@ class Repair(NamedTuple):
 
 def repair_row(problem: Problem, row: int, fitted_logp: np.ndarray, seed: int) -> Repair:
     """`fitted_logp` is the row's log likelihood at each draw of the full fit."""
-    logps = {1.0: fitted_logp}
+    logps = {1.0: min(problem.rows.weights[row], 1.0) * fitted_logp}
     elpd = variance = 0.0
     gaps = [(0.0, 1.0)]
     while gaps:
@@ -63,18 +63,26 @@ def repair_row(problem: Problem, row: int, fitted_logp: np.ndarray, seed: int) -
 
 
 def _refit(problem: Problem, row: int, power: float, seed: list[int]) -> np.ndarray:
-    weights = np.ones(problem.rows.size)
-    weights[row] = power
+    """The log likelihood of one unit of the row, in a refit that gives that unit this power."""
+    weights = problem.rows.weights.copy()
+    unit = min(weights[row], 1.0)
+    weights[row] -= unit * (1 - power)
     samples = sample(replace(problem, weights=weights), REFIT, seed)
     if samples.mixing.is_troubled:
         raise ModelError("it did not converge")
     logp = Posterior(problem, samples.values).array(problem.rows.take(np.array([row])), "logp")
     # Without its row, a vague prior can reach rates that overflow.
-    return np.nan_to_num(logp[:, 0], nan=-1e300, neginf=-1e300)
+    return np.nan_to_num(unit * logp[:, 0], nan=-1e300, neginf=-1e300)
 
 
 def _bridge(from_low: np.ndarray, from_high: np.ndarray) -> tuple[float, float, float]:
-    """Bennett's estimate from draws of the log density ratio, its overlap, and its variance."""
+    """Bennett's (1976) estimate of the log ratio of two normalising constants.
+
+    The arguments are draws of ``d``, the log ratio of the two unnormalised densities, under each.
+    The estimate ``c`` solves ``mean_low(expit(d - c)) = mean_high(expit(c - d))``. That common
+    value is the overlap, and the delta method gives the variance. Meng and Wong (1996) show that no
+    other bridge has a smaller one.
+    """
 
     def imbalance(guess: float) -> float:
         return special.expit(from_low - guess).mean() - special.expit(guess - from_high).mean()

@@ -8,69 +8,9 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold
 
+from pymc_glms import weighted
 from pymc_glms._lazy import special
-from pymc_glms.design.table import Table
-from pymc_glms.errors import first_few
-from pymc_glms.graph.problem import Problem
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a fit predicts, and for which rows. `frame` holds only the columns that it uses."""
-
-    name: str
-    measure: str
-    values: np.ndarray
-    trials: np.ndarray | None
-    frame: pd.DataFrame
-
-    @classmethod
-    def of(cls, problem: Problem, frame: pd.DataFrame) -> "Outcome":
-        """The outcome of a bound model."""
-        response, support = problem.design.response, problem.family.support
-        measure = support.measure + " given each row's total" * support.joint
-        used = frame.loc[:, [str(name) in problem.design.columns for name in frame.columns]]
-        values = problem.rows["y"]
-        return cls(
-            response.name, measure, response.decode(values), problem.rows.arrays.get("trials"), used
-        )
-
-    def rows(self, flags: np.ndarray) -> str:
-        """Name the flagged rows."""
-        return Table(self.frame).rows(flags)
-
-    def difference(self, other: "Outcome") -> str | None:
-        """Why the two cannot be compared, if they cannot."""
-        if len(self.values) != len(other.values):
-            return f"they have different rows: {len(self.values):,} and {len(other.values):,}"
-        if self.values.shape != other.values.shape:
-            return f"they have different outcomes: {self.name} and {other.name}"
-        unequal = _differ(self.values, other.values)
-        if unequal.any():
-            what = "rows" if self.name == other.name else "outcomes"
-            where = self.rows(unequal)
-            return f"they have different {what}: {self.name} and {other.name} differ in {where}"
-        if self.measure != other.measure:
-            return f"one gives a {self.measure} and the other a {other.measure}".replace(
-                "probability", "probability mass"
-            )
-        if not (self.trials is None or other.trials is None or (self.trials == other.trials).all()):
-            return f"their trials differ in {self.rows(self.trials != other.trials)}"
-        # Equal outcomes can hide other rows. A new index alone is innocent, and so are new units.
-        if not self.frame.index.equals(other.frame.index):
-            shared = [name for name in self.frame if name in other.frame]
-            pairs = ((n, self.frame[n].to_numpy(), other.frame[n].to_numpy()) for n in shared)
-            if changed := [name for name, ours, theirs in pairs if _differ(ours, theirs).any()]:
-                return f"they have different rows: the index and {first_few(changed)} differ"
-        return None
-
-
-def _differ(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    if ours.dtype.kind in "biuf" and theirs.dtype.kind in "biuf":
-        unequal = ~np.isclose(ours, theirs, rtol=1e-12, atol=0)
-    else:
-        unequal = ours.astype(str) != theirs.astype(str)
-    return unequal.reshape(len(ours), -1).any(axis=1)
+from pymc_glms.posterior.outcome import Outcome
 
 
 @dataclass(kw_only=True, repr=False)
@@ -120,10 +60,14 @@ class WaicResult(ELPDData):
 
 @dataclass(kw_only=True, repr=False)
 class KFoldResult(ELPDDataLOOKFold):
-    """ArviZ's ``ELPDData`` for k-fold, with each row's fold in ``folds``."""
+    """ArviZ's ``ELPDData`` for k-fold, with each row's fold in ``folds``.
+
+    ``min_ess`` is the lowest bulk ESS of any parameter in any refit.
+    """
 
     outcome: Outcome
     folds: np.ndarray
+    min_ess: float
 
     def __str__(self) -> str:
         return f"{_estimates(self, 'elpd_kfold')}, from {self.n_folds} folds"
@@ -143,19 +87,34 @@ def log_mean_exp(log_terms: np.ndarray) -> np.ndarray:
     return special.logsumexp(log_terms, axis=0) - np.log(len(log_terms))
 
 
-def standard_error(pointwise: np.ndarray) -> float:
-    """Of the sum over rows, as ArviZ and the loo package compute it."""
-    return float(np.sqrt(len(pointwise) * pointwise.var(ddof=1))) if len(pointwise) > 1 else 0.0
+def units_of(outcome: Outcome) -> np.ndarray:
+    """How much of each row is left out at a time: one copy, or all of a row that weighs less."""
+    return np.minimum(outcome.weights, 1.0)
 
 
-def totals(elpd_i: np.ndarray, lppd_i: np.ndarray, n_samples: int) -> dict[str, Any]:
-    """The fields that every result has."""
+def counts_of(outcome: Outcome) -> np.ndarray:
+    """How many units each row has."""
+    return np.maximum(outcome.weights, 1.0)
+
+
+def standard_error(pointwise: np.ndarray, counts: np.ndarray) -> float:
+    """Of the sum over units, with the sample variance, as R's loo package has it."""
+    return float(np.sqrt(counts.sum()) * weighted.sd(pointwise, counts))
+
+
+def totals(
+    elpd: np.ndarray, lppd: np.ndarray, counts: np.ndarray, n_samples: int
+) -> dict[str, Any]:
+    """The fields that every result has, from the values for one unit of each row."""
     return {
-        "elpd": float(elpd_i.sum()),
-        "se": standard_error(elpd_i),
-        "p": float((lppd_i - elpd_i).sum()),
-        "elpd_i": by_row(elpd_i),
+        "elpd": float(counts @ elpd),
+        "se": standard_error(elpd, counts),
+        "p": float(counts @ (lppd - elpd)),
+        "elpd_i": by_row(counts * elpd),
         "n_samples": n_samples,
-        "n_data_points": len(elpd_i),
+        "n_data_points": len(elpd),
         "scale": "log",
     }
+
+
+KINDS = {"loo": LooResult, "waic": WaicResult, "kfold": KFoldResult}

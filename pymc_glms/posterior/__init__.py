@@ -1,1 +1,1 @@
-"""From draws of the parameters to tables, predictions, simulations and files."""
+"""From draws of the parameters to tables, predictions and simulations."""

@@ -2,75 +2,50 @@
 
 import html
 import math
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pymc_glms.errors import first_few
-
-if TYPE_CHECKING:
-    from pymc_glms.fit import Fit
+from pymc_glms.posterior.record import Record
+from pymc_glms.posterior.tables import parameter_table
 
 MOST_ROWS = 40
 CENTRED = "* This prior applies where the predictors are at their means."
 
 
-def facts(fit: "Fit") -> dict[str, str]:
-    """What was fitted, to what, and how."""
-    problem, settings = fit._posterior.problem, fit._settings
-    model, response = fit.model, problem.design.response
-    groups = {block.term.name: len(block.term.cells) for block in problem.layout.blocks}
-    rows = [
-        f"{problem.rows.size:,} rows",
-        *(f"{n:,} levels of {name}" for name, n in groups.items()),
-    ]
-    if fit._dropped:
-        rows.append(f"{fit._dropped:,} more dropped for missing values")
-    found = {
-        "Family": f"{model.family} ({model.link} link)",
-        "Formula": "; ".join(model.formulas),
-        "Data": ", ".join(rows),
-    }
-    if problem.family.support.labels == "two" and response.labels != (0, 1):
-        found["Outcome"] = f"{response.labels[1]!r} is 1, {response.labels[0]!r} is 0"
-    elif problem.family.has_baseline:
-        found["Outcome"] = f"{first_few(response.labels[:1])} is the baseline"
-    found["Draws"] = f"{settings.chains} chains of {settings.draws:,} ({settings.sampler})"
-    return found
-
-
-def rounded_summary(fit: "Fit") -> pd.DataFrame:
+def rounded_summary(record: Record) -> pd.DataFrame:
     """The summary as text, each row to the digits that its sd supports, with its prior."""
-    rows = {}
-    for name, row in fit.summary().join(fit._posterior.problem.prior_table()).iterrows():
+    rows, priors = {}, record.priors()
+    for name, row in parameter_table(record, range(record.n_summary), 0.95).iterrows():
         digits = 1 - math.floor(math.log10(row["sd"])) if 0 < row["sd"] < math.inf else 2
         style = f".{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
         estimates = {"mean": "mean", "sd": "sd", "2.5%": "lower", "97.5%": "upper"}
         rows[name] = {title: format(row[column], style) for title, column in estimates.items()}
         rows[name] |= {"ESS": f"{row['ess_bulk']:.0f}", "R-hat": f"{row['r_hat']:.2f}"}
-        rows[name]["prior"] = row["prior"].rounded() + "*" * row["centered"]
+        if priors is not None:
+            prior = priors.at[name, "prior"]
+            text = type(prior).__name__ if len(prior.rounded()) > 40 else prior.rounded()
+            rows[name]["prior"] = f"{text}*" if priors.at[name, "centered"] else text
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def as_text(fit: "Fit") -> str:
+def as_text(record: Record) -> str:
     """For ``print``."""
-    header = "\n".join(f"{title + ':':<9}{text}" for title, text in facts(fit).items())
-    table = rounded_summary(fit).to_string(max_rows=MOST_ROWS)
-    return f"{header}\n\n{table}\n\n" + "\n".join(_closing_lines(fit))
+    header = "\n".join(f"{title + ':':<9}{text}" for title, text in record.facts().items())
+    table = rounded_summary(record).to_string(max_rows=MOST_ROWS)
+    return f"{header}\n\n{table}\n\n" + "\n".join(_closing_lines(record))
 
 
-def as_html(fit: "Fit") -> str:
+def as_html(record: Record) -> str:
     """For a notebook. The classes keep MathJax from reading a label's dollar signs."""
-    header = "<br>".join(
-        f"<b>{title}:</b> {html.escape(text)}" for title, text in facts(fit).items()
-    )
-    table = rounded_summary(fit).to_html(max_rows=MOST_ROWS, border=0)
-    verdict = "<br>".join(map(html.escape, _closing_lines(fit)))
+    facts = record.facts().items()
+    header = "<br>".join(f"<b>{title}:</b> {html.escape(text)}" for title, text in facts)
+    table = rounded_summary(record).to_html(max_rows=MOST_ROWS, border=0)
+    verdict = "<br>".join(map(html.escape, _closing_lines(record)))
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p>{header}</p>{table}<p>{verdict}</p></div>'
     )
 
 
-def _closing_lines(fit: "Fit") -> list[str]:
-    centred = fit._posterior.problem.prior_table()["centered"].any()
-    return [CENTRED] * bool(centred) + [str(fit.diagnostics())]
+def _closing_lines(record: Record) -> list[str]:
+    priors, verdict = record.priors(), str(record.diagnostics())
+    return [CENTRED, verdict] if priors is not None and priors["centered"].any() else [verdict]

@@ -1,146 +1,195 @@
-"""Row-by-row results for many draws, made a block of rows at a time."""
+"""Row-by-row results for many draws, made a batch of rows at a time on every core."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from pymc_glms.design.design import Purpose
 from pymc_glms.design.rows import Rows
-from pymc_glms.errors import DataError, ModelError, require_choice, require_count
-from pymc_glms.graph.linear import family_arguments
-from pymc_glms.graph.pointwise import evaluate
-from pymc_glms.graph.problem import Problem
-from pymc_glms.memory import require_memory
-from pymc_glms.posterior.new_groups import marginal_log_likelihood, population_effects
+from pymc_glms.errors import require_choice
+from pymc_glms.model.bounded import draw_within
+from pymc_glms.model.likelihood import Arguments
+from pymc_glms.model.problem import Problem
+from pymc_glms.parallel import map_in_order
+from pymc_glms.posterior import unseen
+from pymc_glms.posterior.draws import batches, gather, keep_batch, labelled, thin
+from pymc_glms.posterior.outcome import Outcome
+from pymc_glms.sampling.mixing import mean_ess
 
-BLOCK_CELLS = 100_000
-
-
-def thin(values: np.ndarray, draws: int | None) -> np.ndarray:
-    """This many of the (chain, draw) entries, evenly spaced; one chain if they cannot be shared."""
-    if draws is None:
-        return values
-    require_count("draws", draws)
-    if draws > (total := values.shape[0] * values.shape[1]):
-        raise ModelError(f"draws={draws} is more than the fit's {total}.")
-    chains = values.reshape(1, total, *values.shape[2:]) if draws % len(values) else values
-    return chains[:, np.linspace(0, chains.shape[1] - 1, draws // len(chains)).round().astype(int)]
+GROUPS = ("fitted", "typical", "population")
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """Draws as (chain, draw, parameter), with the model that they belong to."""
+    """Draws as (chain, draw, parameter), with the model that they belong to.
+
+    Attributes
+    ----------
+    frame, left_out
+        The fitted rows, and the positions of those that were not fitted.
+    skipped, averages
+        The groupings whose fitted effects are ignored; and whether to average over the population
+        of such groups, and not set their effects to zero.
+    """
 
     problem: Problem
     values: np.ndarray
+    frame: pd.DataFrame | None = None
+    left_out: tuple[int, ...] = ()
+    skipped: frozenset[str] = frozenset()
+    averages: bool = False
 
     @property
     def flat(self) -> np.ndarray:
         """The draws as (draw, parameter)."""
         return self.values.reshape(-1, self.values.shape[-1])
 
+    @cached_property
+    def outcome(self) -> Outcome:
+        """What it predicts."""
+        rows = self.problem.rows
+        frame = pd.DataFrame(index=range(rows.size)) if self.frame is None else self.frame
+        return Outcome.of(self.problem.design, rows, frame, self.left_out)
+
     def thinned(self, draws: int | None) -> "Posterior":
-        """With this many draws in all."""
-        return Posterior(self.problem, thin(self.values, draws))
+        return self if draws is None else replace(self, values=thin(self.values, draws))
 
-    def rows(self, data: Any, **needs: Any) -> Rows:
+    def for_groups(self, groups: str, kept: Collection[str] = ()) -> "Posterior":
+        """With one of `GROUPS` applied to every grouping but those whose columns are all `kept`."""
+        require_choice("choice of groups", groups, GROUPS)
+        if groups == "fitted":
+            return self
+        skipped = {
+            term.name
+            for term in self.problem.design.groups
+            if not all(name in kept for factor in term.factors for name in factor.columns)
+        }
+        return replace(self, skipped=frozenset(skipped), averages=groups == "population")
+
+    def rows(self, data: Any, purpose: Purpose = "prediction", only: str | None = None) -> Rows:
         """The fitted rows, or those of new data."""
-        return self.problem.rows if data is None else self.problem.design.encode(data, **needs)
+        design, own = self.problem.design, self.problem.rows
+        if data is not None:
+            return design.encode(data, purpose, only=only, skipped=self.skipped)
+        ignored = {term.level_key for term in design.groups if term.name in self.skipped}
+        return Rows(own.size, {key: x for key, x in own.arrays.items() if key not in ignored})
 
-    def blocks(
-        self, rows: Rows, *quantities: str, seed: int = 0
-    ) -> Iterator[tuple[slice, list[np.ndarray]]]:
-        """Each block of rows with its quantities as (draw, row) or (draw, row, category)."""
-        problem, flat = self.problem, self.flat
-        width = len(problem.design.response.labels) if self.label_dim else 1
-        size = max(1, BLOCK_CELLS // (len(flat) * width))
-        rng, new_effects = np.random.default_rng(seed), population_effects(flat, seed)
-        for start in range(0, rows.size, size):
-            where = slice(start, min(start + size, rows.size))
-            block = rows.take(where)
-            if quantities == ("logp",):
-                yield where, [marginal_log_likelihood(problem, flat, block)]
-                continue
-            arguments = family_arguments(problem.layout, flat, block, new_effects)
-            specification = problem.design.specification
-            yield where, [evaluate(specification, name, arguments, rng) for name in quantities]
+    def map[R](
+        self,
+        function: Callable[..., R],
+        quantities: Sequence[str],
+        positions: np.ndarray | None = None,
+        seed: int = 0,
+    ) -> Iterator[R]:
+        return self.map_rows(self.rows(None), function, quantities, positions, seed)
+
+    def map_rows[R](
+        self,
+        rows: Rows,
+        function: Callable[..., R],
+        quantities: Sequence[str],
+        positions: np.ndarray | None = None,
+        seed: int = 0,
+    ) -> Iterator[R]:
+        """`map` for any rows. A quantity may also be ``"parameter:<name>"``."""
+        flat = self.flat
+
+        def run(numbered: tuple[int, slice]) -> R:
+            number, where = numbered
+            batch = rows.take(where if positions is None else positions[where])
+            return function(where, *self._quantities(flat, batch, quantities, seed, number))
+
+        n_rows = rows.size if positions is None else len(positions)
+        return map_in_order(run, list(enumerate(batches(n_rows, len(flat) * self.outcome.width))))
 
     def array(self, rows: Rows, quantity: str, seed: int = 0) -> np.ndarray:
-        """A quantity for all the rows, as (draw, row, ...)."""
-        result = np.empty(0)
-        for where, (block,) in self.blocks(rows, quantity, seed=seed):
-            if not where.start:
-                shape = (len(block), rows.size, *block.shape[2:])
-                what = f"{shape[0]:,} draws of {rows.size:,} rows"
-                require_memory(
-                    int(np.prod(shape)), what, "Ask for fewer with draws=, or pass fewer rows."
-                )
-                result = np.empty(shape, block.dtype)
-            result[:, where] = block
-        return result
-
-    @property
-    def label_dim(self) -> str | None:
-        """The name of the last axis of E[y], where it has one."""
-        family, response = self.problem.family, self.problem.design.response
-        if family.support.categories or family.support.joint:
-            return "category"
-        return "response" if response.several else None
+        """A quantity for all of some rows, as (draw, row, ...)."""
+        return gather(self.map_rows(rows, keep_batch, [quantity], seed=seed), rows.size)
 
     def labelled(
         self, rows: Rows, quantity: str, seed: int = 0, name: str | None = None
     ) -> xr.DataArray:
-        """A quantity as a (chain, draw, obs) array."""
-        response = self.problem.design.response
+        """A quantity as a (chain, draw, obs) array. A log likelihood includes its row's weight."""
         flat = self.array(rows, quantity, seed)
-        if quantity == "random" and response.family.support.labels:
-            itemsize = response.decode(np.zeros(1)).itemsize
-            require_memory(flat.size * itemsize // 8, "The labels", "Ask for fewer with draws=.")
-            flat = response.decode(flat)
-        chains, draws = self.values.shape[:2]
-        coords: dict[str, Any] = {
-            "chain": range(chains),
-            "draw": range(draws),
-            "obs": range(rows.size),
-        }
-        if flat.ndim == 3 and self.label_dim:
-            coords[self.label_dim] = list(response.labels)
-        groups = (group for p in self.problem.layout.predictors.values() for group in p.groups)
-        new = {g.name: rows.new_levels[g.key] for g in groups if g.key in rows.new_levels}
-        attrs = {}
-        if new:
+        if quantity == "logp":
+            flat *= rows.weights
+        result = labelled(self, flat, name, decode=quantity == "random")
+        terms = self.problem.design.groups
+        if new := {x.name: rows.new_levels[x.key] for x in terms if x.key in rows.new_levels}:
             treatment = "integrated over" if quantity == "logp" else "drawn from"
             listed = "; ".join(f"{group}: {', '.join(levels)}" for group, levels in new.items())
-            attrs["new_groups"] = (
+            result.attrs["new_groups"] = (
                 f"Effects {treatment} the population for the unseen groups {listed}"
             )
-        values = flat.reshape(chains, draws, *flat.shape[1:])
-        return xr.DataArray(values, coords, list(coords), name or response.name, attrs)
+        return result
 
-    def contrast(self, a: Any, b: Any, kind: str, seed: int) -> xr.DataArray:
-        """E[y] at the rows of `a` against that at the rows of `b`, for one trial."""
-        require_choice("contrast", kind, ("difference", "ratio", "odds_ratio"))
-        family = self.problem.family
-        if (
-            kind == "odds_ratio"
-            and family.parameters[0].domain != "unit"
-            and not family.has_cutpoints
-        ):
-            raise ModelError(f"The mean of {family.name} is no probability. Use kind='ratio'.")
-        tables = [self.problem.design.encode(data, trials=False) for data in (a, b)]
-        sizes = [rows.size for rows in tables]
-        if sizes[0] != sizes[1] and 1 not in sizes:
-            raise DataError(f"A contrast pairs rows, but a has {sizes[0]} and b has {sizes[1]}.")
-        first, second = (self.labelled(rows, "mean", seed, kind) for rows in tables)
-        notes = dict.fromkeys(x.attrs["new_groups"] for x in (first, second) if x.attrs)
-        x, y = first.to_numpy(), second.to_numpy()
-        require_memory(2 * max(x.size, y.size), "The contrast", "Ask for fewer with draws=.")
-        with np.errstate(divide="ignore", invalid="ignore"):
-            if kind == "odds_ratio":
-                x, y = x / (1 - x), y / (1 - y)
-            result = (first if sizes[0] >= sizes[1] else second).copy(
-                data=x - y if kind == "difference" else x / y
-            )
-        return result.assign_attrs(new_groups=". ".join(notes)) if notes else result
+    def identical_rows(self) -> np.ndarray:
+        return self.problem.rows.distinct()[1]
+
+    def efficiency(self) -> float:
+        chains, draws = self.values.shape[:2]
+        if chains == 1:
+            return 1.0
+        variables = (x for _, x in self.problem.to_variables(self.values).values())
+        ess = np.concatenate([mean_ess(x.reshape(chains, draws, -1)) for x in variables])
+        return float(np.nanmean(ess)) / (chains * draws)
+
+    def _quantities(
+        self, values: np.ndarray, rows: Rows, quantities: Sequence[str], seed: int, number: int
+    ) -> list[np.ndarray]:
+        problem, likelihood = self.problem, self.problem.likelihood
+        if list(quantities) == ["logp"]:
+            return [unseen.marginal_logp(problem, values, rows)]
+        arguments = problem.arguments(values, rows, seed)
+        variances = problem.unseen_variances(values, rows) if self.averages else {}
+        found: dict[str, np.ndarray] = {}
+        if "variance" in quantities:
+            found["mean"], found["variance"] = likelihood.moments(arguments)
+        for quantity in (x for x in quantities if x not in found):
+            if quantity == "random":
+                drawn = unseen.with_drawn_effects(arguments, variances, [seed, number, 1])
+                found[quantity] = self._random(drawn, seed, number)
+            elif quantity == "completed":
+                found[quantity] = self._completed(arguments, [seed, number, 3])
+            else:
+                found[quantity] = unseen.averaged(self._evaluator(quantity), arguments, variances)
+        return [found[quantity] for quantity in quantities]
+
+    def _evaluator(self, quantity: str) -> Callable[[Arguments], np.ndarray]:
+        likelihood = self.problem.likelihood
+        if quantity == "mean":
+            return lambda arguments: likelihood.moments(arguments, variance=False)[0]
+        return lambda arguments: likelihood.evaluate(quantity, arguments)[0]
+
+    def _random(self, arguments: Arguments, seed: int, number: int) -> np.ndarray:
+        likelihood = self.problem.likelihood
+        drawn = likelihood.random(arguments, seed, number)
+        if "floor" not in arguments:
+            return drawn
+        return draw_within(
+            likelihood,
+            arguments,
+            drawn,
+            arguments["floor"],
+            arguments["ceiling"],
+            [seed, number, 2],
+        )
+
+    def _completed(self, arguments: Arguments, seed: list[int]) -> np.ndarray:
+        if "censored" not in arguments or not arguments["censored"].any():
+            return arguments["y"]
+        likelihood = self.problem.likelihood
+        drawn = likelihood.random(arguments, [*seed, 1])
+        inside = draw_within(likelihood, arguments, drawn, *self._censored_ranges(arguments), seed)
+        return np.where(arguments["censored"] > 0, inside, arguments["y"])
+
+    def _censored_ranges(self, arguments: Arguments) -> tuple[np.ndarray, np.ndarray]:
+        censored = arguments["censored"] > 0
+        return np.where(censored, arguments["low"], -np.inf), np.where(
+            censored, arguments["high"], np.inf
+        )

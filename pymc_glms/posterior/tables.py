@@ -1,69 +1,105 @@
-"""The draws as a summary table, and as ArviZ's DataTree."""
+"""Draws as tables of estimates."""
 
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_glms import __version__
-from pymc_glms.errors import ModelError
-from pymc_glms.graph.naming import Names
-from pymc_glms.graph.problem import Problem
-from pymc_glms.sampling.sample import Samples
-
-_MAD_TO_SD = 1.482602218505602
+from pymc_glms._lazy import stats
+from pymc_glms.errors import DataError, require_share
+from pymc_glms.posterior.record import Record
 
 
-def summarise(names: list[str], samples: Samples, prob: float) -> pd.DataFrame:
-    """One row for each of the leading parameters."""
-    if not isinstance(prob, Real) or not 0 < prob < 1:
-        raise ModelError(f"prob must lie between 0 and 1, not {prob!r}.")
-    shown = slice(len(names))
-    draws = samples.flat[:, shown]
-    lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
-    columns = {
-        "mean": draws.mean(axis=0),
-        "sd": pd.DataFrame(draws).std().to_numpy(),
-        "median": median,
-        "mad_sd": _MAD_TO_SD * np.median(np.abs(draws - median), axis=0),
-        "lower": lower,
-        "upper": upper,
-        "ess_bulk": samples.mixing.ess_bulk[shown],
-        "ess_tail": samples.mixing.ess_tail[shown],
-        "r_hat": samples.mixing.r_hat[shown],
-    }
-    return pd.DataFrame(columns, index=names, copy=True)
+def estimates(draws: np.ndarray, index: Any, prob: float) -> pd.DataFrame:
+    """A row for each column of draws."""
+    require_share("prob", prob)
+    with np.errstate(invalid="ignore"):
+        lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
+        sd = draws.std(axis=0, ddof=1) if len(draws) > 1 else np.nan
+        columns = {"mean": draws.mean(axis=0), "sd": sd, "median": median}
+    return pd.DataFrame(columns | {"lower": lower, "upper": upper}, index=index)
 
 
-def to_datatree(
-    problem: Problem, samples: Samples, pointwise: Mapping[str, np.ndarray] = {}
-) -> xr.DataTree:
-    """The built model's variables. `pointwise` adds groups from (draw, row, ...) arrays."""
-    names = Names(problem)
-    chains, draws = samples.values.shape[:2]
-    coords = names.coords | {
-        "chain": range(chains),
-        "draw": range(draws),
-        "obs": range(problem.rows.size),
-    }
-    attrs = {"inference_library": "pymc_glms", "inference_library_version": __version__}
+def parameter_table(
+    record: Record,
+    positions: Sequence[int],
+    prob: float,
+    transform: Callable[[Any], Any] = np.asarray,
+) -> pd.DataFrame:
+    """Estimates of some parameters, with figures that no increasing `transform` can change."""
+    at, mixing = list(positions), record.samples.mixing
+    draws = transform(record.samples.flat[:, at])
+    table = estimates(draws, [record.names[position] for position in at], prob)
+    table.insert(3, "mad_sd", stats.median_abs_deviation(draws, scale="normal"))
+    return table.assign(
+        ess_bulk=mixing.ess_bulk[at], ess_tail=mixing.ess_tail[at], r_hat=mixing.r_hat[at]
+    )
 
-    def dataset(variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]]) -> xr.Dataset:
-        used = dict.fromkeys(dim for dims, _ in variables.values() for dim in dims)
-        return xr.Dataset(variables, {dim: coords[dim] for dim in used}, attrs)
 
-    sampled, dims = ("chain", "draw"), names.dims
-    groups: dict[str, Any] = {
-        "posterior": {
-            n: (sampled + dims[n], x) for n, x in names.to_variables(samples.values).items()
-        },
-        "sample_stats": {name: (sampled, x.copy()) for name, x in samples.statistics.items()},
-        "observed_data": {names.response: (names.response_dims, problem.observed)},
-    }
-    for group, flat in pointwise.items():
-        array = flat.reshape(chains, draws, *flat.shape[1:])
-        groups[group] = {names.response: ((sampled + names.response_dims)[: array.ndim], array)}
-    return xr.DataTree.from_dict({name: dataset(variables) for name, variables in groups.items()})
+def summarize(draws: Any, prob: float = 0.95) -> pd.DataFrame:
+    """Summarise any draws: of a prediction, a contrast, or something computed from them.
+
+    Parameters
+    ----------
+    draws
+        A ``DataArray`` with a ``draw`` dimension, or a dict of them. A Series or a vector is taken
+        as the draws of one quantity, and a DataFrame as one quantity in each column.
+    prob
+        The mass of the central interval from ``lower`` to ``upper``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The ``mean``, ``sd``, ``median``, ``lower`` and ``upper``, with a row for each combination
+        of the other dimensions.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("kline.population").fit(seed=1)
+    >>> pg.summarize(fit.expected({"log_pop": [8, 11]}))["median"].round().tolist()
+    [26.0, 52.0]
+    """
+    if not isinstance(draws, Mapping | pd.DataFrame):
+        return _summarize_one(draws, prob)
+    parts = {name: _as_array(values) for name, values in draws.items()}
+    if not parts:
+        raise DataError("There are no draws to summarise.")
+    tables = {name: _summarize_one(values, prob) for name, values in parts.items()}
+    if all(len(table) == 1 for table in tables.values()):
+        return pd.concat(tables.values()).set_axis(list(tables))
+    if len({table.index.nlevels for table in tables.values()}) > 1:
+        tables = {
+            name: table.set_axis(table.index.to_flat_index()) for name, table in tables.items()
+        }
+    return pd.concat(tables)
+
+
+def _as_array(draws: Any) -> xr.DataArray:
+    if not isinstance(draws, xr.DataArray) and np.ndim(draws) == 1:
+        draws = xr.DataArray(np.asarray(draws), dims="draw", name=getattr(draws, "name", None))
+    if not isinstance(draws, xr.DataArray) or "draw" not in draws.dims or not draws.size:
+        raise DataError(
+            "summarize takes a DataArray with a 'draw' dimension, such as fit.expected(), or a "
+            "dict of them. Summarise before averaging over the draws."
+        )
+    if draws.dtype.kind not in "biuf":
+        raise DataError(
+            "These draws are labels, which have no mean. Summarise draws == label for a share, or "
+            "fit.expected() for every category's probability."
+        )
+    return draws
+
+
+def _summarize_one(draws: Any, prob: float) -> pd.DataFrame:
+    array = _as_array(draws)
+    others = [dim for dim in array.dims if dim not in ("chain", "draw")]
+    labels = [array.get_index(dim) for dim in others]
+    if len(others) > 1:
+        index = pd.MultiIndex.from_product(labels, names=others)
+    else:
+        index = labels[0] if others else pd.Index([array.name or "value"])
+    flat = array.transpose(..., *others).to_numpy().reshape(-1, len(index)).astype(float)
+    return estimates(flat, index, prob)

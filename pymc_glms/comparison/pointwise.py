@@ -1,0 +1,71 @@
+"""One pass over the log likelihood, which serves LOO, WAIC and k-fold alike.
+
+A row of weight 3 is three rows, of which LOO leaves out one. A weight below 1 makes a row that is
+only that much of one. So each row has a `unit` of at most 1, and counts `counts` times.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pymc_glms.comparison import psis
+from pymc_glms.comparison.results import WaicResult, by_row, counts_of, totals, units_of
+from pymc_glms.design.rows import distinct_rows
+from pymc_glms.errors import ModelError, warn
+from pymc_glms.posterior.draws import Draws, count_of
+
+FEWEST_DRAWS = 100
+# Vehtari, Gelman and Gabry (2017) found WAIC unreliable past this variance in any row.
+LARGEST_PENALTY = 0.4
+
+
+class Pointwise:
+    """It remembers its work, which comparisons, plots and reports all ask for."""
+
+    def __init__(self, draws: Draws) -> None:
+        self.draws = draws
+
+    @property
+    def good_k(self) -> float:
+        """The Pareto k up to which this many draws are enough."""
+        if count_of(self.draws) < FEWEST_DRAWS:
+            raise ModelError(f"LOO needs a fit with at least {FEWEST_DRAWS} draws.")
+        return float(min(1 - 1 / np.log10(count_of(self.draws)), 0.7))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Plain PSIS and WAIC's parts, by row. ``first`` is the first identical row."""
+        draws, units = self.draws, units_of(self.draws.outcome)
+        first, inverse = distinct_rows([draws.identical_rows(), units], len(units))
+        efficiency = draws.efficiency() if count_of(draws) >= FEWEST_DRAWS else None
+
+        def summarise(where: slice, by_draw: np.ndarray) -> np.ndarray:
+            logp = np.multiply(by_draw.T, units[first[where], None], order="C")
+            greatest = logp.max(axis=1)
+            with np.errstate(all="ignore"):
+                lppd = greatest + np.log(np.exp(logp - greatest[:, None]).mean(axis=1))
+                variance = logp.var(axis=1, ddof=min(1, len(by_draw) - 1))
+            elpd, k = psis.leave_one_out(logp, efficiency) if efficiency else (lppd, lppd * np.nan)
+            return np.column_stack([elpd, k, lppd, variance])
+
+        table = np.vstack(list(draws.map(summarise, ["logp"], first)))[inverse]
+        columns = ["elpd", "pareto_k", "lppd", "variance"]
+        return pd.DataFrame(table, columns=columns).assign(first=first[inverse])
+
+    def waic(self) -> WaicResult:
+        """Each row's log predictive density, less the variance of its log likelihood."""
+        outcome = self.draws.outcome
+        lppd, penalty = self.table["lppd"].to_numpy(), self.table["variance"].to_numpy()
+        if (unreliable := ~(penalty <= LARGEST_PENALTY)).any():
+            warn(
+                "WAIC is unreliable here: the log likelihood's variance is above "
+                f"{LARGEST_PENALTY} in {outcome.table.rows(unreliable)}. Use loo()."
+            )
+        return WaicResult(
+            **totals(lppd - penalty, lppd, counts_of(outcome), count_of(self.draws)),
+            warning=bool(unreliable.any()),
+            good_k=None,
+            outcome=outcome,
+            p_i=by_row(penalty * counts_of(outcome)),
+        )

@@ -1,0 +1,239 @@
+"""What a fit predicts, and for which rows. Each kind of outcome says how to read it as numbers."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pymc_glms.design import by_row
+from pymc_glms.design.design import Design
+from pymc_glms.design.labels import Label
+from pymc_glms.design.rows import Rows
+from pymc_glms.design.table import Table
+from pymc_glms.errors import DataError
+from pymc_glms.families import Support
+
+MOST_COPIES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An outcome that is one number in each row. The subclasses are the other kinds.
+
+    Attributes
+    ----------
+    y, labels
+        The observed values; for categories, their positions among the labels.
+    by_row
+        Any ``trials``, ``weight``, and ``censored`` with its ``low`` and ``high``.
+    frame, predictors, label_columns
+        The fitted rows, the columns that predict them, and those that the model reads as labels.
+    left_out
+        The positions, in the caller's table, of the rows that were not fitted.
+    """
+
+    name: str
+    support: Support
+    y: np.ndarray
+    frame: pd.DataFrame
+    labels: tuple[Label, ...] = ()
+    by_row: dict[str, np.ndarray] = field(default_factory=dict)
+    predictors: tuple[str, ...] = ()
+    label_columns: frozenset[str] = frozenset()
+    trials_name: str = "trials"
+    left_out: tuple[int, ...] = ()
+
+    # The name of the last axis of E[y], where it has one; and whether an outcome has a size.
+    label_dim = ""
+    is_number = True
+
+    @staticmethod
+    def kind_for(support: Support, several: bool) -> type["Outcome"]:
+        """The class for a family's outcome."""
+        if several:
+            return Counts if support.joint else Several
+        return {None: Outcome, "two": Binary, "ordered": Ordered, "unordered": Unordered}[
+            support.labels
+        ]
+
+    @staticmethod
+    def of(
+        design: Design, rows: Rows, frame: pd.DataFrame, left_out: tuple[int, ...] = ()
+    ) -> "Outcome":
+        """The outcome of a bound model."""
+        response, keys = design.response, ("trials", "weight", "censored", "low", "high")
+        return Outcome.kind_for(design.family.support, response.several)(
+            response.name,
+            design.family.support,
+            rows.arrays.get("y", np.zeros(0)),
+            frame,
+            response.labels,
+            {key: rows[key] for key in keys if key in rows.arrays},
+            tuple(design.predictor_columns()),
+            frozenset(design.label_columns),
+            by_row.name_of(response.left, "trials")
+            if "trials" in response.left.by_row
+            else "total",
+            left_out,
+        )
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def table(self) -> Table:
+        """The fitted rows, to read columns from."""
+        return Table(self.frame)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How many times each row counts."""
+        return self.by_row.get("weight", np.ones(len(self)))
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether some outcome was not seen exactly."""
+        return "censored" in self.by_row and bool(self.by_row["censored"].any())
+
+    @property
+    def width(self) -> int:
+        """How many numbers E[y] has in a row."""
+        return len(self.labels) if self.label_dim else 1
+
+    def copies(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's position once for each time that it counts, and the weight of each copy."""
+        rows = np.arange(len(self)) if rows is None else rows
+        counts = np.ceil(self.weights[rows])
+        if counts.sum() > max(MOST_COPIES, len(rows)):
+            raise DataError(
+                f"The weights add up to {counts.sum():,.0f} rows, and a check can simulate at most "
+                f"{MOST_COPIES:,}. Check a fit to a sample of them."
+            )
+        repeats = counts.astype(int)
+        return np.repeat(rows, repeats), np.repeat(self.weights[rows] / counts, repeats)
+
+    def decode(self, outcomes: np.ndarray) -> np.ndarray:
+        """Positions as their labels."""
+        if self.support.labels is None:
+            return outcomes
+        mixed = len({isinstance(label, str) for label in self.labels}) > 1
+        return np.array(self.labels, dtype=object if mixed else None)[outcomes.astype(np.int64)]
+
+    def as_numbers(self, outcomes: np.ndarray) -> np.ndarray:
+        """Outcomes, observed or drawn, as numbers that can be averaged."""
+        return outcomes
+
+    def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of `as_numbers`, from the family's own."""
+        return mean, variance
+
+    def by_label(self, outcomes: np.ndarray) -> np.ndarray:
+        """Outcomes in the shape of E[y]."""
+        return outcomes
+
+    def per_trial(self, values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Successes as shares of the trials, which is NaN for a row with none."""
+        if "trials" not in self.by_row:
+            return values
+        trials = np.where(self.by_row["trials"] > 0, self.by_row["trials"], np.nan)[rows]
+        return values / (trials[:, None] if self.label_dim else trials)
+
+    @property
+    def axis_label(self) -> str:
+        """What `as_numbers` and `per_trial` give, in the data's names."""
+        return f"{self.name} / {self.trials_name}" if "trials" in self.by_row else self.name
+
+    @property
+    def statistics(self) -> list[str]:
+        """The rows of ``check()`` that describe all the outcomes together."""
+        has_zeros = self.support.closed and self.support.lower == 0
+        return ["mean", "sd", *(["zeros"] if has_zeros else []), "max", "dispersion"]
+
+    @property
+    def plots(self) -> list[str]:
+        """The predictive plots that suit it best."""
+        if self.is_censored:
+            return ["ppc_survival"]
+        return ["ppc_density", "ppc_rootogram"] if self.support.discrete else ["ppc_density"]
+
+
+class Binary(Outcome):
+    """0 or 1."""
+
+    @property
+    def axis_label(self) -> str:
+        return f"share with {self.name} = {self.labels[1]}"
+
+    @property
+    def statistics(self) -> list[str]:
+        return ["mean", "dispersion"]
+
+    @property
+    def plots(self) -> list[str]:
+        return ["ppc_bars"]
+
+
+class Unordered(Outcome):
+    """One of several categories."""
+
+    label_dim, is_number = "category", False
+
+    def by_label(self, outcomes: np.ndarray) -> np.ndarray:
+        return 1.0 * (outcomes[..., None] == np.arange(len(self.labels)))
+
+    def as_numbers(self, outcomes: np.ndarray) -> np.ndarray:
+        return self.by_label(outcomes)
+
+    @property
+    def statistics(self) -> list[str]:
+        return ["dispersion", "share"]
+
+    @property
+    def plots(self) -> list[str]:
+        return ["ppc_bars"]
+
+
+class Ordered(Unordered):
+    """A category that counts as its score."""
+
+    is_number = True
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Each category's label, if the labels are rising numbers; or else its rank."""
+        if not any(isinstance(x, str) for x in self.labels) and np.all(np.diff(self.labels) > 0):
+            return np.array(self.labels, dtype=float)
+        return np.arange(1.0, len(self.labels) + 1)
+
+    def as_numbers(self, outcomes: np.ndarray) -> np.ndarray:
+        return self.scores[outcomes.astype(np.int64)]
+
+    def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centred = self.scores - self.scores.mean()
+        expected = mean @ centred
+        return expected + self.scores.mean(), mean @ np.square(centred) - np.square(expected)
+
+    @property
+    def statistics(self) -> list[str]:
+        return ["mean", "sd", "dispersion", "share"]
+
+
+class Several(Outcome):
+    """A count in each of several columns."""
+
+    label_dim, is_number = "response", False
+
+    @property
+    def statistics(self) -> list[str]:
+        return [*super().statistics, "mean by label"]
+
+
+class Counts(Several):
+    """Counts of categories, whose total is given."""
+
+    label_dim = "category"
+
+    @property
+    def statistics(self) -> list[str]:
+        return [name for name in super().statistics if name != "mean"]

@@ -1,0 +1,122 @@
+"""What a fit holds, as frozen records that checks, comparison, plots and files can read."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pymc_glms import seeds
+from pymc_glms.errors import first_few
+from pymc_glms.model.description import Description
+from pymc_glms.posterior.draws import Draws
+from pymc_glms.posterior.outcome import Outcome
+from pymc_glms.posterior.predict import Posterior
+from pymc_glms.sampling.conflicts import strained_priors
+from pymc_glms.sampling.diagnostics import Diagnostics, Samples, diagnose
+from pymc_glms.sampling.settings import Settings
+
+
+@dataclass(frozen=True)
+class Record:
+    """Any model's draws.
+
+    Attributes
+    ----------
+    names, n_summary, n_shown
+        Of the parameters. The summary has the first `n_summary`, and with group effects `n_shown`.
+    """
+
+    draws: Draws
+    samples: Samples
+    names: list[str]
+    n_summary: int
+    n_shown: int
+    seed: int
+
+    @property
+    def outcome(self) -> Outcome:
+        """What it predicts."""
+        return self.draws.outcome
+
+    def seed_or_own(self, seed: seeds.Seed) -> int:
+        """The caller's seed, or else the fit's."""
+        return self.seed if seed is None else seeds.settle(seed)
+
+    def diagnostics(self) -> Diagnostics:
+        """Whether the draws can be trusted."""
+        return diagnose(self.names, self.samples)
+
+    def priors(self) -> pd.DataFrame | None:
+        """The priors in force, where they are known."""
+        return None
+
+    def facts(self) -> dict[str, str]:
+        """What was fitted, to what, and how."""
+        chains, draws = self.samples.values.shape[:2]
+        return {
+            "Model": f"written in PyMC, for {self.outcome.name}",
+            "Data": f"{len(self.outcome):,} rows",
+            "Draws": f"{chains} chains of {draws:,}",
+        }
+
+
+@dataclass(frozen=True)
+class FitRecord(Record):
+    """The draws of one of our own models. `dropped` counts the rows that ``dropna`` took."""
+
+    draws: Posterior
+    description: Description
+    settings: Settings
+    dropped: int
+
+    @classmethod
+    def of(
+        cls,
+        posterior: Posterior,
+        samples: Samples,
+        seed: int,
+        description: Description,
+        settings: Settings,
+        dropped: int,
+    ) -> "FitRecord":
+        """With the names of the posterior's own layout."""
+        layout = posterior.problem.layout
+        sizes = layout.n_summary, layout.n_shown
+        return cls(posterior, samples, layout.names, *sizes, seed, description, settings, dropped)
+
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(
+            self.names, self.samples, strained_priors(self.draws.problem, self.samples.values)
+        )
+
+    def priors(self) -> pd.DataFrame:
+        return self.draws.problem.prior_table()
+
+    def facts(self) -> dict[str, str]:
+        design, outcome, settings = self.draws.problem.design, self.outcome, self.settings
+        data = [f"{len(outcome):,} rows"]
+        if "weight" in outcome.by_row:
+            data[0] += f" that count as {outcome.weights.sum():,.10g}"
+        if outcome.is_censored:
+            data.append(f"{outcome.by_row['censored'].sum():,.0f} censored")
+        data += dict.fromkeys(
+            f"{len(term.cells):,} levels of {term.name}" for term in design.groups
+        )
+        if self.dropped:
+            data.append(f"{self.dropped:,} more dropped for missing values")
+        found = {
+            "Family": f"{self.description.family.name} ({design.link_name} link)",
+            "Formula": "; ".join(self.description.formulas),
+            "Data": ", ".join(data),
+        }
+        if outcome.support.labels == "two" and outcome.labels != (0, 1):
+            found["Outcome"] = f"{outcome.labels[1]!r} is 1, {outcome.labels[0]!r} is 0"
+        elif design.family.has_baseline:
+            found["Outcome"] = f"{first_few(outcome.labels[:1])} is the baseline"
+        if aliases := [x.column.name for p in design.predictors.values() for x in p.aliases]:
+            found["Dropped"] = (
+                f"{first_few(aliases, 10)}, as redundant: the other columns cover every cell that "
+                "has rows"
+            )
+        return found | {
+            "Draws": f"{settings.chains} chains of {settings.draws:,} ({settings.sampler})"
+        }
