@@ -1,40 +1,40 @@
 """A fitted model."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pymc_glms import seeds
-from pymc_glms.checks import residuals, statistics
-from pymc_glms.comparison import kfold, loo, waic
-from pymc_glms.comparison.results import KFoldResult, LooResult, Outcome, WaicResult
+from pymc_glms.comparison import kfold
+from pymc_glms.comparison.results import KFoldResult
+from pymc_glms.effects import averages, coefficients, contrasts
+from pymc_glms.effects.r2 import r2
+from pymc_glms.effects.sensitivity import sensitivity
 from pymc_glms.errors import require_choice
-from pymc_glms.graph.problem import Problem
-from pymc_glms.posterior import display, tables
-from pymc_glms.posterior.predict import Posterior, thin
-from pymc_glms.sampling.diagnostics import Diagnostics, diagnose
-from pymc_glms.sampling.sample import Samples
-from pymc_glms.sampling.settings import Settings
-
-if TYPE_CHECKING:
-    from pymc_glms.glm import GLM
+from pymc_glms.posterior import datatree
+from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.record import FitRecord
+from pymc_glms.posterior.tables import parameter_table
+from pymc_glms.results import Results
+from pymc_glms.storage.files import save_record
 
 
-class Fit:
+class Fit[Model](Results):
     """Posterior draws of a model, from :meth:`GLM.fit` or :func:`load_fit`.
 
     Methods return new objects and never change the fit. ``data=None`` means the fitted rows. Arrays
     have dims ``(chain, draw, obs)``, and a last dim where there are categories or several
     responses. ``draws=`` thins them to that many draws in all. Where new data names an unseen
     group, the array's ``new_groups`` attribute says so.
+
+    ``groups=`` says which group effects to use. ``"fitted"`` is each row's own. ``"typical"`` sets
+    them to zero. ``"population"`` averages over all the groups that there could be, within each
+    draw. The last two need no group column.
 
     Examples
     --------
@@ -44,35 +44,22 @@ class Fit:
     ('chain', 'draw', 'obs')
     """
 
-    def __init__(
-        self,
-        model: GLM,
-        frame: pd.DataFrame,
-        problem: Problem,
-        samples: Samples,
-        settings: Settings,
-        seed: int,
-        dropped: int,
-    ) -> None:
-        self._model, self._frame, self._samples = model, frame, samples
-        self._settings, self._seed, self._dropped = settings, seed, dropped
-        self._posterior = Posterior(problem, samples.values)
-        self._loo = loo.LeaveOneOut(self._posterior, self._outcome)
+    record: FitRecord
+
+    def __init__(self, model: Model, record: FitRecord) -> None:
+        super().__init__(record, record.draws.problem)
+        self._model = model
 
     @property
-    def model(self) -> GLM:
-        """The model, with the fitted rows as its own data."""
+    def model(self) -> Model:
+        """The `GLM`, with the fitted rows as its own data."""
         return self._model
-
-    @property
-    def data(self) -> pd.DataFrame:
-        """The fitted rows, unused columns included."""
-        return self._frame.copy()
 
     @cached_property
     def idata(self) -> xr.DataTree:
         """The draws, for ArviZ's functions and for PyMC's with ``model.build()``."""
-        return tables.to_datatree(self._posterior.problem, self._samples)
+        samples = self.record.samples
+        return datatree.to_datatree(self.record.draws.problem, samples.values, samples.statistics)
 
     def to_arviz(
         self,
@@ -82,7 +69,9 @@ class Fit:
         *,
         draws: int | None = None,
     ) -> xr.DataTree:
-        """Copy `idata`, and add the pointwise groups.
+        """Copy `idata`, and add the groups that ArviZ's functions need.
+
+        ``log_prior`` is always added, and so is ``prior`` unless some prior is flat.
 
         Parameters
         ----------
@@ -100,22 +89,18 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> "log_likelihood" in fit.to_arviz()
         True
         """
-        posterior, groups = self._posterior.thinned(draws), {}
-        if log_likelihood:
-            groups["log_likelihood"] = posterior.array(posterior.problem.rows, "logp")
-        if predictive:
-            settled = self._seed_or_own(seed)
-            groups["posterior_predictive"] = posterior.array(
-                posterior.problem.rows, "random", settled
-            )
-        kept = {name: thin(x, draws) for name, x in self._samples.statistics.items()}
-        samples = replace(self._samples, values=posterior.values, statistics=kept)
-        return tables.to_datatree(posterior.problem, samples, groups)
+        return datatree.to_arviz(
+            self.record, log_likelihood, predictive, self.record.seed_or_own(seed), draws
+        )
 
-    def summary(self, prob: float = 0.95, group_effects: bool = False) -> pd.DataFrame:
+    def summary(
+        self, prob: float = 0.95, group_effects: bool = False, *, exp: bool = False
+    ) -> pd.DataFrame:
         """Summarise each parameter, unrounded.
 
         Parameters
@@ -124,6 +109,8 @@ class Fit:
             The mass of the central interval from ``lower`` to ``upper``.
         group_effects
             Whether to add each group's effects, as ``r_group[level,term]``.
+        exp
+            Give only the coefficients on a log or logit link, as rate ratios or odds ratios.
 
         Returns
         -------
@@ -131,49 +118,49 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.summary().index.tolist()
         ['Intercept', 'roach100', 'treatment', 'senior', 'shape']
         """
-        return tables.summarise(self._names(group_effects), self._samples, prob)
+        record = self.record
+        if exp:
+            return coefficients.ratios(record, prob)
+        return parameter_table(
+            record, range(record.n_shown if group_effects else record.n_summary), prob
+        )
 
-    def draws(self, group_effects: bool = False) -> pd.DataFrame:
-        """List the draws, chain after chain.
+    def group_effects(self, group: str, prob: float = 0.95) -> pd.DataFrame:
+        """Summarise how far each level of a grouping is from the typical one, on the link's scale.
 
         Parameters
         ----------
-        group_effects
-            As for `summary`.
+        group
+            As in the formula, such as ``"school"`` or ``"school:class"``.
+        prob
+            The mass of the central interval from ``lower`` to ``upper``.
 
         Returns
         -------
         pandas.DataFrame
-            A column for each row of `summary`.
+            A row for each level and effect.
 
         Examples
         --------
-        >>> fit.draws().shape
-        (4000, 5)
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("kline.multilevel").fit(seed=1)
+        >>> fit.group_effects("culture").index[0]
+        ('Chuuk', 'Intercept')
         """
-        names = self._names(group_effects)
-        return pd.DataFrame(self._samples.flat[:, : len(names)], columns=names, copy=True)
-
-    def diagnostics(self) -> Diagnostics:
-        """Say whether the draws can be trusted.
-
-        Returns
-        -------
-        Diagnostics
-
-        Examples
-        --------
-        >>> fit.diagnostics().ok
-        True
-        """
-        samples = self._samples
-        return diagnose(self._posterior.problem, samples.values, samples.mixing, samples.attempts)
+        return coefficients.group_effects(self.record, group, prob)
 
     def expected(
-        self, data: Any = None, seed: seeds.Seed = None, *, draws: int | None = None
+        self,
+        data: Any = None,
+        seed: seeds.Seed = None,
+        *,
+        draws: int | None = None,
+        groups: str = "fitted",
     ) -> xr.DataArray:
         """Draw E[y], with exposure, trials and the zero part included.
 
@@ -183,22 +170,32 @@ class Fit:
             See `Fit`.
         seed
             For the effects of unseen groups. The default is the fit's.
+        groups
+            See `Fit`.
 
         Returns
         -------
         xarray.DataArray
-            Each category's probability, for ``cumulative`` and ``categorical``.
+            Each category's probability, where the outcome is a category.
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.expected(fit.data.head(3), draws=100).shape
         (4, 25, 3)
         """
-        posterior = self._posterior.thinned(draws)
-        return posterior.labelled(posterior.rows(data), "mean", self._seed_or_own(seed))
+        posterior = self._posterior(draws, groups)
+        return posterior.labelled(posterior.rows(data), "mean", self.record.seed_or_own(seed))
 
     def parameter(
-        self, name: str, data: Any = None, seed: seeds.Seed = None, *, draws: int | None = None
+        self,
+        name: str,
+        data: Any = None,
+        seed: seeds.Seed = None,
+        *,
+        draws: int | None = None,
+        groups: str = "fitted",
     ) -> xr.DataArray:
         """Draw one parameter of the family for each row, on its natural scale.
 
@@ -208,6 +205,8 @@ class Fit:
             Such as ``"mu"`` or ``"zi"``.
         data, seed, draws
             As for `expected`. The data needs only this parameter's predictors.
+        groups
+            See `Fit`.
 
         Returns
         -------
@@ -215,16 +214,23 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.parameter("shape").shape
         (4, 1000, 262)
         """
-        posterior = self._posterior.thinned(draws)
+        posterior = self._posterior(draws, groups)
         require_choice("parameter", name, (p.name for p in posterior.problem.family.parameters))
-        rows = posterior.rows(data, trials=False, only=name)
-        return posterior.labelled(rows, name, self._seed_or_own(seed), name)
+        rows = posterior.rows(data, "parameter", only=name)
+        return posterior.labelled(rows, f"parameter:{name}", self.record.seed_or_own(seed), name)
 
     def predict(
-        self, data: Any = None, seed: seeds.Seed = None, *, draws: int | None = None
+        self,
+        data: Any = None,
+        seed: seeds.Seed = None,
+        *,
+        draws: int | None = None,
+        groups: str = "fitted",
     ) -> xr.DataArray:
         """Draw new outcomes from the posterior predictive distribution.
 
@@ -234,6 +240,8 @@ class Fit:
             See `Fit`. The data needs no response column.
         seed
             The same seed gives the same outcomes.
+        groups
+            See `Fit`.
 
         Returns
         -------
@@ -242,14 +250,16 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.predict(seed=1).dtype
         dtype('int64')
         """
-        posterior = self._posterior.thinned(draws)
+        posterior = self._posterior(draws, groups)
         return posterior.labelled(posterior.rows(data), "random", seeds.settle(seed))
 
     def log_likelihood(self, data: Any = None, *, draws: int | None = None) -> xr.DataArray:
-        """Compute each row's log likelihood, with all constants.
+        """Compute each row's log likelihood, with all constants, times its weight.
 
         Parameters
         ----------
@@ -263,14 +273,22 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.log_likelihood().shape
         (4, 1000, 262)
         """
-        posterior = self._posterior.thinned(draws)
-        return posterior.labelled(posterior.rows(data, outcome=True), "logp")
+        posterior = self._posterior(draws)
+        return posterior.labelled(posterior.rows(data, "likelihood"), "logp")
 
     def contrast(
-        self, a: Any, b: Any, kind: str = "difference", *, draws: int | None = None
+        self,
+        a: Any,
+        b: Any,
+        kind: str = "difference",
+        *,
+        draws: int | None = None,
+        groups: str = "fitted",
     ) -> xr.DataArray:
         """Compare E[y] at the rows of `a` with that at the rows of `b`.
 
@@ -283,6 +301,8 @@ class Fit:
             ``"difference"``, ``"ratio"`` or, for probabilities, ``"odds_ratio"``.
         draws
             See `Fit`.
+        groups
+            See `Fit`.
 
         Returns
         -------
@@ -290,108 +310,141 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> flat = {"roach100": 0.5, "senior": 0, "exposure2": 1}
         >>> ratio = fit.contrast(flat | {"treatment": 1}, flat | {"treatment": 0}, "ratio")
         >>> round(float(ratio.median()), 1)
         0.5
         """
-        return self._posterior.thinned(draws).contrast(a, b, kind, self._seed)
+        return contrasts.contrast(self._posterior(draws, groups), a, b, kind, self.record.seed)
 
-    def residuals(self, kind: str = "pearson", seed: seeds.Seed = None) -> pd.Series:
-        """Compute a residual for each fitted row.
+    def average_prediction(
+        self,
+        data: Any = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        weights: str | None = None,
+        groups: str = "fitted",
+        prob: float = 0.95,
+        summary: bool = True,
+    ) -> Any:
+        """Average E[y] over the rows: per trial for the binomial families, and by category.
 
         Parameters
         ----------
-        kind
-            ``"raw"`` is y minus the posterior mean of E[y]. ``"pearson"`` divides that by the root
-            of the posterior mean of Var[y]. ``"quantile"`` is y's randomised rank among its
-            predictive draws, as a normal score.
-        seed
-            For ``"quantile"``. The default is the fit's.
+        data, groups
+            See `Fit`.
+        at
+            Columns to set in every row. A list of values gives a result for each.
+        by
+            One or more columns. The average is then taken within each of their levels.
+        weights
+            A column that says how many people each row stands for, as in poststratification. The
+            default is the formula's ``weights``, if it has any.
+        prob, summary
+            The mass of the central interval; and whether to give a table, or else the draws.
 
         Returns
         -------
-        pandas.Series
-            With the data's index.
+        pandas.DataFrame or xarray.DataArray
 
         Examples
         --------
-        >>> len(fit.residuals("quantile", seed=1))
-        262
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("ucbadmit.department_gender").fit(seed=1)
+        >>> table = fit.average_prediction(at={"male": [0, 1]}, weights="applications")
+        >>> table["mean"].round(2).tolist()
+        [0.4, 0.38]
         """
-        values = residuals.residuals(self._posterior, kind, self._seed_or_own(seed))
-        return pd.Series(values, index=self._frame.index, name=f"{kind} residual")
+        averager = averages.Averager(
+            self._posterior(None, groups), data, at, by, weights, self.record.seed
+        )
+        return averages.finish(averages.average_prediction(averager), prob, summary)
 
-    def check(self, seed: seeds.Seed = None) -> pd.DataFrame:
-        """Compare statistics of the outcome with those of replicated datasets.
+    def average_effect(
+        self,
+        x: str,
+        values: Sequence[Any] | None = None,
+        *,
+        kind: str = "difference",
+        data: Any = None,
+        at: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        weights: str | None = None,
+        groups: str = "fitted",
+        prob: float = 0.95,
+        summary: bool = True,
+    ) -> Any:
+        """Say how the average of E[y] would change if one column changed in every row.
+
+        For a factor or a column with two values, each level is compared with the baseline. For a
+        measurement, it is the average slope, through every term and formula that uses the column.
 
         Parameters
         ----------
-        seed
-            The default is the fit's.
+        x
+            The column.
+        values
+            A pair ``(a, b)``, to compare ``b`` with ``a`` instead.
+        kind
+            ``"difference"``, ``"ratio"`` or ``"odds_ratio"``, of the two averages.
+        data, at, by, weights, groups, prob, summary
+            As for `average_prediction`.
+
+        Returns
+        -------
+        pandas.DataFrame or xarray.DataArray
+
+        Examples
+        --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
+        >>> fit.average_effect("treatment", kind="ratio")["median"].round(1).to_dict()
+        {'treatment: 1 / 0': 0.5}
+        """
+        averager = averages.Averager(
+            self._posterior(None, groups), data, at, by, weights, self.record.seed
+        )
+        return averages.finish(averages.average_effect(averager, x, values, kind), prob, summary)
+
+    def r2(self) -> xr.DataArray:
+        """Draw Bayesian R²: the share of the outcome's variance that the predictions account for.
+
+        Returns
+        -------
+        xarray.DataArray
+            With dims ``(chain, draw)``. Ordered categories count as their scores.
+
+        Examples
+        --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("kline.population").fit(seed=1)
+        >>> round(float(fit.r2().median()), 1)
+        0.9
+        """
+        return r2(self.record.draws)
+
+    def sensitivity(self) -> pd.DataFrame:
+        """Say how much each parameter depends on the priors, and how much on the data.
+
+        Each is raised to a power a little above and below 1, and the change in the posterior is
+        measured without refitting. Above 0.05 the change is worth a look.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each statistic that applies: its ``observed`` value, the replicates' ``lower``
-            and ``upper``, the share ``p`` of replicates above the observed value, and ``ok``.
+            For each row of `summary`: ``prior``, ``likelihood`` and a ``diagnosis``.
 
         Examples
         --------
-        >>> fit.check(seed=1).index.tolist()
-        ['mean', 'sd', 'zeros', 'max', 'dispersion']
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
+        >>> fit.sensitivity().loc["treatment", "diagnosis"]
+        'ok'
         """
-        return statistics.check_table(self._posterior, self._seed_or_own(seed))
-
-    def loo(
-        self,
-        repair: bool = True,
-        *,
-        max_repairs: int = 50,
-        seed: seeds.Seed = None,
-        executor: Any = None,
-        progress: bool = True,
-    ) -> LooResult:
-        """Estimate predictive accuracy by leaving out one row at a time.
-
-        Parameters
-        ----------
-        repair
-            Recompute each row whose Pareto k is high, by refits and bridge sampling. False gives
-            plain PSIS, with a warning if any k is high.
-        max_repairs
-            With more distinct rows to repair than this, raise and point to `kfold`.
-        seed
-            For the refits. The default is the fit's.
-        executor, progress
-            As for :func:`fit_many`.
-
-        Returns
-        -------
-        LooResult
-
-        Examples
-        --------
-        >>> round(fit.loo().elpd, -1)
-        -900.0
-        """
-        return self._loo.result(repair, max_repairs, self._seed_or_own(seed), executor, progress)
-
-    def waic(self) -> WaicResult:
-        """Estimate predictive accuracy by WAIC, and warn where that is unreliable.
-
-        Returns
-        -------
-        WaicResult
-            ``.elpd`` is on the log scale, and ``.waic`` on the books' deviance scale.
-
-        Examples
-        --------
-        >>> from pymc_glms.models import basketball
-        >>> round(basketball.binomial.fit(seed=1).waic().waic, -1)
-        420.0
-        """
-        return waic.waic(self._posterior, self._outcome)
+        return sensitivity(self.record.draws)
 
     def kfold(
         self,
@@ -425,13 +478,19 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.kfold(5, seed=1, stratify="treatment").n_folds
         5
         """
-        settled = seeds.settle(seed)
-        split = kfold.assign_folds(self._frame, k, settled, stratify, group, folds)
+        record, settled = self.record, seeds.settle(seed)
+        split = kfold.assign_folds(record.outcome.frame, k, settled, stratify, group, folds)
+        held_out = kfold.held_out_weights(
+            record.outcome.weights, split, group is not None or folds is not None
+        )
+        problem, settings = record.draws.problem, record.settings
         return kfold.kfold(
-            self._posterior, self._outcome, self._settings, split, settled, executor, progress
+            problem, self.pointwise, settings, split, held_out, settled, executor, progress
         )
 
     def save(self, path: str | Path) -> None:
@@ -445,25 +504,11 @@ class Fit:
 
         Examples
         --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.save("roaches.nc")
         """
-        from pymc_glms.posterior.storage import save_fit
+        save_record(self.record, path)
 
-        save_fit(self, path)
-
-    def __repr__(self) -> str:
-        return display.as_text(self)
-
-    def _repr_html_(self) -> str:
-        return display.as_html(self)
-
-    @property
-    def _outcome(self) -> Outcome:
-        return Outcome.of(self._posterior.problem, self._frame)
-
-    def _names(self, group_effects: bool) -> list[str]:
-        layout = self._posterior.problem.layout
-        return layout.names[: None if group_effects else layout.n_summary]
-
-    def _seed_or_own(self, seed: seeds.Seed) -> int:
-        return self._seed if seed is None else seeds.settle(seed)
+    def _posterior(self, draws: int | None, groups: str = "fitted") -> Posterior:
+        return self.record.draws.thinned(draws).for_groups(groups)

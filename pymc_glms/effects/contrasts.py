@@ -1,0 +1,45 @@
+"""E[y] in one situation against E[y] in another."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_glms.errors import DataError, ModelError, require_choice
+from pymc_glms.memory import require_memory
+from pymc_glms.posterior.predict import Posterior
+
+KINDS = ("difference", "ratio", "odds_ratio")
+
+
+def require_kind(posterior: Posterior, kind: str) -> None:
+    """Refuse a kind of comparison that has no meaning for the family."""
+    require_choice("kind of contrast", kind, KINDS)
+    problem = posterior.problem
+    is_share = problem.family.parameters[0].domain == "unit" or problem.family.has_cutpoints
+    counts_successes = problem.family.support.trials and problem.design.response.is_truncated
+    if kind == "odds_ratio" and (not is_share or counts_successes):
+        raise ModelError(f"The mean of {problem.family.name} is no probability. Use kind='ratio'.")
+
+
+def compared(one: np.ndarray, other: np.ndarray, kind: str) -> np.ndarray:
+    """The first against the second."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if kind == "odds_ratio":
+            one, other = one / (1 - one), other / (1 - other)
+        return one - other if kind == "difference" else one / other
+
+
+def contrast(posterior: Posterior, a: Any, b: Any, kind: str, seed: int) -> xr.DataArray:
+    """E[y] at the rows of `a` against that at the rows of `b`, for one trial."""
+    require_kind(posterior, kind)
+    tables = [posterior.rows(posterior.frame if x is None else x, "per trial") for x in (a, b)]
+    sizes = [rows.size for rows in tables]
+    if sizes[0] != sizes[1] and 1 not in sizes:
+        raise DataError(f"A contrast pairs rows, but a has {sizes[0]} and b has {sizes[1]}.")
+    first, second = (posterior.labelled(rows, "mean", seed, kind) for rows in tables)
+    notes = dict.fromkeys(x.attrs["new_groups"] for x in (first, second) if x.attrs)
+    require_memory(2 * max(first.size, second.size), "The contrast", "Ask for fewer with draws=.")
+    longer = first if sizes[0] >= sizes[1] else second
+    result = longer.copy(data=compared(first.to_numpy(), second.to_numpy(), kind))
+    return result.assign_attrs(new_groups=". ".join(notes)) if notes else result

@@ -1,0 +1,48 @@
+"""Power-scaling sensitivity (Kallioinen, Paananen, Bürkner and Vehtari 2024), from ArviZ."""
+
+import numpy as np
+import pandas as pd
+
+from pymc_glms.errors import ModelError
+from pymc_glms.posterior.predict import Posterior
+
+# The authors' limit, above which a change is worth a look.
+NOTICEABLE = 0.05
+FEWEST_DRAWS = 100
+POWERS = (0.99, 1.01)
+
+
+def sensitivity(posterior: Posterior) -> pd.DataFrame:
+    """How far each posterior moves when the prior, or the likelihood, counts for more."""
+    problem, (chains, length) = posterior.problem, posterior.values.shape[:2]
+    if chains * length < FEWEST_DRAWS:
+        raise ModelError(f"sensitivity needs a fit with at least {FEWEST_DRAWS} draws.")
+    rows, inverse = problem.rows.distinct()
+    weights = np.bincount(inverse, problem.rows.weights)
+    sums = posterior.map_rows(rows, lambda where, logp: logp @ weights[where], ["logp"])
+    totals = {
+        "prior": problem.log_prior(posterior.values),
+        "likelihood": sum(sums, np.zeros(1)).reshape(chains, length),
+    }
+    names = problem.layout.names[: problem.layout.n_summary]
+    draws = np.moveaxis(posterior.values[..., : len(names)], -1, 0)
+    table = pd.DataFrame({name: _response(draws, x) for name, x in totals.items()}, index=names)
+    moves = table["prior"] >= NOTICEABLE
+    verdicts = np.where(
+        table["likelihood"] >= NOTICEABLE, "prior and data disagree", "the prior decides"
+    )
+    return table.assign(diagnosis=np.where(moves, verdicts, "ok"))
+
+
+def _response(draws: np.ndarray, log_density: np.ndarray) -> np.ndarray:
+    """How far draws as (parameter, chain, draw) move as a density's power moves about 1."""
+    from arviz_stats.base import array_stats
+
+    if not np.ptp(log_density):  # Flat priors are the same at any power.
+        return np.zeros(len(draws))
+    weights = []
+    for power in POWERS:
+        relative = np.exp(array_stats.power_scale_lw(log_density.ravel(), power))
+        shares = (relative / relative.sum()).reshape(log_density.shape)
+        weights.append(np.broadcast_to(shares, draws.shape))
+    return array_stats.power_scale_sense(draws, *weights, *POWERS)
