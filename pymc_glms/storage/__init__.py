@@ -1,0 +1,1 @@
+"""A fit as one NetCDF file. docs/guides/saved-fits.md describes the format."""

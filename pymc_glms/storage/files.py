@@ -1,0 +1,206 @@
+"""Write a fit's record, and read it back. No code from a file is ever run."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_glms import families
+from pymc_glms._version import __version__
+from pymc_glms.design.design import Design
+from pymc_glms.design.response import Response
+from pymc_glms.errors import DataError, ModelError
+from pymc_glms.families import Family
+from pymc_glms.files import write_atomically
+from pymc_glms.model.description import Description
+from pymc_glms.model.prior_keys import Choices
+from pymc_glms.model.problem import Problem
+from pymc_glms.posterior.datatree import to_datatree
+from pymc_glms.posterior.draws import array_of
+from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.record import FitRecord
+from pymc_glms.sampling.diagnostics import Samples
+from pymc_glms.sampling.mixing import Mixing
+from pymc_glms.sampling.settings import Settings
+from pymc_glms.storage import format_1
+from pymc_glms.storage.columns import decode_column, encode_column
+from pymc_glms.storage.plain_data import decode, decode_prior, encode, encode_prior
+
+FORMAT = 2
+
+
+def save_record(record: FitRecord, path: str | Path) -> None:
+    """Write the draws, the resolved model and the columns that it uses."""
+    problem, model, table = record.draws.problem, record.description, record.outcome.table
+    design, layout, is_built_in = problem.design, problem.layout, families.is_built_in(model.family)
+    if not is_built_in and model.family.name in families.RESERVED:
+        raise ModelError(
+            f"This family of your own is called {model.family.name!r}, so the file would load as "
+            "the built-in one. Give its class another `name`, and register it."
+        )
+    stored = [encode_column(table, name) for name in table.names if name in design.columns]
+    names = np.array(layout.names, dtype=object)
+    description = {
+        "package_version": __version__,
+        "formulas": model.formulas,
+        "family": model.family.name,
+        "family_is_built_in": is_built_in,
+        "link": model.link,
+        "center": model.center,
+        "design": {
+            "family": design.family.name,
+            "left": encode(design.response.left),
+            "labels": encode(design.response.labels),
+            "predictors": encode(design.predictors),
+            "learned": encode(design.learned),
+        },
+        "log_likelihood_sample": _likelihood_sample(record.draws),
+        "priors_given": {key: encode_prior(prior) for key, prior in model.choices.priors.items()},
+        "priors_inherited": sorted(model.choices.inherited),
+        "priors_scopes": {key: sorted(terms) for key, terms in model.choices.scopes.items()},
+        "priors_in_force": {names[at]: encode_prior(prior) for at, prior in layout.priors.items()},
+        "variables": {x.name: names[x.positions.ravel()].tolist() for x in problem.variables},
+        "columns": [entry for entry, _ in stored],
+        "settings": asdict(record.settings),
+        "attempts": record.samples.attempts,
+        "findings": record.samples.findings,
+        "seed": record.seed,
+        "dropped_rows": record.dropped,
+        "left_out": record.draws.left_out,
+    }
+    tree = to_datatree(problem, record.samples.values, record.samples.statistics)
+    tree["model_data"] = xr.Dataset({f"column_{i}": ("row", x) for i, (_, x) in enumerate(stored)})
+    tree.attrs = {"pymc_glms_format": FORMAT, "pymc_glms_description": json.dumps(description)}
+    checksums = {
+        node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.leaves
+    }
+    # Python crashes if a view of xarray's buffer is left in a traceback for the collector to find.
+    with tree.to_netcdf(engine="h5netcdf", encoding=checksums) as view:
+        content = bytes(view)
+    write_atomically(path, content)
+
+
+def load_record(path: str | Path) -> FitRecord:
+    """Read a file of any format up to this one."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with xr.open_datatree(file, engine="h5netcdf", decode_cf=False) as opened:
+                tree = opened.load()
+        except Exception as error:
+            raise DataError(
+                f"{path} is truncated, damaged or not a NetCDF file: {error}"
+            ) from error
+    version = tree.attrs.get("pymc_glms_format")
+    if not isinstance(version, int | np.integer):
+        raise DataError(f"{path} is a NetCDF file, but not a fit saved by pymc_glms.")
+    if version > FORMAT:
+        raise DataError(
+            f"{path} has format {version}, newer than this version of pymc_glms reads "
+            f"(format {FORMAT}). Upgrade the package."
+        )
+    try:
+        return _restore(tree, int(version))
+    except ModelError as error:
+        raise ModelError(f"{path} describes a model that cannot be built: {error}") from error
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, SyntaxError) as error:
+        raise DataError(
+            f"{path} is damaged: its contents do not fit together ({error!r})."
+        ) from error
+
+
+def _restore(tree: xr.DataTree, version: int) -> FitRecord:
+    described = json.loads(tree.attrs["pymc_glms_description"])
+    arrays = (
+        tree["model_data"][f"column_{i}"].to_numpy() for i in range(len(described["columns"]))
+    )
+    frame = pd.DataFrame(
+        {
+            x["name"]: decode_column(x, array)
+            for x, array in zip(described["columns"], arrays, strict=True)
+        }
+    )
+    family = _family(described)
+    if version == 1:
+        design = format_1.recover_design(described, frame, family)
+    else:
+        design = _design(described, family)
+    choices = Choices(
+        {key: decode_prior(prior) for key, prior in described["priors_given"].items()},
+        frozenset(described["priors_inherited"]),
+        {
+            key: frozenset(decode(terms))
+            for key, terms in described.get("priors_scopes", {}).items()
+        },
+    )
+    # The stored priors win, so that a change to the default rule never changes an old fit.
+    in_force = {name: decode_prior(prior) for name, prior in described["priors_in_force"].items()}
+    problem = Problem.assemble(design, design.encode(frame, "likelihood"), choices, in_force)
+    samples = _samples(tree, described, problem)
+    posterior = Posterior(problem, samples.values, frame, tuple(described.get("left_out", ())))
+    expected = described.get("log_likelihood_sample")
+    if (
+        expected
+        and not families.is_built_in(family)
+        and not np.allclose(_likelihood_sample(posterior), expected)
+    ):
+        raise ModelError(
+            f"the family that is registered as {family.name!r} has another density than the one "
+            "that was fitted. Register the original."
+        )
+    model = Description(
+        tuple(described["formulas"]), family, described["link"], described["center"], choices
+    )
+    model, settings = (
+        replace(model, source=frame, resolved=problem),
+        Settings(**described["settings"]),
+    )
+    return FitRecord.of(
+        posterior, samples, described["seed"], model, settings, described["dropped_rows"]
+    )
+
+
+def _family(described: dict[str, Any]) -> Family:
+    name = described["family"]
+    if described.get("family_is_built_in", name in families.RESERVED):
+        return families.built_in(name)
+    if name not in families.names() or families.is_built_in(families.get(name)):
+        raise ModelError(
+            f"it was fitted with a family of your own called {name!r}. A family of your own must "
+            "be registered before the file is loaded."
+        )
+    return families.get(name)
+
+
+def _design(described: dict[str, Any], family: Family) -> Design:
+    stored = described["design"]
+    fitted = family if stored["family"] == family.name else families.built_in(stored["family"])
+    response = Response(decode(stored["left"]), fitted, decode(stored["labels"]))
+    return Design(
+        response, described["link"], decode(stored["predictors"]), decode(stored["learned"])
+    )
+
+
+def _samples(tree: xr.DataTree, described: dict[str, Any], problem: Problem) -> Samples:
+    draws: dict[str, np.ndarray] = {}
+    for variable, names in described["variables"].items():
+        array = tree["posterior"][variable].to_numpy()
+        draws |= dict(
+            zip(names, np.moveaxis(array.reshape(*array.shape[:2], -1), -1, 0), strict=True)
+        )
+    if draws.keys() != set(problem.layout.names):
+        raise ValueError("the stored parameters are not the design's")
+    values = np.stack([draws[name] for name in problem.layout.names], axis=-1)
+    statistics = {str(name): x.to_numpy() for name, x in tree["sample_stats"].data_vars.items()}
+    statistics["diverging"] = statistics["diverging"].astype(bool)
+    mixing, attempts = Mixing.of(values, statistics["diverging"]), tuple(described["attempts"])
+    return Samples(values, statistics, mixing, attempts, tuple(described.get("findings", ())))
+
+
+def _likelihood_sample(posterior: Posterior) -> list[float]:
+    """A few log likelihoods, by which a loader can tell that it has the same family."""
+    rows = np.arange(min(len(posterior.outcome), 8))
+    return array_of(posterior.thinned(1), "logp", rows)[0].tolist()
