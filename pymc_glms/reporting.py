@@ -9,12 +9,14 @@ import jinja2
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from pymc_glms import __version__, plots
-from pymc_glms.comparison.compare import Fits, by_name, compare
+from pymc_glms import plots
+from pymc_glms._version import __version__
+from pymc_glms.comparing import Fits, by_name, compare
+from pymc_glms.comparison.sameness import require_comparable
 from pymc_glms.errors import ModelError
 from pymc_glms.files import write_atomically
-from pymc_glms.fit import Fit
 from pymc_glms.posterior import display
+from pymc_glms.results import Results
 
 _HOW_TO_READ = {
     "ppc_density": "The black curve is the data and each blue one is a dataset simulated from the "
@@ -23,10 +25,12 @@ _HOW_TO_READ = {
     "within the blue interval of the simulated datasets.",
     "ppc_rootogram": "Each bar hangs from the predicted frequency by the observed one. A bar that "
     "ends below zero is a count that the model predicts too seldom; above zero, too often.",
-    "intervals": "Each circle is a posterior median, with thick 50% and thin 95% intervals. "
+    "ppc_survival": "The black curve is the share of the data above each value, allowing for "
+    "censoring, and each blue one is a simulated dataset. It should run among them.",
+    "intervals": "Each stroke is a posterior median, with thick 50% and thin 95% intervals. "
     "Coefficients are on the scale of the link, so their sizes depend on the predictors' units.",
-    "compare": "Further right is better. Judge a gap by the orange error bar, which is the "
-    "standard error of the difference: a gap of less than two of those is not decisive.",
+    "compare": "Further right is better. The bars are one and two standard errors of the "
+    "difference from the best model. Where the thin bar crosses zero, the gap is not decisive.",
 }
 
 
@@ -57,6 +61,8 @@ def report(
 
     Examples
     --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
     >>> pg.report({"negative binomial": fit}, "roaches.html").name
     'roaches.html'
     """
@@ -74,40 +80,44 @@ def report(
     return write_atomically(path, page.encode())
 
 
-def _section(name: str, fit: Fit) -> dict[str, Any]:
-    support = fit._posterior.problem.family.support
-    figures = (
-        ["ppc_bars"] if support.labels else ["ppc_density"] + ["ppc_rootogram"] * support.discrete
-    )
-    checks, priors = fit.check(), fit._posterior.problem.prior_table()
+def _section(name: str, fit: Results) -> dict[str, Any]:
+    record, checks = fit.record, fit.check()
+    priors = record.priors()
+    if priors is not None:
+        priors = priors.assign(
+            prior=[prior.rounded() for prior in priors["prior"]],
+            centered=priors["centered"].map({True: "at the predictors' means", False: ""}),
+        ).rename(columns={"centered": "applies"})
     shown = checks[["observed", "lower", "upper"]].map(
         lambda x: f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.3g}"
     )
+    kinds = [*record.outcome.plots, "intervals"]
     return {
         "name": name,
-        "facts": display.facts(fit),
-        "priors": priors.assign(
-            prior=[prior.rounded() for prior in priors["prior"]],
-            centered=priors["centered"].map({True: "at the predictors' means", False: ""}),
-        ).rename(columns={"centered": "applies"}),
-        "summary": display.rounded_summary(fit).drop(columns="prior"),
+        "facts": record.facts(),
+        "priors": priors,
+        "summary": display.rounded_summary(record).drop(columns="prior", errors="ignore"),
         "diagnostics": fit.diagnostics(),
         "checks": shown.assign(
             p=checks["p"].map("{:.3f}".format),
             result=checks["ok"].map({True: "ok", False: "FAILS"}),
         ),
         "failed": list(checks.index[~checks["ok"]]),
-        "figures": [_embed(kind, getattr(plots, kind)(fit)) for kind in (*figures, "intervals")],
+        "figures": [_embed(kind, getattr(plots, kind)(fit)) for kind in kinds],
     }
 
 
-def _comparison(fits: dict[str, Fit], executor: Any, progress: bool) -> dict[str, Any]:
+def _comparison(fits: dict[str, Results], executor: Any, progress: bool) -> dict[str, Any]:
     try:
-        table = compare(fits, executor=executor, progress=progress)
+        require_comparable({name: fit.record.outcome for name, fit in fits.items()})
+        results = {
+            name: fit.loo(executor=executor, progress=progress) for name, fit in fits.items()
+        }
+        table = compare(results)
     except ModelError as error:
         return {"refusal": str(error)}
     shown = table.map("{:,.1f}".format).assign(weight=table["weight"].map("{:.2f}".format))
-    repairs = {name: fit.loo(progress=False).repairs["repaired"] for name, fit in fits.items()}
+    repairs = {name: result.repairs["repaired"] for name, result in results.items()}
     shown["rows repaired"] = [
         f"{repairs[name].sum()} of {len(repairs[name])}" for name in shown.index
     ]

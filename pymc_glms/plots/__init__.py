@@ -3,12 +3,14 @@
 from pymc_glms.plots._calibration import calibration
 from pymc_glms.plots._comparison import compare, pareto_k
 from pymc_glms.plots._density import density
-from pymc_glms.plots._effects import effects
+from pymc_glms.plots._effects import effects, effects_table
 from pymc_glms.plots._frequencies import ppc_bars, ppc_rootogram
+from pymc_glms.plots._groups import group_effects
 from pymc_glms.plots._parameters import intervals, pairs, trace
 from pymc_glms.plots._ppc_density import ppc_density
 from pymc_glms.plots._ppc_intervals import ppc_intervals
 from pymc_glms.plots._ppc_statistic import ppc_statistic
+from pymc_glms.plots._ppc_survival import ppc_survival
 from pymc_glms.plots._prior_predictive import prior_predictive
 from pymc_glms.plots._residuals import residuals
 
@@ -17,6 +19,8 @@ __all__ = [
     "compare",
     "density",
     "effects",
+    "effects_table",
+    "group_effects",
     "intervals",
     "pairs",
     "pareto_k",
@@ -25,6 +29,7 @@ __all__ = [
     "ppc_intervals",
     "ppc_rootogram",
     "ppc_statistic",
+    "ppc_survival",
     "prior_predictive",
     "residuals",
     "trace",

@@ -26,10 +26,15 @@ def calibration(result: Calibration, *, ax: Axes | None = None) -> Figure:
 
     Examples
     --------
+    >>> import pymc_glms as pg
     >>> result = pg.calibrate(pg.get_model("basketball.binomial"), simulations=20, seed=1)
     >>> len(pg.plots.calibration(result).axes)
     3
     """
+    if not isinstance(result, Calibration):
+        raise ModelError(
+            f"This plot takes what pg.calibrate returns, not a {type(result).__name__}."
+        )
     ranks = result.ranks.dropna()
     if ranks.empty:
         raise ModelError("No simulation was ranked. See the result's .simulations.")
@@ -48,7 +53,7 @@ def calibration(result: Calibration, *, ax: Axes | None = None) -> Figure:
         panel.plot(shares, difference, color=style.MODEL if p >= level else style.ALERT)
         if not ax:
             panel.set_title(
-                style.text(f"{name} (p = {p:.2g})" + " FAILS" * bool(p < level), 34), fontsize=9
+                style.text(f"{name} (p = {p:.2g}){' FAILS' if p < level else ''}", 34), fontsize=9
             )
     style.label_axes(axes, "rank of the truth, as a share", "ECDF minus uniform")
     return figure

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms.errors import DataError
-from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
+from pymc_glms.results import Results
 
 
 def density(
@@ -43,10 +43,12 @@ def density(
 
     Examples
     --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
     >>> pg.plots.density(fit.draws()["treatment"]).axes[0].get_xlabel()
     'treatment'
     """
-    series = _split(draws.draws() if isinstance(draws, Fit) else draws)
+    series = _split(draws.draws() if isinstance(draws, Results) else draws)
     if not 0 < len(series) <= len(style.COLOURS):
         raise DataError(
             f"density shows 1 to {len(style.COLOURS)} quantities, not {len(series)}. Select some."
@@ -74,12 +76,12 @@ def density(
             if line is None
             else f"{np.mean(values < line):.1%} below {line:g}, {np.mean(values > line):.1%} above"
         )
-        key = ": ".join(filter(None, [label * (len(series) > 1), sides])) or label
+        key = ": ".join(filter(None, [label if len(series) > 1 else "", sides])) or label
         entries[key] = ax.plot(along, heights, color=style.colour(number))[0]
     if line is not None:
         ax.axvline(line, color=style.DATA, linewidth=0.9, linestyle="--")
     xlabel = xlabel or name or (next(iter(series)) if len(series) == 1 else "value")
-    ax.set(xlabel=style.text(xlabel), ylabel="density", ylim=(0, None))
+    ax.set(xlabel=style.text(xlabel, 70), ylabel="density", ylim=(0, None))
     style.legend(ax, entries)
     return figure
 
@@ -94,15 +96,22 @@ def _split(draws: Any) -> dict[str, np.ndarray]:
             for inner, values in found.items()
         }
     if not isinstance(draws, xr.DataArray) or "draw" not in draws.dims:
-        return {
-            str(getattr(draws, "name", None) or "value"): np.asarray(draws, dtype=float).ravel()
-        }
+        return {str(getattr(draws, "name", None) or "value"): _as_numbers(draws).ravel()}
     if "obs" in draws.dims and (draws == draws.isel(obs=0, drop=True)).all():
         draws = draws.isel(obs=0, drop=True)
     others = [dim for dim in draws.dims if dim not in ("chain", "draw")]
-    columns = draws.transpose(*others, ...).to_numpy().astype(float)
+    columns = _as_numbers(draws.transpose(*others, ...))
     cells = product(
         *([f"row {x}" if dim == "obs" else str(x) for x in draws[dim].to_numpy()] for dim in others)
     )
     names = [", ".join(cell) or str(draws.name or "value") for cell in cells]
     return dict(zip(names, columns.reshape(len(names), -1), strict=True))
+
+
+def _as_numbers(draws: Any) -> np.ndarray:
+    try:
+        return np.asarray(draws, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            "density needs draws that are numbers. For categories, plot fit.expected()."
+        ) from error

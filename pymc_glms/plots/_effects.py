@@ -8,15 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pymc_glms.comparison.compare import Fits, by_name, mix, model_weights
-from pymc_glms.design.table import Table
-from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.families import Family
-from pymc_glms.fit import Fit
+from pymc_glms.comparing import Fits
+from pymc_glms.errors import ModelError
 from pymc_glms.plots import _style as style
+from pymc_glms.plots import _ticks as ticks
+from pymc_glms.plots._effects_curves import Curves, Request
 from pymc_glms.plots._effects_data import Observations
 from pymc_glms.plots._effects_grid import Grid
-from pymc_glms.plots._outcome import fit_outcome_axis, outcome_label
+from pymc_glms.plots._outcome import fit_outcome_axis
+
+MOST_SERIES = 30
 
 
 def effects(
@@ -27,11 +28,16 @@ def effects(
     *,
     at: Mapping[str, Any] | None = None,
     weights: Any = "stacking",
-    data_by: str | None = None,
     kind: str | None = None,
+    groups: str = "typical",
+    parameter: str | None = None,
+    average: bool = False,
+    prob: float = 0.95,
+    points: bool | None = None,
+    data_by: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Plot E[y] and its 95% interval along a predictor, over the data.
+    """Plot E[y] and its interval along a predictor, over the data.
 
     Parameters
     ----------
@@ -40,16 +46,28 @@ def effects(
     x
         A column, or a list of discrete columns whose combinations are set side by side.
     by, facet
-        Columns that give a colour, and a panel, to each of their values.
+        Columns that give a colour, and a panel, to each of their values. A number with many values
+        is shown at its 10th, 50th and 90th percentiles.
     at
         Values for the other predictors. The rest sit at their mean or commonest level, and the
-        figure says where.
+        figure says where. A list chooses the values of `by` or `facet`, or the range of `x`.
     weights
         For several fits, as for :func:`average`.
-    data_by
-        A column. The observed means of each of its values are joined.
     kind
         For ordered categories, ``"score"`` (the default) or ``"probability"``.
+    groups
+        As for :meth:`Fit.expected`, for each grouping that is not in `x`, `by`, `facet` or `at`.
+    parameter
+        A parameter with a formula, such as ``"zi"`` or ``"sigma"``, to plot in place of E[y].
+    average
+        Average over the fitted rows' other predictors, in place of holding them still.
+    prob
+        The mass of the central interval.
+    points
+        True shows every row, and False none. The default shows rows where there are few, and
+        otherwise their means. Censored outcomes are never shown.
+    data_by
+        A column. The observed means of each of its values are joined.
     ax
         The axes to draw on, if there is one panel.
 
@@ -59,102 +77,141 @@ def effects(
 
     Examples
     --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
     >>> pg.plots.effects(fit, "roach100", by="treatment", at={"senior": 0}).axes[0].get_xlabel()
     'roach100'
     """
-    fits = by_name(fit)
-    shares, first = model_weights(fits, weights), next(iter(fits.values()))
-    problem = first._posterior.problem
-    response, scored = problem.design.response, _shows_scores(problem.family, kind)
-    by_label = first._posterior.label_dim is not None and not scored
-    if by_label and by is not None:
-        raise ModelError(f"The colours show {response.name}. Use facet={by!r} in place of by.")
-    table, xs = _all_columns(fits), [x] if isinstance(x, str) else list(x)
-    designs = [each._posterior.problem.design for each in fits.values()]
-    grid = Grid(table, designs, xs, by, facet, at or {})
-    observations = Observations(problem, table, grid, data_by, by_label)
-    facets, colours = (grid.values[name] if name else [None] for name in (facet, by))
-    series = [f"{by} = {value}" for value in colours] if by else ["expected, with 95% interval"]
-    series = list(map(str, response.labels)) if by_label else series
-
-    drawn = mix(fits, shares, grid.frame, "mean", first._seed, None, trials=False).to_numpy()
-    drawn = drawn @ response.scores if scored else drawn
-    # To (draw, panel, series, x). Colours and labels never both have more than one entry.
-    n_x = len(grid.ticks)
-    drawn = drawn.reshape(-1, len(facets), len(colours), n_x, len(series) // len(colours))
-    drawn = drawn.swapaxes(3, 4).reshape(-1, len(facets), len(series), n_x)
-
-    figure, axes = style.panels(len(facets), ax, height=2.6)
-    entries = {}
+    curves = Curves(fit, Request(x, by, facet, at, weights, kind, groups, parameter, average))
+    grid, outcome, series = curves.grid, curves.outcome, _series(curves, prob)
+    has_points = points is not False and not parameter and not outcome.is_censored
+    observations = Observations(curves, data_by, points) if has_points else None
+    facets = grid.values[grid.facet] if grid.facet is not None else [None]
+    # To (panel, series, x, estimate). Colours and labels never both have more than one entry.
+    table = curves.table(prob)[["mean", "lower", "upper"]].to_numpy()
+    table = table.reshape(len(facets), -1, len(grid.ticks), curves.draws.shape[-1], 3)
+    table = table.swapaxes(2, 3).reshape(len(facets), len(series), -1, 3)
+    room = 0.0 if grid.continuous else ticks.height_for_names(grid.ticks)
+    marks = len(series) * (1 if grid.continuous else len(grid.ticks))
+    size = (6.8 + 2.6 * (len(series) > 4 or marks > 16), max(4 + room, 1.2 + 0.2 * len(series)))
+    figure, axes = style.panels(len(facets), ax, 2.6 + room / 2, size)
+    entries, slot = {}, 0.0 if grid.continuous else min(0.8 / len(series), 0.3)
     for position, panel in enumerate(axes):
         for number, name in enumerate(series):
-            shade, dodge = style.colour(number), 0.08 * (number - (len(series) - 1) / 2)
-            entries[name] = _draw_curve(panel, grid, drawn[:, position, number], shade, dodge)
-            observations.draw(panel, position, number, shade if len(series) > 1 else style.DATA)
-        if facet:
-            panel.set_title(style.text(f"{facet} = {facets[position]}"), fontsize=10)
-    ylabel = f"probability of {response.name}"
-    if response.several or not by_label:
-        ylabel = outcome_label(response)
-        fit_outcome_axis(axes[0], problem)
-    style.label_axes(axes, style.text(" / ".join(xs)), style.text(ylabel, 26 if facet else 44))
-    entries[f"observed, by {data_by}" if data_by else "observed"] = observations.key
-    _annotate(figure, axes, entries, _caption(grid, shares))
+            shade, shift = (
+                style.colour(number, len(series)),
+                slot * (number - (len(series) - 1) / 2),
+            )
+            entries[name] = _draw_curve(panel, grid, table[position, number], shade, shift, marks)
+            if observations:
+                own = shade if len(series) > 1 else style.DATA
+                observations.draw(panel, position, number, own, shift + 0.35 * slot)
+        if grid.facet is not None:
+            style.title_panel(panel, grid.facet, facets[position])
+    if not parameter and not (curves.labels and outcome.support.labels):
+        fit_outcome_axis(
+            axes[0], outcome, single_rows=bool(observations and not observations.as_means)
+        )
+    ylabel = style.text(_axis_label(curves), 26 if len(axes) > 1 else 44)
+    style.label_axes(axes, style.text(" / ".join(grid.xs), 40 if len(axes) > 1 else 70), ylabel)
+    if observations:
+        name = "observed means" if observations.as_means else "observed"
+        entries[name if data_by is None else f"observed, by {data_by}"] = observations.key
+    style.shared_legend(axes, entries)
+    style.caption(axes, _caption(curves, observations, prob if len(series) > 1 else None))
     return figure
 
 
-def _shows_scores(family: Family, kind: str | None) -> bool:
-    if kind is not None:
-        require_choice("kind", kind, ("score", "probability"))
-        if not (family.has_cutpoints if kind == "score" else family.support.categories):
-            raise ModelError(f"kind={kind!r} does not apply to {family.name}. Leave it out.")
-    return family.has_cutpoints and kind != "probability"
+def effects_table(
+    fit: Fits,
+    x: str | Sequence[str],
+    by: str | None = None,
+    facet: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    weights: Any = "stacking",
+    kind: str | None = None,
+    groups: str = "typical",
+    parameter: str | None = None,
+    average: bool = False,
+    prob: float = 0.95,
+) -> pd.DataFrame:
+    """Give the numbers that :func:`effects` draws for the same arguments.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The ``mean``, ``sd``, ``median``, ``lower`` and ``upper``, by the plotted columns' values.
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
+    >>> pg.plots.effects_table(fit, "treatment").index.tolist()
+    [0, 1]
+    """
+    request = Request(x, by, facet, at, weights, kind, groups, parameter, average)
+    return Curves(fit, request).table(prob).dropna(subset="mean")
 
 
-def _all_columns(fits: Mapping[str, Fit]) -> Table:
-    """The fits share their rows, but a loaded one has only the columns that it uses."""
-    frame = pd.concat([fit._frame.reset_index(drop=True) for fit in fits.values()], axis=1)
-    return Table(frame.loc[:, ~frame.columns.duplicated()])
+def _series(curves: Curves, prob: float) -> list[str]:
+    by = curves.grid.by
+    if curves.labels and by is not None:
+        raise ModelError(
+            f"The colours show {curves.outcome.name}. Use facet={by!r} in place of by."
+        )
+    if by is None:
+        return list(map(str, curves.labels)) or [f"expected, with {100 * prob:g}% interval"]
+    values = curves.grid.values[by]
+    if len(values) > MOST_SERIES:
+        raise ModelError(
+            f"{by!r} has {len(values)} values, and the limit for colours is {MOST_SERIES}. Choose "
+            f"some with at={{{by!r}: [...]}}."
+        )
+    return [f"{by} = {value}" for value in values]
 
 
-def _draw_curve(ax: Axes, grid: Grid, drawn: np.ndarray, shade: str, dodge: float) -> Any:
-    along = grid.values[grid.xs[0]]
-    if not grid.continuous:
-        along = [position + dodge for position in range(len(grid.ticks))]
-        ax.set_xticks(range(len(along)), [style.text(tick) for tick in grid.ticks])
-    low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
-    ribbon = ax.fill_between(along, low, high, color=shade, alpha=0.2, linewidth=0)
-    marks = "-" if grid.continuous else "s-"
-    return ribbon, ax.plot(along, drawn.mean(axis=0), marks, color=shade, markersize=5, zorder=3)[0]
+def _draw_curve(
+    ax: Axes, grid: Grid, table: np.ndarray, shade: Any, shift: float, marks: int
+) -> Any:
+    mean, low, high = table.T
+    if grid.continuous:
+        along, alpha = grid.values[grid.xs[0]], 0.22 if marks <= 4 else 0.07
+        ribbon = ax.fill_between(along, low, high, color=shade, alpha=alpha, linewidth=0, zorder=2)
+        return ribbon, ax.plot(along, mean, color=shade, linewidth=1.8, zorder=3)[0]
+    positions = np.arange(len(mean)) + shift
+    ticks.name_columns(ax, grid.ticks)
+    ax.vlines(positions, low, high, color=shade, linewidth=1.6 if marks <= 40 else 1)
+    return ax.plot(positions, mean, "s", color=shade, markersize=4.5 if marks <= 40 else 3)[0]
 
 
-def _caption(grid: Grid, shares: dict[str, float]) -> str:
+def _axis_label(curves: Curves) -> str:
+    if curves.request.parameter:
+        return curves.request.parameter
+    if curves.labels and curves.outcome.support.labels:
+        return f"probability of {curves.outcome.name}"
+    return curves.outcome.axis_label
+
+
+def _caption(curves: Curves, observations: Observations | None, prob: float | None) -> str:
+    request, grid, notes = curves.request, curves.grid, []
+    if prob:
+        notes.append(f"With {100 * prob:g}% intervals.")
+    if request.average:
+        notes.append("Averaged over the fitted rows.")
     held = [
         f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
-        for name, value in grid.held.items()
+        for name, value in (grid.given if request.average else grid.held).items()
     ]
-    notes = [f"Held at {', '.join(held)}."] * bool(held)
-    if len(shares) > 1:
-        notes.append(
-            f"Weights: {', '.join(f'{name} {share:.2f}' for name, share in shares.items())}."
-        )
+    if held:
+        more = f" and {len(held) - 6} more" if len(held) > 6 else ""
+        notes.append(f"Held at {', '.join(held[:6])}{more}.")
+    if skipped := sorted(curves.posterior.skipped):
+        how = "For a typical" if request.groups == "typical" else "Averaged over the population of"
+        notes.append(f"{how} {' and '.join(skipped)}.")
+    if observations and observations.rescaled:
+        notes.append("Observed values are scaled to that exposure.")
+    if len(curves.shares) > 1:
+        shares = (f"{name} {share:.2f}" for name, share in curves.shares.items())
+        notes.append(f"Weights: {', '.join(shares)}.")
     return " ".join(notes)
-
-
-def _annotate(figure: Figure, axes: list[Axes], entries: dict[str, Any], caption: str) -> None:
-    note: dict[str, Any] = {"fontsize": 8.5, "color": "#555555"}
-    if len(axes) > 1:
-        labels = [style.text(label) for label in entries]
-        figure.legend(
-            entries.values(), labels, loc="outside upper left", ncols=4, frameon=False, fontsize=9
-        )
-        if caption:
-            figure.supxlabel(style.text(caption, 45 * min(len(axes), 3)), x=0.01, ha="left", **note)
-        return
-    style.legend(axes[0], entries)
-    if caption:
-        place: dict[str, Any] = {
-            "xycoords": ("axes fraction", axes[0].xaxis.label),
-            "textcoords": "offset points",
-        }
-        axes[0].annotate(style.text(caption, 85), (0, 0), (0, -4), va="top", **place, **note)

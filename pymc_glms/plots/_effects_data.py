@@ -7,65 +7,95 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from pymc_glms.design.table import Table
-from pymc_glms.graph.problem import Problem
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._effects_grid import Grid
-from pymc_glms.plots._outcome import per_trial
+from pymc_glms.plots._effects_curves import Curves
+
+# More single rows than this would bury the curve.
+MOST_POINTS = 500
+BINS = 10
 
 
 class Observations:
-    """One point for each row, or for each row and label, with its panel, series and line."""
+    """One point for each row, or for each row and label, with its panel, series and line.
 
-    def __init__(
-        self, problem: Problem, table: Table, grid: Grid, data_by: str | None, by_label: bool
-    ) -> None:
-        response, rows = problem.design.response, problem.rows
-        if data_by:
-            table.require_complete([data_by], "Every row needs a value to be placed.")
+    Attributes
+    ----------
+    as_means, rescaled
+        Whether it draws means in place of rows; and whether values were moved to the plot's offset.
+    """
 
-        def positions(name: str | None) -> np.ndarray:
-            return table.factor(name).seen().codes if name else np.zeros(rows.size, dtype=int)
-
+    def __init__(self, curves: Curves, data_by: Any, points: bool | None) -> None:
+        grid, outcome = curves.grid, curves.outcome
+        table, lines = grid.table, np.zeros(len(outcome), dtype=int)
+        if data_by is not None:
+            table.require_complete([str(data_by)], "Every row needs a value to be placed.")
+            lines = table.factor(str(data_by)).codes
+        places = [grid.positions(name) for name in (grid.facet, grid.by)]
         if grid.continuous:
-            x = table.numbers(grid.xs[0])
+            x, along = table.numbers(grid.xs[0]), grid.values[grid.xs[0]]
+            shown = (x >= along[0]) & (x <= along[-1])
         else:
-            sizes = [len(grid.values[name]) for name in grid.xs]
-            x = np.ravel_multi_index([positions(name) for name in grid.xs], sizes)
-        y = per_trial(response, rows, rows["y"])
-        if by_label and not response.several:
-            y = 1.0 * (rows["y"][:, None] == np.arange(len(response.labels)))
-        points = pd.DataFrame({"x": x, "panel": positions(grid.facet), "line": positions(data_by)})
-        points["weight"] = rows.arrays.get("trials", 1.0)
-        if by_label:
-            points = pd.concat([points.assign(y=one, series=at) for at, one in enumerate(y.T)])
+            codes, sizes = (
+                np.array([grid.positions(x) for x in grid.xs]),
+                [len(grid.values[x]) for x in grid.xs],
+            )
+            x, shown = np.ravel_multi_index(tuple(codes), sizes, "clip"), codes.min(axis=0) >= 0
+        y = outcome.by_label(outcome.y) if curves.labels else outcome.as_numbers(outcome.y)
+        y, exposure, self.rescaled = _at_plotted_offset(curves, outcome.per_trial(y))
+        weight = outcome.weights * exposure * outcome.by_row.get("trials", 1.0)
+        rows = pd.DataFrame({"x": x, "panel": places[0], "line": lines, "weight": weight})
+        if curves.labels:
+            rows = pd.concat([rows.assign(y=one, series=at)[shown] for at, one in enumerate(y.T)])
         else:
-            points = points.assign(y=y, series=positions(grid.by))
-        self.points, self.continuous, self.joined = points.dropna(), grid.continuous, bool(data_by)
-        # Zeros and ones cannot be read as points, only as shares.
-        indicators = problem.family.support.labels and (
-            by_label or not problem.family.has_cutpoints
+            rows = rows.assign(y=y, series=places[1])[shown]
+        self.rows, self.continuous, self.joined = (
+            rows.dropna(),
+            grid.continuous,
+            data_by is not None,
         )
-        self.as_means = self.joined or indicators or not grid.continuous
+        if points is None:
+            # Zeros and ones cannot be read as points, only as shares.
+            indicators = outcome.support.labels and not curves.scored
+            points = grid.continuous and not indicators and outcome.weights.sum() <= MOST_POINTS
+        self.as_means = self.joined or not points
         self.look: dict[str, Any] = {"marker": "o", "markersize": 4, "markeredgewidth": 0}
         self.look |= {"linewidth": 0.8, "alpha": 0.45} if self.joined else {"linestyle": "none"}
+        if self.as_means and not self.joined:
+            self.look |= {"markerfacecolor": "white", "markeredgewidth": 1.1, "markersize": 4.5}
 
     @property
     def key(self) -> Line2D:
         """The legend's entry."""
         return Line2D([], [], color=style.DATA, **self.look)
 
-    def draw(self, ax: Axes, panel: int, series: int, shade: str) -> None:
-        """Draw one series of one panel."""
-        points = self.points[(self.points["panel"] == panel) & (self.points["series"] == series)]
+    def draw(self, ax: Axes, panel: int, series: int, shade: Any, shift: float) -> None:
+        """Draw one series of one panel, moved sideways by `shift`."""
+        rows = self.rows[(self.rows["panel"] == panel) & (self.rows["series"] == series)]
         if not self.as_means:
-            alpha = float(np.clip(12 / np.sqrt(len(points) + 1), 0.1, 0.8))
-            ax.plot(points["x"], points["y"], color=shade, alpha=alpha, **self.look)
+            alpha = float(np.clip(8 / np.sqrt(len(rows) + 1), 0.08, 0.7))
+            ax.plot(rows["x"] + shift, rows["y"], color=shade, alpha=alpha, zorder=1, **self.look)
             return
-        cells = points["x"].to_numpy()
-        if self.continuous and points["x"].nunique() > 12:
-            cells = pd.qcut(cells, 8, labels=False, duplicates="drop")
-        weighted = points[["x", "y"]].mul(points["weight"], axis=0).assign(weight=points["weight"])
-        sums = weighted.groupby([points["line"].to_numpy(), cells]).sum()
+        cells = rows["x"].to_numpy()
+        if self.continuous and rows["x"].nunique() > 12:
+            cells = pd.qcut(cells, BINS, labels=False, duplicates="drop")
+        weighted = rows[["x", "y"]].mul(rows["weight"], axis=0).assign(weight=rows["weight"])
+        sums = weighted.groupby([rows["line"].to_numpy(), cells]).sum()
         for _, line in sums[["x", "y"]].div(sums["weight"], axis=0).groupby(level=0):
-            ax.plot(line["x"], line["y"], color=shade, zorder=2 if self.joined else 4, **self.look)
+            order = 2 if self.joined else 4
+            ax.plot(line["x"] + shift, line["y"], color=shade, zorder=order, **self.look)
+
+
+def _at_plotted_offset(curves: Curves, y: np.ndarray) -> tuple[np.ndarray, Any, bool]:
+    """Each outcome at the curve's exposure, its relative exposure, and whether any moved."""
+    problem, grid = curves.posterior.problem, curves.grid
+    design, predictor = problem.design, problem.design.predictors["mu"]
+    fixed = grid.given if curves.request.average else grid.held
+    held = {name: fixed[name] for x in predictor.offsets for name in x.columns if name in fixed}
+    if not held or design.link("mu").domain == "unit":
+        return y, 1.0, False
+    skipped = [term.name for term in design.groups]
+    moved = design.encode(grid.table.assign(held), "parameter", only="mu", skipped=skipped)
+    excess = problem.rows[predictor.offset_key] - moved[predictor.offset_key]
+    if design.link("mu").domain == "real" and not design.family.support.amounts:
+        return y - excess, 1.0, True
+    return (y.T / np.exp(excess)).T, np.exp(excess), True

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_glms import weighted
 from pymc_glms.design.design import Design
-from pymc_glms.design.labels import Factor
+from pymc_glms.design.labels import Factor, plain_label
 from pymc_glms.design.table import Table
 from pymc_glms.errors import ModelError, nearest, require_choice
 
-MOST_LEVELS = 30
+MOST_LEVELS = 60
 GRID_POINTS = 60
+# A number with more values than this gives its colours or panels to a few quantiles.
+MOST_VALUES, QUANTILES = 8, (0.1, 0.5, 0.9)
 
 
 class Grid:
@@ -26,7 +29,7 @@ class Grid:
     values
         What each plotted column takes.
     held
-        Where the other predictors are.
+        Where the other predictors are. The frame has only those that ``at`` gave.
     continuous
         Whether x is a line rather than a set of positions.
     """
@@ -35,61 +38,104 @@ class Grid:
         self,
         table: Table,
         designs: Sequence[Design],
-        xs: list[str],
-        by: str | None,
-        facet: str | None,
-        at: Mapping[str, Any],
+        predictors: list[str],
+        roles: tuple[list[str], str | None, str | None],
+        at: Mapping[str, list[Any]],
     ) -> None:
-        self.table, self.xs, self.by, self.facet = table, xs, by, facet
-        self.predictors = list(dict.fromkeys(x for one in designs for x in one.predictor_columns))
-        self.labelled = {name for design in designs for name in _label_columns(design)}
-        plotted = [name for name in (facet, by, *xs) if name]
-        table.require(plotted + self.predictors)
+        self.table, self.predictors, (self.xs, self.by, self.facet) = table, predictors, roles
+        self.labelled = {name for design in designs for name in design.label_columns}
+        self.jumping = {name for design in designs for name in design.jumping_columns}
+        plotted = [name for name in (self.facet, self.by, *self.xs) if name is not None]
         table.require_complete(plotted, "Every row needs a value to be placed.")
         if len(set(plotted)) < len(plotted):
             raise ModelError("A column can have only one of the roles x, by and facet.")
-        free = [name for name in self.predictors if name not in plotted]
         for name in at:
-            require_choice("predictor to hold with at=", name, free)
-
-        self.continuous = len(xs) == 1 and self._is_number(xs[0]) and len(self._levels(xs[0])) > 2
-        self.values = {name: self._values(name) for name in plotted}
+            require_choice("column for at=", name, [*predictors, *plotted])
+        self.continuous = len(self.xs) == 1 and self._is_a_line(self.xs[0])
+        self.values = {name: self._values(name, at.get(name)) for name in plotted}
         self.frame = pd.DataFrame(product(*self.values.values()), columns=plotted, dtype=object)
+        free = [name for name in predictors if name not in plotted and name not in at]
         for name in plotted:
-            if name not in self.predictors:
-                self._follow(name, [other for other in free if other not in at])
-        self.held = {x: at.get(x, self._typical(x)) for x in free if x not in self.frame}
-        self.frame = self.frame.assign(**self.held)
+            if name not in predictors:
+                self._follow(name, free)
+        given = {name: values[0] for name, values in at.items() if name not in plotted}
+        self.held = given | {name: self._typical(name) for name in free if name not in self.frame}
+        self.given, self.frame = given, self.frame.assign(**given)
 
     @property
     def ticks(self) -> list[str]:
         """A name for each position along the axis."""
         return ["/".join(map(str, cell)) for cell in product(*(self.values[x] for x in self.xs))]
 
-    def _levels(self, name: str) -> list[Any]:
-        return list(self.table.factor(name).seen().levels)
+    def positions(self, name: str | None) -> np.ndarray:
+        """Which of a column's plotted values each fitted row is at or, for a number, nearest to."""
+        if name is None:
+            return np.zeros(len(self.table), dtype=int)
+        values = self.values[name]
+        if self.is_number(name) and len(self._levels(name)) > MOST_VALUES:
+            return np.abs(self.table.numbers(name)[:, None] - np.array(values)).argmin(axis=1)
+        return self.table.factor(name).positions_in(list(map(plain_label, values)))
 
-    def _is_number(self, name: str) -> bool:
+    def is_number(self, name: str) -> bool:
+        """Whether the model reads a column as a measurement."""
+        series = self.table.series(name)
+        if name not in self.predictors and isinstance(series.dtype, pd.CategoricalDtype):
+            return False
         return name not in self.labelled and self.table.factor(name).is_numeric
 
-    def _values(self, name: str) -> list[Any]:
-        levels = self._levels(name)
-        if not (self.continuous and name in self.xs):
-            if len(levels) > MOST_LEVELS:
-                raise ModelError(
-                    f"{name!r} has {len(levels):,} values; the limit is {MOST_LEVELS}."
-                )
-            return levels
-        if name in self.predictors:
-            return np.linspace(min(levels), max(levels), GRID_POINTS).tolist()
-        kept = np.linspace(0, len(levels) - 1, GRID_POINTS).round().astype(int)
-        return sorted(levels[position] for position in set(kept))
+    def _levels(self, name: str) -> list[Any]:
+        levels = self.table.factor(name).seen().levels
+        return list(map(bool, levels) if self.table.is_logical(name) else levels)
+
+    def _is_a_line(self, name: str) -> bool:
+        # Between the values of a column that the model compares, as in I(dose == 1), lies nothing.
+        fewest = MOST_LEVELS if name in self.jumping else 2
+        return self.is_number(name) and len(self._levels(name)) > fewest
+
+    def _values(self, name: str, given: list[Any] | None) -> list[Any]:
+        if self.continuous and name in self.xs:
+            return self._along(name, given)
+        levels = given or self._levels(name)
+        if not given and self.is_number(name) and len(levels) > MOST_VALUES and name not in self.xs:
+            return self._quantiles(name)
+        if len(levels) > MOST_LEVELS:
+            raise ModelError(
+                f"{name!r} has {len(levels):,} values, and the limit is {MOST_LEVELS}. Choose some "
+                f"with at={{{name!r}: [...]}}, or for a grouping use pg.plots.group_effects."
+            )
+        return levels
+
+    def _along(self, name: str, given: list[Any] | None) -> list[Any]:
+        if given:
+            ends = Table(pd.DataFrame({name: given})).numbers(name)
+            if not np.ptp(ends) > 0:
+                raise ModelError(f"{name!r} is on the axis, so at= needs a range, as in [0, 3].")
+            return np.linspace(ends.min(), ends.max(), GRID_POINTS).tolist()
+        levels = sorted(self._levels(name))
+        if name in self.predictors and name not in self.jumping:
+            return np.linspace(levels[0], levels[-1], GRID_POINTS).tolist()
+        kept = np.unique(np.linspace(0, len(levels) - 1, GRID_POINTS).round().astype(int))
+        return [levels[position] for position in kept]
+
+    def _quantiles(self, name: str) -> list[Any]:
+        values = self.table.numbers(name)
+        found = np.quantile(values, QUANTILES, weights=self.table.weights, method="inverted_cdf")
+        if len(set(found)) < len(QUANTILES):
+            found = np.quantile(np.unique(values), QUANTILES, method="inverted_cdf")
+        rounded = np.round(found, 1 - int(np.floor(np.log10(np.diff(found).min()))))
+        inside = values.min() <= rounded.min() and rounded.max() <= values.max()
+        is_smooth = name in self.predictors and name not in self.jumping
+        return list(map(plain_label, rounded if is_smooth and inside else found))
 
     def _typical(self, name: str) -> Any:
-        if self._is_number(name):
-            return self.table.numbers(name).mean()
-        factor = self.table.factor(name)
-        return factor.levels[np.bincount(factor.codes).argmax()]
+        weights = self.table.weights
+        if self.is_number(name) and name in self.jumping:
+            return weighted.median(self.table.numbers(name), weights)
+        if self.is_number(name):
+            return float(np.average(self.table.numbers(name), weights=weights))
+        return self._levels(name)[
+            np.bincount(self.table.factor(name).seen().codes, weights).argmax()
+        ]
 
     def _follow(self, name: str, predictors: list[str]) -> None:
         """Move the predictors that a column outside the model determines."""
@@ -98,16 +144,11 @@ class Grid:
         if not any(mappings.values()):
             hint = nearest(name, self.predictors)
             raise ModelError(f"The model does not depend on {name!r}. {hint}")
+        if not set(self.frame[name]) <= set(argument.levels):
+            raise ModelError(f"{name!r} is not in the model, so it can take only its own values.")
         for other, mapping in mappings.items():
             if mapping:
                 self.frame[other] = [mapping[value] for value in self.frame[name]]
-
-
-def _label_columns(design: Design) -> list[str]:
-    factors = [x for p in design.predictors.values() for group in p.groups for x in group.factors]
-    return [
-        name for expression in (*design.learned.levels, *factors) for name in expression.columns
-    ]
 
 
 def _as_function(result: Factor, argument: Factor) -> dict[Any, Any] | None:
@@ -115,7 +156,8 @@ def _as_function(result: Factor, argument: Factor) -> dict[Any, Any] | None:
     pairs = np.unique(np.column_stack([argument.codes, result.codes]), axis=0)
     if len(pairs) > len(argument.levels):
         return None
-    # When no value of the argument repeats, every column is a function of it. Only order tells.
+    # If the argument's values hardly repeat, any column is a function of it by accident. Then a
+    # column counts only if it always rises with the argument, or always falls.
     steps = np.diff(pairs[:, 1])
     if len(pairs) > len(argument.codes) / 2 and not (np.all(steps > 0) or np.all(steps < 0)):
         return None

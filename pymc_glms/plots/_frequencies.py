@@ -9,19 +9,23 @@ from matplotlib.figure import Figure
 
 from pymc_glms import seeds
 from pymc_glms.errors import ModelError
-from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import posterior_of, replicates
+from pymc_glms.plots import _ticks as ticks
+from pymc_glms.plots._outcome import Replicates, levels_of, record_of, replicates, require_exact
+from pymc_glms.plots._ppc_intervals import ppc_intervals
+from pymc_glms.posterior.outcome import Outcome
+from pymc_glms.results import Results
 
-MOST_BINS = 24
+MOST_BINS = 30
 REPLICATES = 400
+BAR = "#CCCCCC"
 
 
-def ppc_rootogram(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Figure:
+def ppc_rootogram(fit: Results, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Figure:
     """Hang each count's observed frequency from its predicted one, on a square-root scale.
 
-    A bar that ends below zero is a count that the model predicts too seldom. Large counts share
-    bins, and the last bin is open, so a long predicted tail cannot stretch the axis.
+    A bar that ends below zero is a count that the model predicts too seldom. Where the counts range
+    widely they share bins of one width, and a note gives the rows that lie beyond the last bin.
 
     Parameters
     ----------
@@ -36,36 +40,48 @@ def ppc_rootogram(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) 
 
     Examples
     --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
     >>> pg.plots.ppc_rootogram(fit).axes[0].get_xticklabels()[0].get_text()
     '0'
     """
-    problem = posterior_of(fit).problem
-    support, name = problem.family.support, problem.design.response.name
-    if support.labels or not support.discrete:
-        other = "ppc_bars" if support.labels else "ppc_density"
-        raise ModelError(f"A rootogram is for counts, which {name} is not. Use pg.plots.{other}.")
-    labels, observed, drawn = _binned_counts(fit, seed)
+    record = record_of(fit)
+    outcome = record.outcome
+    require_exact(outcome)
+    if outcome.support.labels or not outcome.support.discrete:
+        raise ModelError(
+            f"A rootogram is for counts, which {outcome.name} is not. Use "
+            f"pg.plots.{outcome.plots[0]}."
+        )
+    data = replicates(record, REPLICATES, seed)
+    edges = _count_edges(data)
+    observed, drawn = _frequencies(data, edges)
     low, high = np.sqrt(np.quantile(drawn, [0.025, 0.975], axis=0))
-    expected, at = np.sqrt(drawn.mean(axis=0)), np.arange(len(labels))
+    expected, at = np.sqrt(drawn.mean(axis=0)), np.arange(len(observed))
     figure, ax = style.panel(ax)
-    bars = ax.bar(at, -np.sqrt(observed), bottom=expected, color="#CCCCCC")
+    bars = ax.bar(at, -np.sqrt(observed), bottom=expected, color=BAR)
     ribbon = ax.fill_between(at, low, high, color=style.MODEL, alpha=0.2, linewidth=0, zorder=2)
     (line,) = ax.plot(at, expected, "o-", color=style.MODEL, markersize=4)
     ax.axhline(0, color=style.DATA, linewidth=0.8)
     ax.use_sticky_edges = False
-    _name_bins(ax, labels, name)
-    ax.set_ylabel("square root of the frequency")
+    ticks.name_columns(ax, _bin_names(edges), may_skip=True)
+    ax.set(xlabel=style.text(outcome.name, 70), ylabel="square root of the frequency")
     style.legend(ax, {"observed, hanging": bars, "predicted, with 95% interval": (ribbon, line)})
+    style.caption([ax], _beyond(data, edges))
     return figure
 
 
-def ppc_bars(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Figure:
+def ppc_bars(
+    fit: Results, by: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
+) -> Figure:
     """Plot how often each category or count occurs, against the replicates' intervals.
 
     Parameters
     ----------
     fit
         A fit of categories or counts. With several count columns, each bar is a column's total.
+    by
+        A column. Each of its levels gets a panel of shares or, for a binary outcome, one interval.
     seed, ax
         The seed for the replicates, and the axes to draw on.
 
@@ -75,59 +91,97 @@ def ppc_bars(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Fi
 
     Examples
     --------
+    >>> import pymc_glms as pg
     >>> pg.plots.ppc_bars(pg.get_model("m10.16").fit(seed=1)).axes[0].get_xlabel()
     'career'
     """
-    problem = posterior_of(fit).problem
-    response, outcomes = problem.design.response, problem.rows["y"]
-    if not problem.family.support.discrete:
+    record = record_of(fit)
+    outcome = record.outcome
+    require_exact(outcome)
+    if not outcome.support.discrete:
         raise ModelError(
-            f"{response.name} is continuous, so it has no bars. Use pg.plots.ppc_density."
+            f"{outcome.name} is continuous, so it has no bars. Use pg.plots.ppc_density."
         )
-    labels = list(map(str, response.labels))
-    if response.several:
-        observed, drawn = outcomes.sum(axis=0), replicates(fit, REPLICATES, seed).sum(axis=1)
-    elif labels:
-        observed, drawn = _frequencies(fit, np.arange(len(labels)), seed)
-    else:
-        labels, observed, drawn = _binned_counts(fit, seed)
-    figure, ax = style.panel(ax)
-    bars = ax.bar(range(len(labels)), observed, color="#CCCCCC")
-    marks = style.draw_intervals(ax, range(len(labels)), drawn)
-    _name_bins(ax, labels, response.name)
-    ax.set_ylabel("total" if response.several else "rows")
-    style.legend(ax, {"observed": bars, "predicted, with 50% and 95% intervals": marks})
+    if by is not None and outcome.support.labels == "two":
+        return ppc_intervals(fit, by, seed=seed, ax=ax)
+    levels, data = levels_of(outcome, by), replicates(record, REPLICATES, seed)
+    if len(levels) > style.MOST_PANELS:
+        raise ModelError(
+            f"{by!r} has {len(levels)} levels, and the limit is {style.MOST_PANELS} panels. "
+            "Use pg.plots.ppc_statistic or check() with by=."
+        )
+    edges = np.arange(len(outcome.labels) + 1) if outcome.labels else _count_edges(data)
+    names = outcome.labels or _bin_names(edges)
+    room = ticks.height_for_names(names) if outcome.labels else 0.0
+    figure, axes = style.panels(len(levels), ax, 2.2 + room / 2, (6.4, 3.8 + room))
+    for panel, (level, rows) in zip(axes, levels.items(), strict=True):
+        observed, drawn = _heights(outcome, data.among(rows), edges, per_row=by is not None)
+        bars = panel.bar(range(len(names)), observed, color=BAR)
+        marks = style.draw_intervals(panel, range(len(names)), drawn)
+        ticks.name_columns(panel, names, may_skip=not outcome.labels)
+        if by is not None:
+            style.title_panel(panel, by, level)
+    words = ("total", "mean") if outcome.y.ndim == 2 else ("rows", "share of rows")
+    style.label_axes(axes, style.text(outcome.name, 34 if by else 70), words[by is not None])
+    style.shared_legend(axes, {"observed": bars, "predicted, with 50% and 95% intervals": marks})
+    style.caption(axes, "" if outcome.labels else _beyond(data, edges))
     return figure
 
 
-def _binned_counts(fit: Fit, seed: seeds.Seed) -> tuple[list[str], np.ndarray, np.ndarray]:
-    outcomes = fit._posterior.problem.rows["y"]
-    smallest, largest = int(outcomes.min()), int(outcomes.max())
-    if largest < MOST_BINS:
-        starts = np.arange(largest + 2)
-    elif smallest > largest / 8:
-        step = -(-(largest - smallest + 1) // 12)
-        starts = np.append(0, np.arange(smallest, largest + step + 1, step))
+def _heights(
+    outcome: Outcome, data: Replicates, edges: np.ndarray, *, per_row: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    if outcome.y.ndim == 2:
+        observed, drawn = data.weights @ data.observed, data.weights @ data.drawn
     else:
-        starts = np.append(0, np.unique(np.geomspace(1, largest + 1, 16).round().astype(int)))
-    labels = [f"{a}" if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)] + [
-        f"{starts[-1]}+"
-    ]
-    return labels, *_frequencies(fit, starts, seed)
+        observed, drawn = _frequencies(data, edges)
+    total = data.weights.sum() if per_row else 1.0
+    return observed / total, drawn / total
 
 
-def _frequencies(fit: Fit, starts: np.ndarray, seed: seeds.Seed) -> tuple[np.ndarray, np.ndarray]:
+def _count_edges(data: Replicates) -> np.ndarray:
+    """Bins of one width, since a wider bin holds more and would look like another mode.
+
+    They span the bulk of the data. Zero has a bin of its own if it alone outweighs the next one.
+    """
+    y = data.observed.ravel()
+    least, greatest = min(y.min(), np.quantile(data.drawn, 0.001)), y.max()
+    lower, upper = np.quantile(y, [0.05, 0.95])
+    if greatest - least >= MOST_BINS:
+        least, greatest = (
+            max(least, 1.5 * lower - upper / 2),
+            min(greatest, 1.25 * upper - lower / 4),
+        )
+        greatest = max(greatest, least + 10)
+    least, greatest = int(least), int(greatest)
+    width = -(-(greatest - least + 1) // MOST_BINS)
+    if least == 0 and width > 1 and np.sum(y == 0) >= np.sum((y > 0) & (y <= width)):
+        return np.append(0, np.arange(1, greatest + width + 1, width))
+    return np.arange(least // width * width, greatest + width + 1, width)
+
+
+def _bin_names(edges: np.ndarray) -> list[str]:
+    return [f"{a}" if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(edges)]
+
+
+def _frequencies(data: Replicates, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows in each bin: of the data, and of each replicate."""
-    datasets = (fit._posterior.problem.rows["y"], *replicates(fit, REPLICATES, seed))
-    bins = (np.searchsorted(starts, values.ravel(), side="right") - 1 for values in datasets)
-    counts = np.array([np.bincount(found, minlength=len(starts)) for found in bins])
+    weights, datasets = data.cell_weights, (data.observed, *data.drawn)
+    counts = np.array([np.histogram(y.ravel(), edges - 0.5, weights=weights)[0] for y in datasets])
     return counts[0], counts[1:]
 
 
-def _name_bins(ax: Axes, labels: list[str], name: str) -> None:
-    crowded = len(labels) * max(map(len, labels)) > 75
-    slant: dict[str, Any] = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    )
-    ax.set_xticks(range(len(labels)), [style.text(label) for label in labels], **slant)
-    ax.set_xlabel(style.text(name))
+def _beyond(data: Replicates, edges: np.ndarray) -> str:
+    notes = []
+    sides = {
+        f"below {edges[0]}": [-np.inf, edges[0]],
+        f"above {edges[-1] - 1}": [edges[-1], np.inf],
+    }
+    for side, ends in sides.items():
+        (observed,), drawn = _frequencies(data, np.array(ends))
+        low, high = np.quantile(drawn, [0.025, 0.975])
+        if observed or high:
+            notes.append(
+                f"Rows {side}: {observed:,.0f} observed, and {low:,.0f} to {high:,.0f} predicted."
+            )
+    return " ".join(notes)

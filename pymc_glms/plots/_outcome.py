@@ -1,71 +1,92 @@
 """What the predictive plots share: replicates, and the scale to show an outcome on."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from pymc_glms import seeds
 from pymc_glms._lazy import stats
-from pymc_glms.checks.scores import as_scores
-from pymc_glms.design.response import Response
-from pymc_glms.design.rows import Rows
-from pymc_glms.errors import ModelError
-from pymc_glms.fit import Fit
-from pymc_glms.graph.problem import Problem
-from pymc_glms.plots._style import text
-from pymc_glms.posterior.predict import Posterior
+from pymc_glms.checks.statistics import rows_by_level
+from pymc_glms.errors import ModelError, require_count
+from pymc_glms.plots import _style as style
+from pymc_glms.plots._ticks import plain_log_ticks
+from pymc_glms.posterior.draws import array_of, at_most
+from pymc_glms.posterior.outcome import Ordered, Outcome
+from pymc_glms.posterior.record import Record
+from pymc_glms.results import Results
 
 MOST_CELLS = 20_000_000
 
 
-def posterior_of(fit: Fit, draws: int | None = None) -> Posterior:
-    """A fit's draws, or at most this many."""
-    if not isinstance(fit, Fit):
-        raise ModelError(f"This plot takes one fit, not a {type(fit).__name__}.")
-    posterior = fit._posterior
-    return posterior.thinned(draws and min(draws, len(posterior.flat)))
+class Replicates(NamedTuple):
+    """The data and datasets like it, with an entry for each copy of a weighted row."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    observed: np.ndarray
+    drawn: np.ndarray
+
+    def among(self, rows: np.ndarray) -> "Replicates":
+        """The copies of some rows."""
+        kept = np.isin(self.rows, rows)
+        return Replicates(
+            self.rows[kept], self.weights[kept], self.observed[kept], self.drawn[:, kept]
+        )
+
+    @property
+    def cell_weights(self) -> np.ndarray:
+        """A weight for each number of one dataset, where a row may have several."""
+        return np.repeat(self.weights, self.observed[0].size)
 
 
-def replicates(fit: Fit, draws: int, seed: seeds.Seed) -> np.ndarray:
-    """Replicated outcomes, as (draw, row, ...): fewer of them for a very large table."""
-    affordable = max(20, MOST_CELLS // posterior_of(fit).problem.rows.size)
-    posterior = posterior_of(fit, min(draws, affordable))
-    return posterior.array(posterior.problem.rows, "random", fit._seed_or_own(seed))
+def record_of(fit: Any) -> Record:
+    """What a fit holds."""
+    if not isinstance(fit, Results):
+        raise ModelError(
+            "This plot takes one fit, from model.fit() or pg.from_pymc, not a "
+            f"{type(fit).__name__}."
+        )
+    return fit.record
 
 
-def is_skewed(problem: Problem) -> bool:
+def replicates(record: Record, count: int, seed: seeds.Seed) -> Replicates:
+    """This many replicated datasets, or fewer of a very large table."""
+    require_count("draws", count)
+    rows, weights = record.outcome.copies()
+    draws = at_most(record.draws, min(count, max(20, MOST_CELLS // len(rows))))
+    drawn = array_of(draws, "random", rows, record.seed_or_own(seed))
+    return Replicates(rows, weights, record.outcome.y[rows], drawn)
+
+
+def levels_of(outcome: Outcome, by: Any) -> dict[Any, np.ndarray]:
+    """The rows for each level of `by`, or all the rows."""
+    return {None: np.arange(len(outcome))} if by is None else rows_by_level(outcome, by)
+
+
+def require_exact(outcome: Outcome) -> None:
+    """Refuse to show censored values as if they had been measured."""
+    if outcome.is_censored:
+        raise ModelError(
+            f"Some values of {outcome.name} are censored, and this plot would show them as exact. "
+            "Use pg.plots.ppc_survival."
+        )
+
+
+def is_skewed(outcome: Outcome) -> bool:
     """Whether the outcome is better seen as ``log10(y + 1)``."""
-    support, outcomes = problem.family.support, problem.rows["y"].ravel()
-    return bool(
-        support.amounts
-        and outcomes.max() > 20
-        and np.ptp(outcomes) > 0
-        and stats.skew(outcomes) > 1.5
-    )
+    y = outcome.y.ravel()
+    return bool(outcome.support.amounts and y.max() > 20 and np.ptp(y) > 0 and stats.skew(y) > 1.5)
 
 
-def fit_outcome_axis(ax: Axes, problem: Problem) -> None:
-    """Make the y axis logarithmic for a skewed outcome, and name ordered categories on it."""
-    response = problem.design.response
-    if is_skewed(problem):
+def fit_outcome_axis(ax: Axes, outcome: Outcome, *, single_rows: bool) -> None:
+    """Name ordered categories on the y axis, or make it logarithmic for skewed `single_rows`."""
+    if isinstance(outcome, Ordered):
+        every = -(-len(outcome.labels) // 12)
+        ax.set_yticks(
+            outcome.scores[::every], [style.short(x, 24) for x in outcome.labels[::every]]
+        )
+    elif single_rows and is_skewed(outcome):
         ax.set_yscale("symlog", linthresh=1, linscale=0.4)
         ax.set_ylim(bottom=max(ax.get_ylim()[0], -0.2))
-    elif problem.family.has_cutpoints:
-        ax.set_yticks(response.scores, [text(label) for label in response.labels])
-
-
-def per_trial(response: Response, rows: Rows, outcomes: np.ndarray) -> np.ndarray:
-    """Outcomes as numbers: scores for ordered categories, and proportions of any trials."""
-    if not response.family.support.trials:
-        return as_scores(response, outcomes)
-    trials = np.where(rows["trials"] > 0, rows["trials"], np.nan)
-    return outcomes / (trials[:, None] if response.several else trials)
-
-
-def outcome_label(response: Response) -> str:
-    """What `per_trial` gives, in the data's names."""
-    if response.family.support.trials:
-        trials = response.left.trials
-        return f"{response.name} / {getattr(trials, 'text', trials or 'total')}"
-    if response.family.support.labels == "two":
-        return f"share with {response.name} = {response.labels[1]}"
-    return response.name
+        plain_log_ticks(ax.yaxis)

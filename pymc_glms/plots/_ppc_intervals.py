@@ -1,34 +1,48 @@
-"""Each row's predictive interval, against its observed value."""
+"""Predictive intervals against observed values: for each row, or for means of rows."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms import seeds
-from pymc_glms.design.table import Table
+from pymc_glms.checks.residuals import fitted_moments
 from pymc_glms.errors import ModelError
-from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import fit_outcome_axis, outcome_label, per_trial, posterior_of
+from pymc_glms.plots import _ticks as ticks
+from pymc_glms.plots._outcome import (
+    fit_outcome_axis,
+    levels_of,
+    record_of,
+    replicates,
+    require_exact,
+)
+from pymc_glms.posterior.draws import array_of, at_most
+from pymc_glms.posterior.record import Record
+from pymc_glms.results import Results
 
 MOST_ROWS = 300
 MOST_LABELLED = 30
+BINS = 20
 
 
 def ppc_intervals(
-    fit: Fit, by: str | None = None, *, seed: seeds.Seed = None, ax: Axes | None = None
+    fit: Results, by: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
 ) -> Figure:
     """Plot each row's 50% and 95% predictive intervals, with its observed value.
 
     The binomial families are shown as proportions. Past 30 rows they are sorted by their
-    prediction, and past 300 an evenly spaced 300 are shown.
+    prediction, and past 300 an evenly spaced 300 are shown. One row of a binary or ordered outcome
+    says little, so those are shown as the means of rows with similar predictions.
 
     Parameters
     ----------
     fit
         The fit.
     by
-        A column. The rows of each of its values stand together, joined and labelled.
+        A column. Up to 30 rows stand together by its values. With more, each value gets the mean of
+        its rows.
     seed, ax
         The seed for the replicates, and the axes to draw on.
 
@@ -38,70 +52,109 @@ def ppc_intervals(
 
     Examples
     --------
+    >>> import pymc_glms as pg
     >>> admissions = pg.get_model("m10.6").fit(seed=1)
     >>> pg.plots.ppc_intervals(admissions, by="dept").axes[0].get_ylabel()
     'admit / applications'
     """
-    posterior = posterior_of(fit, 2000)
-    problem, table = posterior.problem, Table(fit._frame)
-    response = problem.design.response
-    if problem.family.support.labels in ("two", "unordered"):
+    record = record_of(fit)
+    outcome = record.outcome
+    require_exact(outcome)
+    if outcome.support.labels == "unordered":
         raise ModelError(
-            f"{response.name} is a category, and has no interval. Use pg.plots.ppc_bars."
+            f"{outcome.name} is a category, and has no interval. Use pg.plots.ppc_bars."
         )
-    usable = np.flatnonzero(problem.rows.arrays.get("trials", np.ones(len(table))))
-    shown = usable[np.unique(np.linspace(0, len(usable) - 1, MOST_ROWS).round().astype(int))]
-    rows = problem.rows.take(shown)
-    drawn = np.atleast_3d(
-        per_trial(response, rows, posterior.array(rows, "random", fit._seed_or_own(seed)))
+    levels = levels_of(outcome, by)
+    as_means = bool(outcome.support.labels) or (by is not None and len(outcome) > MOST_LABELLED)
+    room = (
+        ticks.height_for_names(list(levels)) if as_means and len(levels) <= MOST_LABELLED else 0.0
     )
-    observed = per_trial(response, rows, rows["y"]).reshape(rows.size, -1)
-    few = rows.size <= MOST_LABELLED
-    codes = np.zeros(rows.size, dtype=int)
-    levels: tuple[object, ...] = ()
-    if by is not None:
-        table.require_complete([by], "Every row needs a value to be placed.")
-        codes, levels = table.factor(by).codes[shown], table.factor(by).levels
-    order = np.lexsort([np.arange(rows.size) if few else drawn[..., 0].mean(axis=0), codes])
-
-    figure, ax = style.panel(ax, (7.5, 3.9))
-    entries, n_series = {}, observed.shape[1]
-    for series in range(n_series):
-        at = np.argsort(order) + 0.6 * (series - (n_series - 1) / 2) / n_series
-        shade = style.colour(series) if response.several else style.DATA
-        marks = style.draw_intervals(ax, at, drawn[..., series], style.colour(series))
-        (data,) = ax.plot(at, observed[:, series], "D", color=shade, markersize=5 if few else 1.8)
-        entries[f"observed {response.labels[series]}" if response.several else "observed"] = data
-        for code in set(codes.tolist() if levels else []):
-            members = order[codes[order] == code]
-            ax.plot(
-                at[members], observed[members, series], color=shade, linewidth=1 if few else 0.4
-            )
-            if not series:
-                top = at[members].mean(), observed[members].max()
-                ax.annotate(
-                    style.text(levels[code]), top, (0, 7), textcoords="offset points", ha="center"
-                )
-    telling = [name for name in problem.design.predictor_columns if name != by]
-    if few and len(telling) == 1:
-        values = table.series(telling[0]).iloc[shown[order]]
-        ax.set_xticks(
-            range(rows.size),
-            [style.text(f"{x:.3g}" if isinstance(x, float) else x) for x in values],
-        )
-        xlabel = telling[0]
-    elif few:
-        ax.set_xticks(range(rows.size), [style.text(x) for x in fit._frame.index[shown[order]]])
-        xlabel = "row"
+    figure, ax = style.panel(ax, (7.5, 3.9 + room))
+    if as_means:
+        _draw_means(ax, record, by, levels, seed)
     else:
-        ax.set_xticks([])
-        xlabel = f"{rows.size:,} of " * (rows.size < len(table))
-        xlabel += f"{len(table):,} rows, sorted by prediction"
+        _draw_rows(ax, record, by, levels, seed)
     ax.margins(y=0.09)
-    fit_outcome_axis(ax, problem)
-    ax.set(
-        xlabel=style.text(xlabel + f", within {by}" * bool(by)),
-        ylabel=style.text(outcome_label(response)),
-    )
-    style.legend(ax, entries | {"predicted, 50% and 95%": marks})
+    label = outcome.axis_label
+    if as_means and not label.startswith("share"):
+        label = f"mean {'score of ' if outcome.support.labels else ''}{label}"
+    else:
+        fit_outcome_axis(ax, outcome, single_rows=True)
+    ax.set_ylabel(style.text(label, 44))
     return figure
+
+
+def _draw_means(
+    ax: Axes, record: Record, by: Any, levels: dict[Any, np.ndarray], seed: Any
+) -> None:
+    outcome, data = record.outcome, replicates(record, 1000, seed)
+    if by is None:
+        # Rows with one prediction share a bin, so that the order of the table cannot matter.
+        fitted = fitted_moments(record.draws)[0]
+        count = int(np.clip(len(fitted) // 10, 2, BINS))
+        bins = np.searchsorted(
+            np.quantile(fitted, np.arange(1, count) / count, method="lower"), fitted
+        )
+        levels = {at: np.flatnonzero(bins == at) for at in np.unique(bins)}
+    means = []
+    for rows in levels.values():
+        some = data.among(rows)
+        total = some.weights @ outcome.by_row.get("trials", np.ones(len(outcome)))[some.rows]
+        values = np.atleast_3d(outcome.as_numbers(np.vstack([some.observed[None], some.drawn])))
+        means.append(some.weights @ values / (total or np.nan))
+    values, few = np.stack(means, axis=1), by is not None and len(levels) <= MOST_LABELLED
+    order = np.arange(len(levels)) if few else np.argsort(values[1:, :, 0].mean(axis=0))
+    _draw(ax, record, values[0, order], values[1:, order])
+    if few:
+        ticks.name_columns(ax, list(levels))
+        ax.set_xlabel(style.text(by, 70))
+        return
+    what = "bins of rows" if by is None else f"levels of {by}"
+    ax.set(xticks=[], xlabel=style.text(f"{len(levels):,} {what}, sorted by prediction", 70))
+
+
+def _draw_rows(ax: Axes, record: Record, by: Any, levels: dict[Any, np.ndarray], seed: Any) -> None:
+    outcome = record.outcome
+    usable = np.flatnonzero(outcome.by_row.get("trials", np.ones(len(outcome))))
+    shown = usable[np.unique(np.linspace(0, len(usable) - 1, MOST_ROWS).round().astype(int))]
+    if by is not None:
+        shown = np.concatenate([np.intersect1d(rows, shown) for rows in levels.values()])
+    drawn = array_of(at_most(record.draws, 2000), "random", shown, record.seed_or_own(seed))
+    drawn = np.atleast_3d(outcome.per_trial(drawn, shown))
+    observed = outcome.per_trial(outcome.y[shown], shown).reshape(len(shown), -1)
+    if len(shown) > MOST_LABELLED:
+        order = np.argsort(drawn[..., 0].mean(axis=0))
+        _draw(ax, record, observed[order], drawn[:, order])
+        some = f"{len(shown):,} of " if len(shown) < len(outcome) else ""
+        ax.set(xticks=[], xlabel=f"{some}{len(outcome):,} rows, sorted by prediction")
+        return
+    _draw(ax, record, observed, drawn)
+    telling = [name for name in outcome.predictors if name != str(by)]
+    names, xlabel = list(outcome.frame.index[shown]), "row"
+    if len(telling) == 1:
+        names, xlabel = list(outcome.table.series(telling[0]).iloc[shown]), telling[0]
+    ticks.name_columns(ax, [f"{x:.3g}" if isinstance(x, float) else x for x in names])
+    ax.set_xlabel(style.text(xlabel if by is None else f"{xlabel}, within {by}", 70))
+    for number, (level, rows) in enumerate(levels.items() if by is not None else ()):
+        at = np.flatnonzero(np.isin(shown, rows))
+        if at.size:
+            ax.axvspan(
+                at[0] - 0.5, at[-1] + 0.5, color="#F2F2F2" if number % 2 else "none", zorder=0
+            )
+            name = style.short(level, max(3, int(80 * at.size / len(shown))))
+            ax.text(
+                at.mean(), 0.99, name, ha="center", va="top", transform=ax.get_xaxis_transform()
+            )
+
+
+def _draw(ax: Axes, record: Record, observed: np.ndarray, drawn: np.ndarray) -> None:
+    """Observed values as (position, series), and their draws."""
+    (count, n_series), entries = observed.shape, {}
+    for series in range(n_series):
+        at = np.arange(count) + 0.6 * (series - (n_series - 1) / 2) / n_series
+        shade = style.colour(series, n_series)
+        marks = style.draw_intervals(ax, at, drawn[..., series], shade)
+        size, own = 4.5 if count <= MOST_LABELLED else 1.8, shade if n_series > 1 else style.DATA
+        name = f"observed {record.outcome.labels[series]}" if n_series > 1 else "observed"
+        (entries[name],) = ax.plot(at, observed[:, series], "D", color=own, markersize=size)
+    style.legend(ax, entries | {"predicted, 50% and 95%": marks})

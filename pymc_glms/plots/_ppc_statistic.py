@@ -1,6 +1,7 @@
 """One statistic of the replicates, against the data's."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -8,18 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms import seeds
-from pymc_glms.checks.statistics import check_statistics, tail_share
-from pymc_glms.errors import require_choice
-from pymc_glms.fit import Fit
+from pymc_glms.checks.statistics import Pair, check_statistics, tail_share
+from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import posterior_of, replicates
+from pymc_glms.plots import _ticks as ticks
+from pymc_glms.plots._outcome import levels_of, record_of, replicates
+from pymc_glms.posterior.draws import array_of, at_most
+from pymc_glms.posterior.record import Record
+from pymc_glms.results import Results
 
 _WORDING = {"zeros": "share of zeros in", "dispersion": "sum of squared Pearson residuals of"}
 
 
 def ppc_statistic(
-    fit: Fit,
+    fit: Results,
     statistic: str | Callable[[np.ndarray], float] = "dispersion",
+    by: Any = None,
     *,
     seed: seeds.Seed = None,
     ax: Axes | None = None,
@@ -31,7 +36,10 @@ def ppc_statistic(
     fit
         The fit.
     statistic
-        A row of ``fit.check()``, or any function from an array of outcomes to a number.
+        A row of ``fit.check()``, or any function from an array of outcomes to a number. Categories
+        come as their labels or, if the function cannot take those, as their scores.
+    by
+        A column. Each of its levels then gets an interval, in place of the histogram.
     seed, ax
         The seed for the replicates, and the axes to draw on.
 
@@ -41,42 +49,105 @@ def ppc_statistic(
 
     Examples
     --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
     >>> pg.plots.ppc_statistic(fit, "zeros").axes[0].get_xlabel()
     'share of zeros in y'
     """
-    posterior = posterior_of(fit)
-    response = posterior.problem.design.response
+    record = record_of(fit)
+    levels = levels_of(record.outcome, by)
     if callable(statistic):
-        observed = np.array([float(statistic(response.decode(posterior.problem.rows["y"].copy())))])
-        drawn = np.array(
-            [float(statistic(response.decode(y))) for y in replicates(fit, 1000, seed)]
-        )
+        pairs = _own_statistic(record, statistic, levels, record.seed_or_own(seed))
         name = getattr(statistic, "__name__", "")
         wording = f"{name if name.isidentifier() else 'statistic'} of"
     else:
-        statistics = check_statistics(posterior, fit._seed_or_own(seed))
-        require_choice(f"statistic for {response.family.name}", statistic, statistics)
-        observed, drawn = statistics[statistic]
+        own = record.seed_or_own(seed)
+        found = {level: check_statistics(record.draws, own, rows) for level, rows in levels.items()}
+        require_choice(
+            "statistic", statistic, dict.fromkeys(x for one in found.values() for x in one)
+        )
+        pairs = {level: one[statistic] for level, one in found.items() if statistic in one}
         wording = _WORDING.get(statistic, f"{statistic} of")
-    ends = np.concatenate([np.nanquantile(x, [0.002, 0.998]) for x in (observed, drawn)])
+    if by is None:
+        figure, ax = style.panel(ax)
+        _draw_histogram(ax, *pairs[None])
+    else:
+        figure, ax = style.panel(ax, (7.2, 0.6 + ticks.height_for_rows(len(pairs))))
+        _draw_levels(ax, pairs)
+        ax.set_ylabel(style.text(by, 40))
+    ax.set_xlabel(style.text(f"{wording} {record.outcome.name}", 60))
+    return figure
+
+
+def _own_statistic(
+    record: Record, function: Callable[..., Any], levels: dict[Any, np.ndarray], seed: int
+) -> dict[Any, Pair]:
+    outcome, data = record.outcome, replicates(record, 1000, seed)
+    if np.any(data.weights != 1):
+        raise ModelError(
+            "A function cannot weigh fractions of rows. Name a row of check() instead."
+        )
+    observed = data.observed[None]
+    if outcome.is_censored:
+        observed = array_of(at_most(record.draws, len(data.drawn)), "completed", data.rows, seed)
+
+    def apply(read: Callable[[np.ndarray], np.ndarray]) -> dict[Any, Pair]:
+        def values(datasets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return np.array(
+                [float(function(read(y))) for y in datasets[:, np.isin(data.rows, rows)]]
+            )
+
+        return {
+            level: (values(observed, rows), values(data.drawn, rows))
+            for level, rows in levels.items()
+        }
+
+    for read in (outcome.decode, outcome.as_numbers) if outcome.is_number else (outcome.decode,):
+        try:
+            return apply(read)
+        except (TypeError, ValueError) as error:
+            cause = error
+    example = (
+        f"lambda y: np.mean(y == {outcome.labels[0]!r})" if outcome.support.labels else "np.median"
+    )
+    raise ModelError(
+        f"The statistic must turn an array of {outcome.name} into one number, as {example} does."
+    ) from cause
+
+
+def _draw_histogram(ax: Axes, observed: np.ndarray, drawn: np.ndarray) -> None:
+    if not (np.isfinite(observed).any() and np.isfinite(drawn).any()):
+        raise ModelError("The statistic is not finite for the data, or for any replicate.")
+    ends = np.ravel([np.quantile(x[np.isfinite(x)], [0.002, 0.998]) for x in (observed, drawn)])
     low, high = ends.min(), ends.max()
-    figure, ax = style.panel(ax)
     if low > 0 and high > 30 * low:
         edges = np.geomspace(low, high, 60)
         ax.set_xscale("log")
+        ticks.plain_log_ticks(ax.xaxis)
     else:
         edges = _even_edges(drawn, low, high)
     bars = ax.stairs(*np.histogram(drawn, edges), color=style.MODEL, alpha=0.6, fill=True)
     data: Artist
-    if len(observed) > 1:
+    if np.ptp(observed):
         data = ax.stairs(*np.histogram(observed, edges), color=style.DATA, linewidth=1.5)
     else:
         data = ax.axvline(observed[0], color=style.DATA, linewidth=2)
-    ax.set(xlabel=style.text(f"{wording} {response.name}"), ylabel="replicates")
+    ax.set_ylabel("replicates")
     style.legend(
         ax, {"observed": data, f"replicates ({tail_share(observed, drawn):.1%} above)": bars}
     )
-    return figure
+
+
+def _draw_levels(ax: Axes, pairs: dict[Any, Pair]) -> None:
+    names = list(pairs)
+    if len(names) > ticks.MOST_NAMED_ROWS:
+        names.sort(key=lambda level: np.median(pairs[level][1]))
+    at, drawn = range(len(names)), np.column_stack([pairs[level][1] for level in names])
+    marks = style.draw_intervals(ax, at, drawn, flip=True)
+    observed, size = [pairs[level][0].mean() for level in names], 4.5 if len(names) <= 60 else 2
+    (data,) = ax.plot(observed, at, "D", color=style.DATA, markersize=size)
+    ticks.name_rows(ax, names)
+    style.legend(ax, {"observed": data, "replicates, 50% and 95%": marks})
 
 
 def _even_edges(drawn: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms import seeds
+from pymc_glms.errors import ModelError
 from pymc_glms.glm import GLM
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import outcome_label, per_trial
+from pymc_glms.posterior.outcome import Outcome
 from pymc_glms.posterior.simulate import prior_as_posterior
 
 
@@ -36,11 +37,15 @@ def prior_predictive(
 
     Examples
     --------
+    >>> import pymc_glms as pg
     >>> pg.plots.prior_predictive(pg.get_model("roaches.poisson"), seed=1).axes[0].get_ylabel()
     'log10(y + 1)'
     """
-    problem = model._bind_for_simulation(model._frame(data))
-    response, support, rows = problem.design.response, problem.family.support, problem.rows
+    if not isinstance(model, GLM):
+        raise ModelError(f"This plot takes a GLM, such as fit.model, not a {type(model).__name__}.")
+    problem, selection = model.description.bind_for_simulation(data)
+    support, rows = problem.family.support, problem.rows
+    outcome = Outcome.of(problem.design, rows, selection.frame)
     rng = np.random.default_rng(seeds.settle(seed))
     prior = prior_as_posterior(problem, 500 if support.labels else 60, rng)
     drawn = prior.array(rows, "random", seeds.settle(rng))
@@ -50,18 +55,21 @@ def prior_predictive(
         # Few rows allow few shares. Bins that ignored that would show gaps and spikes.
         half = 0.5 / rows.size
         edges = np.linspace(-half, 1 + half, (rows.size + 1 if rows.size < 60 else 20) + 1)
-        for position in range(len(response.labels))[support.labels == "two" :]:
-            shares, shade = (drawn == position).mean(axis=1), style.colour(len(entries))
+        for position in range(len(outcome.labels))[support.labels == "two" :]:
+            shares, shade = (
+                (drawn == position).mean(axis=1),
+                style.colour(len(entries), len(outcome.labels)),
+            )
             counts, _ = np.histogram(shares, edges)
             steps = ax.stairs(counts, edges, color=shade, linewidth=1.8)
-            entries[f"{response.name} = {response.labels[position]}"] = steps
+            entries[f"{outcome.name} = {outcome.labels[position]}"] = steps
         ax.set(xlabel="share of the rows in one simulated dataset", ylabel="simulated datasets")
         style.legend(ax, entries)
         return figure
     log = support.amounts
 
     def on_scale(outcomes: np.ndarray) -> np.ndarray:
-        values = per_trial(response, rows, outcomes).reshape(len(outcomes), -1)
+        values = outcome.per_trial(outcomes).reshape(len(outcomes), -1)
         values = values[:, ~np.isnan(values[0])]
         return np.log10(np.minimum(values, 1e300) + 1.0) if log else values
 
@@ -77,11 +85,11 @@ def prior_predictive(
         entries["observed range"] = ax.axhspan(
             observed.min(), observed.max(), color="#DDDDDD", zorder=0
         )
-    label = f"log10({response.name} + 1)" if log else outcome_label(response)
+    label = f"log10({outcome.name} + 1)" if log else outcome.axis_label
     ax.set(
         xticks=[],
         xlabel=f"{len(values)} datasets simulated from the priors",
-        ylabel=style.text(label),
+        ylabel=style.text(label, 44),
     )
     style.legend(ax, entries)
     return figure

@@ -5,23 +5,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms import seeds
+from pymc_glms._lazy import stats
 from pymc_glms.checks.residuals import fitted_moments
-from pymc_glms.fit import Fit
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import is_skewed, posterior_of
+from pymc_glms.plots._outcome import is_skewed, record_of
+from pymc_glms.plots._ticks import plain_log_ticks
+from pymc_glms.results import Results
 
 
 def residuals(
-    fit: Fit, kind: str = "pearson", *, seed: seeds.Seed = None, ax: Axes | None = None
+    fit: Results, kind: str | None = None, *, seed: seeds.Seed = None, ax: Axes | None = None
 ) -> Figure:
-    """Plot residuals against fitted values. A binary outcome's are averaged in bins.
+    """Plot residuals against fitted values, with a smooth line through them that should be level.
 
     Parameters
     ----------
     fit
         The fit.
     kind, seed
-        As for :meth:`Fit.residuals`.
+        As for :meth:`Fit.residuals`. The default is ``"pearson"`` for a measurement, and
+        ``"quantile"`` for an outcome that is discrete or censored. A binary outcome's other kinds
+        are averaged in bins.
     ax
         The axes to draw on.
 
@@ -31,41 +35,64 @@ def residuals(
 
     Examples
     --------
-    >>> pg.plots.residuals(fit, "quantile").axes[0].get_xlabel()
-    'predicted y'
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
+    >>> pg.plots.residuals(fit).axes[0].get_ylabel()
+    'Quantile residual'
     """
-    posterior = posterior_of(fit)
-    values = fit.residuals(kind, seed).to_numpy()
-    fitted, variance = fitted_moments(posterior)
-    response = posterior.problem.design.response
+    record = record_of(fit)
+    outcome = record.outcome
+    if kind is None:
+        is_measured = outcome.support.measure == "density" and not outcome.is_censored
+        kind = "pearson" if is_measured else "quantile"
+    values, (fitted, variance) = fit.residuals(kind, seed).to_numpy(), fitted_moments(record.draws)
     figure, ax = style.panel(ax)
     ax.axhline(0, color=style.GUIDE, linewidth=0.8)
-    if response.family.support.labels == "two" and kind != "quantile":
-        _binned(ax, fitted, posterior.problem.rows["y"] - fitted, variance)
-        ax.set_xlabel(
-            style.text(f"predicted probability of {response.name} = {response.labels[1]}")
-        )
+    is_binary = outcome.support.labels == "two"
+    name = f"probability of {outcome.name} = {outcome.labels[1]}" if is_binary else outcome.name
+    ax.set_xlabel(style.text(f"predicted {name}", 70))
+    if is_binary and kind != "quantile":
+        _binned(ax, fitted, outcome.y - fitted, variance, outcome.weights)
         return figure
     size, alpha = (4.5, 0.7) if len(values) < 1000 else (2, 0.3)
     ax.plot(fitted, values, "o", color=style.MODEL, markersize=size, alpha=alpha, markeredgewidth=0)
-    if kind != "raw":
-        guides = [
-            ax.axhline(bound, color=style.GUIDE, linestyle="--", linewidth=0.8) for bound in (-2, 2)
-        ]
-        style.legend(ax, {"about 95% should lie between these": guides[0]})
-    if is_skewed(posterior.problem):
+    (line,) = ax.plot(
+        *_local_means(fitted, values, outcome.weights), color=style.ALERT, linewidth=2
+    )
+    entries = {"local mean": line}
+    for bound in (-2, 2) if kind != "raw" else ():
+        guide = ax.axhline(bound, color=style.GUIDE, linestyle="--", linewidth=0.8)
+        entries["about 95% should lie between these"] = guide
+    style.legend(ax, entries)
+    if is_skewed(outcome) and fitted.min() > 0:
         ax.set_xscale("log")
-    ax.set(xlabel=style.text(f"predicted {response.name}"), ylabel=f"{kind.title()} residual")
+        plain_log_ticks(ax.xaxis)
+    ax.set_ylabel(f"{kind.title()} residual")
     return figure
 
 
-def _binned(ax: Axes, fitted: np.ndarray, raw: np.ndarray, variance: np.ndarray) -> None:
+def _local_means(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Means of x and y among rows of similar rank in x. A window has about sqrt(10 n) rows."""
+    ranks, width = stats.rankdata(x), np.sqrt(10 * len(x)) / 2
+    centres = np.unique(np.quantile(ranks, np.linspace(0, 1, 50), method="nearest"))
+    windows = (weights * np.exp(-0.5 * np.square((ranks - centre) / width)) for centre in centres)
+    means = np.array([np.average([x, y], axis=1, weights=window) for window in windows])
+    return means[:, 0], means[:, 1]
+
+
+def _binned(
+    ax: Axes, fitted: np.ndarray, raw: np.ndarray, variance: np.ndarray, weights: np.ndarray
+) -> None:
     """Rows with one prediction share a bin, so that the order of the table cannot matter."""
     count = int(np.clip(np.sqrt(len(raw)), 2, 40))
     edges = np.unique(np.quantile(fitted, np.arange(1, count) / count, method="lower"))
     bins = np.unique(np.searchsorted(edges, fitted), return_inverse=True)[1]
-    sizes = np.bincount(bins)
-    centres, means, variances = (np.bincount(bins, x) / sizes for x in (fitted, raw, variance))
+    sizes = np.bincount(bins, weights)
+    centres, means, variances = (
+        np.bincount(bins, weights * x) / sizes for x in (fitted, raw, variance)
+    )
     bound = 2 * np.sqrt(variances / sizes)
     ranges = ax.vlines(centres, -bound, bound, color="#CCCCCC", linewidth=4)
     (points,) = ax.plot(centres, means, "o", color=style.MODEL)

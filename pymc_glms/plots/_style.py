@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +20,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 MODEL, ALERT = COLOURS[:2]
 DATA, GUIDE = "#222222", "#999999"
 MOST_PANELS = 24
+TALLEST = 12.0
+_KEY: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.6, "columnspacing": 1.2}
 
 
 class _Figure(Figure):
@@ -38,14 +41,29 @@ class _Figure(Figure):
             plt.close(self)
 
 
-def colour(position: int) -> str:
-    """The colour of one of several series."""
-    return COLOURS[position % len(COLOURS)]
+def colour(position: int, count: int = 1) -> Any:
+    """The colour of one of `count` series. No two share one."""
+    if count <= len(COLOURS):
+        return COLOURS[position % len(COLOURS)]
+    return matplotlib.colormaps["turbo"](0.04 + 0.92 * position / (count - 1))
 
 
 def text(words: object, width: int = 0) -> str:
     """The user's words, kept from being read as mathematics, and wrapped if a width is given."""
     return (textwrap.fill(str(words), width) if width else str(words)).replace("$", r"\$")
+
+
+def short(words: object, most: int = 40) -> str:
+    """As `text`, on one line. A long label loses its middle, as labels differ at the ends."""
+    line = " ".join(str(words).split())
+    if len(line) > most:
+        line = f"{line[: most // 2]}…{line[-(most - most // 2 - 1) :]}"
+    return text(line)
+
+
+def number(value: float) -> str:
+    """To three significant digits, with no exponent unless it is extreme."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value + 0:.3g}"
 
 
 def grid(
@@ -78,10 +96,12 @@ def panel(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> tuple[Figu
     return root, ax
 
 
-def panels(count: int, ax: Axes | None = None, height: float = 3.1) -> tuple[Figure, list[Axes]]:
-    """Panels on shared axes, at most four to a row."""
+def panels(
+    count: int, ax: Axes | None = None, height: float = 3.1, size: tuple[float, float] = (6.4, 3.8)
+) -> tuple[Figure, list[Axes]]:
+    """Panels on shared axes, at most four to a row. `size` is for a single one."""
     if count == 1:
-        figure, only = panel(ax)
+        figure, only = panel(ax, size)
         return figure, [only]
     if ax is not None:
         raise ModelError(f"This figure has {count} panels, so it cannot be drawn on one ax.")
@@ -89,12 +109,17 @@ def panels(count: int, ax: Axes | None = None, height: float = 3.1) -> tuple[Fig
         raise ModelError(f"This figure would have {count} panels, and the limit is {MOST_PANELS}.")
     rows = math.ceil(count / 4)
     columns = math.ceil(count / rows)
-    size = (min(3.3 * columns + 0.5, 11), height * rows + 0.3)
+    size = (min(3.3 * columns + 0.5, 11), min(height * rows + 0.5, TALLEST))
     figure, axes = grid(rows, columns, size, sharex=True, sharey=True)
     for position in range(count, axes.size):
         axes.flat[position - columns].tick_params(labelbottom=True)
         axes.flat[position].remove()
     return figure, list(axes.flat[:count])
+
+
+def title_panel(ax: Axes, name: object, value: object) -> None:
+    """Say which rows a panel is for."""
+    ax.set_title(text(textwrap.shorten(f"{name} = {value}", 90, placeholder="…"), 32), fontsize=9)
 
 
 def label_axes(axes: list[Axes], x: str, y: str) -> None:
@@ -105,26 +130,48 @@ def label_axes(axes: list[Axes], x: str, y: str) -> None:
         ax.set_ylabel("" if position % columns else y)
 
 
-def legend(ax: Axes, entries: Mapping[str, Any], *, above: bool = True) -> None:
-    """A key above the axes, where it hides nothing, or else beside them."""
-    handles, labels = list(entries.values()), [text(label, 0 if above else 34) for label in entries]
-    place: dict[str, Any]
-    if above and sum(map(len, labels)) < 70:
-        place = {
-            "loc": "lower left",
-            "bbox_to_anchor": (0, 1),
-            "ncols": len(labels),
-            "borderaxespad": 0.2,
-        }
-    else:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    ax.legend(
-        handles, labels, frameon=False, fontsize=9, handlelength=1.6, columnspacing=1.2, **place
-    )
+def legend(ax: Axes, entries: Mapping[str, Any]) -> None:
+    """A key above the axes if it fits in two lines there, or else beside them. It hides nothing."""
+    labels = [short(label, 48) for label in entries]
+    per_line = int(inches(ax) // (0.55 + 0.068 * max(map(len, labels))))
+    if sum(0.55 + 0.068 * len(label) for label in labels) < inches(ax):
+        per_line = len(labels)
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "labelspacing": 0.25}
+    if 2 * per_line >= len(labels):
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": per_line}
+    ax.legend(entries.values(), labels, borderaxespad=0.2, **_KEY, **place)
+
+
+def shared_legend(axes: list[Axes], entries: Mapping[str, Any]) -> None:
+    """One key for all the panels."""
+    if len(axes) == 1:
+        legend(axes[0], entries)
+        return
+    figure, labels = axes[0].figure, [short(label, 48) for label in entries]
+    per_line = max(1, int(figure.bbox.width / figure.dpi // (0.6 + 0.068 * max(map(len, labels)))))
+    figure.legend(entries.values(), labels, loc="outside upper left", ncols=per_line, **_KEY)
+
+
+def caption(axes: list[Axes], words: str) -> None:
+    """A note below the figure."""
+    look: dict[str, Any] = {"fontsize": 8.5, "color": "#555555"}
+    words = textwrap.shorten(words, 400, placeholder="…")
+    if not words:
+        return
+    if len(axes) > 1:
+        axes[0].figure.supxlabel(text(words, 45 * min(len(axes), 3)), x=0.01, ha="left", **look)
+        return
+    below: dict[str, Any] = {"xycoords": ("axes fraction", axes[0].xaxis.label), "va": "top"}
+    axes[0].annotate(text(words, 80), (0, 0), (0, -4), textcoords="offset points", **below, **look)
+
+
+def inches(ax: Axes) -> float:
+    """About how wide the axes will be."""
+    return float(ax.bbox.width / ax.figure.dpi)
 
 
 def draw_intervals(
-    ax: Axes, at: Any, draws: np.ndarray, shade: str = MODEL, flip: bool = False
+    ax: Axes, at: Any, draws: np.ndarray, shade: Any = MODEL, flip: bool = False
 ) -> Any:
     """The median with 50% and 95% intervals, for each column of draws. Gives a legend handle."""
     low, lower, median, upper, high = np.quantile(draws, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
@@ -132,10 +179,11 @@ def draw_intervals(
     lines = ax.hlines if flip else ax.vlines
     lines(at, low, high, color=shade, linewidth=1.2 * thin)
     lines(at, lower, upper, color=shade, linewidth=4 * thin)
+    # A stroke across the interval marks the median, since a dot would cover a short interval.
     place = (median, at) if flip else (at, median)
-    look: dict[str, Any] = {"marker": "o", "color": shade, "markerfacecolor": "white"}
-    ax.plot(*place, linestyle="none", markersize=5.5 * thin, **look)
-    return Line2D([], [], markersize=5.5, **look)
+    look: dict[str, Any] = {"marker": "|" if flip else "_", "color": shade, "linestyle": "none"}
+    ax.plot(*place, markersize=10 * thin, markeredgewidth=1.2, **look)
+    return Line2D([], [], color=shade, linewidth=3)
 
 
 def bandwidth(values: np.ndarray) -> float:
@@ -145,11 +193,16 @@ def bandwidth(values: np.ndarray) -> float:
 
 
 def smooth(
-    values: np.ndarray, limits: tuple[float, float], width: float, bounds: tuple[float, float]
+    values: np.ndarray,
+    limits: tuple[float, float],
+    width: float,
+    bounds: tuple[float, float],
+    weights: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A kernel density between the limits, reflected at the bounds of the support."""
     low, high = max(limits[0] - 4 * width, bounds[0]), min(limits[1] + 4 * width, bounds[1])
-    counts, edges = np.histogram(values, 400, (low, high))
+    counts, edges = np.histogram(values, 400, (low, high), weights=weights)
+    total = len(values) if weights is None else weights.sum()
     step = edges[1] - edges[0]
-    heights = gaussian_filter1d(counts / (len(values) * step), max(width / step, 1), mode="reflect")
+    heights = gaussian_filter1d(counts / (total * step), max(width / step, 1), mode="reflect")
     return edges[:-1] + step / 2, heights

@@ -1,0 +1,149 @@
+"""The numbers behind an effects plot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_glms.comparing import by_name, model_weights
+from pymc_glms.comparison.averaging import mix
+from pymc_glms.design.table import Table
+from pymc_glms.effects.averages import Averager, as_list
+from pymc_glms.errors import ModelError, require_choice
+from pymc_glms.fit import Fit
+from pymc_glms.plots._effects_grid import Grid
+from pymc_glms.posterior.draws import count_of, labelled
+from pymc_glms.posterior.outcome import Ordered, Outcome
+from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.tables import estimates
+
+# A curve that is averaged over a large table uses fewer draws.
+MOST_CELLS, FEWEST_DRAWS = 100_000_000, 200
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of :func:`effects` that settle its numbers."""
+
+    x: Any
+    by: Any
+    facet: Any
+    at: Mapping[Any, Any] | None
+    weights: Any
+    kind: str | None
+    groups: str
+    parameter: str | None
+    average: bool
+
+
+class Curves:
+    """Draws at each row of a grid, as (draw, row, label). A cell that had no data is NaN."""
+
+    def __init__(self, fit: Any, request: Request) -> None:
+        fits = by_name(fit, (Fit,))
+        self.request, self.shares = request, model_weights(fits, request.weights)
+        roles, at = _roles(request)
+        kept = [*roles[0], *roles[1:], *at]
+        posteriors = [x.record.draws.for_groups(request.groups, kept) for x in fits.values()]
+        self.posterior, self.outcome = posteriors[0], posteriors[0].outcome
+        self.scored = _shows_scores(self.outcome, request)
+        designs, name = [x.problem.design for x in posteriors], request.parameter
+        for design in designs if name else ():
+            require_choice("parameter with a formula", name, design.predictors)
+        needed = [x.problem.design.predictor_columns(x.skipped, name) for x in posteriors]
+        if not name:
+            needed += [
+                design.response.columns_needed("per trial", Table(pd.DataFrame()))[0]
+                for design in designs
+            ]
+            needed += [design.response.left.columns_for("lb", "ub") for design in designs]
+        predictors = list(dict.fromkeys(column for columns in needed for column in columns))
+        self.grid = Grid(_all_columns(posteriors), designs, predictors, roles, at)
+        self.rows = self.grid.frame.assign(**self.grid.held)
+        self.known = np.all([design.can_predict(self.rows) for design in designs], axis=0)
+        if not self.known.any():
+            raise ModelError("The fitted data had no rows in any of these cells. Change at=.")
+        self.draws = self._draws(posteriors, next(iter(fits.values())).record.seed)
+
+    @property
+    def labels(self) -> list[Any]:
+        """The categories or responses that each have a curve, if any do."""
+        return (
+            list(self.outcome.labels[-self.draws.shape[-1] :]) if self.draws.shape[-1] > 1 else []
+        )
+
+    def table(self, prob: float) -> pd.DataFrame:
+        """A row for each row of the grid and each label."""
+        levels = dict(self.grid.values)
+        if self.labels:
+            levels[self.outcome.label_dim] = self.labels
+        index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+        flat = self.draws.reshape(len(self.draws), -1)
+        return estimates(flat, index if len(levels) > 1 else index.get_level_values(0), prob)
+
+    def _draws(self, posteriors: list[Posterior], seed: int) -> np.ndarray:
+        count, name = min(map(count_of, posteriors)), self.request.parameter
+        if self.request.average:
+            cells = len(self.rows) * len(self.outcome) * self.outcome.width
+            count = min(count, max(MOST_CELLS // cells, FEWEST_DRAWS))
+        shares = list(self.shares.values())
+        mixed = mix(posteriors, shares, self._predict, seed, count, is_mean=not name).to_numpy()
+        found = mixed.reshape(count, self.known.sum(), -1)
+        if self.scored:
+            assert isinstance(self.outcome, Ordered)
+            found = found @ self.outcome.scores[:, None]
+        draws = np.full((count, len(self.rows), found.shape[-1]), np.nan)
+        draws[:, self.known] = found
+        return draws
+
+    def _predict(self, posterior: Posterior, seed: int) -> xr.DataArray:
+        name = self.request.parameter
+        quantity = f"parameter:{name}" if name else "mean"
+        if not self.request.average:
+            rows = posterior.rows(self.rows[self.known], "parameter" if name else "per trial", name)
+            return posterior.labelled(rows, quantity, seed)
+        averager = Averager(posterior, None, None, None, None, seed, quantity)
+        settings = self.grid.frame[self.known].to_dict("records")
+        averages = np.hstack([averager.average(setting) for setting in settings])
+        return labelled(posterior, averages if averages.shape[-1] > 1 else averages[..., 0])
+
+
+def _roles(request: Request) -> tuple[tuple[list[str], str | None, str | None], dict[str, list]]:
+    """The columns for x, by and facet, and `at`. One with several values takes a free role."""
+    if not isinstance(request.at, Mapping | None):
+        raise ModelError(f"at must be a dict such as {{'age': 30}}, not {request.at!r}.")
+    at = {str(name): as_list(values) for name, values in (request.at or {}).items()}
+    xs = list(map(str, as_list(request.x)))
+    if not xs or not all(map(pd.api.types.is_scalar, (request.by, request.facet))):
+        raise ModelError("x names one or more columns, and by and facet each name one.")
+    by, facet = (None if name is None else str(name) for name in (request.by, request.facet))
+    for name, values in at.items():
+        if not values or any(map(pd.api.types.is_list_like, values)):
+            raise ModelError(f"at= needs a value or a list of values for {name!r}.")
+        if len(values) == 1 or name in (*xs, by, facet):
+            continue
+        if by is not None and facet is not None:
+            raise ModelError(f"at= gives {name!r} several values, but by and facet are both taken.")
+        by, facet = (name, facet) if by is None else (by, name)
+    return (xs, by, facet), at
+
+
+def _shows_scores(outcome: Outcome, request: Request) -> bool:
+    is_ordered, kind = isinstance(outcome, Ordered), request.kind
+    if kind is not None:
+        require_choice("kind", kind, ("score", "probability"))
+        if request.parameter or not (is_ordered if kind == "score" else outcome.support.categories):
+            raise ModelError(f"kind={kind!r} does not apply to this plot. Leave it out.")
+    return is_ordered and kind != "probability" and not request.parameter
+
+
+def _all_columns(posteriors: list[Posterior]) -> Table:
+    """The fits share their rows, but a loaded one has only the columns that it uses."""
+    frames = [x.outcome.frame.reset_index(drop=True).rename(columns=str) for x in posteriors]
+    frame = pd.concat(frames, axis=1)
+    table = Table(frame.loc[:, ~frame.columns.duplicated()])
+    table.weights = posteriors[0].outcome.weights
+    return table
