@@ -1,7 +1,14 @@
 """Simulated choices among three careers (Statistical Rethinking, chapter 10)."""
 
-from pymc_glms import GLM, register
+import pandas as pd
+
+from pymc_glms import GLM, load_dataset, register
 from pymc_glms.priors import Normal
+
+
+def _with_incomes() -> pd.DataFrame:
+    return load_dataset("careers").assign(income_1=1, income_2=2, income_3=3)
+
 
 intercept = register(
     "careers.intercept",
@@ -20,4 +27,17 @@ family_income = register(
     dataset="careers_income",
     title="Choices that depend on family income",
     teaches="A coefficient's sign does not say which way its category's probability moves.",
+)
+
+
+income = register(
+    "careers.income",
+    GLM(
+        "career ~ 0 + by_category(income)",
+        family="categorical",
+        priors={"slopes": Normal(0, 5)},
+        data=_with_incomes,
+    ),
+    title="Choices that depend on what each career pays",
+    teaches="A predictor that belongs to the options, and not to the chooser, has one coefficient.",
 )

@@ -38,7 +38,7 @@ prosocial = register(
 
 partner = register(
     "chimpanzees.partner",
-    prosocial.update(f"pulled_left ~ {_TREATMENTS}"),
+    prosocial.update(f"pulled_left ~ {_TREATMENTS}", priors={"slopes": Normal(0, 10)}),
     label="m10.3",
     title="Does a partner matter?",
     teaches="The experiment's question is an interaction, and the data find little of it.",
@@ -46,7 +46,7 @@ partner = register(
 
 actors = register(
     "chimpanzees.actors",
-    partner.update(f"pulled_left ~ 0 + actor + {_TREATMENTS}"),
+    partner.update(f"pulled_left ~ 0 + actor + {_TREATMENTS}", priors={"slopes": Normal(0, 10)}),
     label="m10.4",
     title="An intercept for each actor",
     teaches="Handedness is the largest effect, and only the prior bounds one actor's intercept.",
@@ -54,7 +54,12 @@ actors = register(
 
 aggregated = register(
     "chimpanzees.aggregated",
-    partner.update(f"p(x, n) ~ {_TREATMENTS}", family="binomial", data=_left_pulls_by_treatment),
+    partner.update(
+        f"p(x, n) ~ {_TREATMENTS}",
+        family="binomial",
+        priors=partner.priors,
+        data=_left_pulls_by_treatment,
+    ),
     label="m10.5",
     title="The same trials as counts",
     teaches="Aggregating leaves the posterior alone, but changes what WAIC and LOO leave out.",

@@ -28,7 +28,7 @@ intercept = register(
 
 department = register(
     "ucbadmit.department",
-    gender.update(f"{_ADMITTED} ~ 0 + dept"),
+    gender.update(f"{_ADMITTED} ~ 0 + dept", priors={"slopes": Normal(0, 10)}),
     label="m10.8",
     title="A rate for each department",
     teaches="Departments differ far more than genders do.",
@@ -36,7 +36,7 @@ department = register(
 
 department_gender = register(
     "ucbadmit.department_gender",
-    department.update(f"{_ADMITTED} ~ 0 + dept + male"),
+    department.update(f"{_ADMITTED} ~ 0 + dept + male", priors={"slopes": Normal(0, 10)}),
     label="m10.9",
     title="Gender within departments",
     teaches="Within departments, the overall difference between the genders reverses.",
@@ -52,7 +52,7 @@ overall = register(
 
 poisson_pair = register(
     "ucbadmit.poisson_pair",
-    overall.update("c(admit, reject) ~ 1", family="poisson"),
+    overall.update("c(admit, reject) ~ 1", family="poisson", priors=overall.priors),
     label="m_pois",
     title="The overall rate as two Poissons",
     teaches="One Poisson rate's share of their sum is the binomial probability.",

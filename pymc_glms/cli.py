@@ -52,7 +52,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Describe a model."""
-    from pymc_glms.catalogue.registry import find_entry
+    from pymc_glms.registry import find_entry
 
     entry = find_entry(name)
     model = entry.model
@@ -122,6 +122,22 @@ def report(
     """Write an HTML page with each model's summary and checks, and their comparison."""
     _require_folder(output)
     print(pg.report(_fit_all(names, seed, draws), output))
+
+
+@app.command()
+def download() -> None:
+    """Fetch every dataset that is not bundled, so that no model needs the network later."""
+    from pymc_glms.catalogue.datasets import dataset_names, download_files
+
+    failures = []
+    for name in dataset_names():
+        try:
+            for path in download_files(name):
+                print(f"{name}: {path}")
+        except pg.DataError as error:
+            failures.append(str(error))
+    if failures:
+        raise pg.DataError("\n".join(failures))
 
 
 def main() -> None:

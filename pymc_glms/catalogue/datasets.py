@@ -62,7 +62,7 @@ def list_datasets() -> pd.DataFrame:
     --------
     >>> import pymc_glms as pg
     >>> len(pg.list_datasets())
-    13
+    20
     """
     infos = map(dataset_info, dataset_names())
     rows = [(info.name, info.title, info.bundled, info.credit) for info in infos]
@@ -123,7 +123,26 @@ def load_dataset(name: str) -> pd.DataFrame:
     return frame.assign(**_DERIVED.get(name, {}))[list(book["columns"])]
 
 
+def download_files(name: str) -> list[Path]:
+    """Put a dataset's files on this machine, and say where they are. A bundled one has none."""
+    return [fetch(file["url"], file["sha256"]) for file in _codebook(name).get("download", [])]
+
+
+_SCHOOLING = [
+    "Elementary School",
+    "Middle School",
+    "Some High School",
+    "High School Graduate",
+    "Some College",
+    "Bachelor's Degree",
+    "Master's Degree",
+    "Graduate Degree",
+]
 _DERIVED: dict[str, dict[str, Any]] = {
+    "cats": {
+        "censored": lambda d: (d["out_event"] != "Adoption").astype(int),
+        "black": lambda d: (d["color"] == "Black").astype(int),
+    },
     "chimpanzees": {"actor": lambda d: d["actor"].astype("category")},
     "earnings": {"no_earnings": lambda d: (d["earn"] == 0).astype(int)},
     "kline": {
@@ -131,8 +150,13 @@ _DERIVED: dict[str, dict[str, Any]] = {
         "log_pop_c": lambda d: d["log_pop"] - d["log_pop"].mean(),
         "contact_high": lambda d: (d["contact"] == "high").astype(int),
     },
+    "reedfrogs": {"tank": lambda d: d.index + 1},
     "roaches": {"roach100": lambda d: d["roach1"] / 100},
     "storable": {"vote": lambda d: pd.Categorical(d["vote"], [1, 2, 3], ordered=True)},
+    "trolley": {
+        "response": lambda d: pd.Categorical(d["response"], range(1, 8), ordered=True),
+        "edu": lambda d: pd.Categorical(d["edu"], _SCHOOLING, ordered=True),
+    },
     "ucbadmit": {"male": lambda d: (d["applicant_gender"] == "male").astype(int)},
 }
 

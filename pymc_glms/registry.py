@@ -157,10 +157,13 @@ def list_models(dataset: str | None = None, family: str | None = None) -> pd.Dat
 
 def name_models(models: Sequence[GLM]) -> list[str]:
     """A different name for each model: its entry's if it is one, or else its family and formula."""
-    registered = {id(entry.model): entry.name for entry in entries()}
+    registered = {id(entry.model.description): entry.name for entry in entries()}
     names: list[str] = []
     for model in models:
-        name = base = registered.get(id(model), f"{model.family}: {'; '.join(model.formulas)}")
+        description = model.description.origin or model.description
+        name = base = registered.get(
+            id(description), f"{model.family}: {'; '.join(model.formulas)}"
+        )
         while name in names:
             name = f"{base} ({sum(other.startswith(base) for other in names) + 1})"
         names.append(name)

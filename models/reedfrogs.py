@@ -1,0 +1,16 @@
+"""Tadpoles that survive in 48 tanks (Statistical Rethinking, second edition, chapter 13)."""
+
+from pymc_glms import GLM, register
+from pymc_glms.priors import Exponential, Normal
+
+multilevel = register(
+    "reedfrogs.multilevel",
+    GLM(
+        "surv | trials(density) ~ 1 + (1 | tank)",
+        family="binomial",
+        priors={"Intercept": Normal(0, 1.5), "sd": Exponential(1)},
+        data="reedfrogs",
+    ),
+    title="An intercept for each tank",
+    teaches="Partial pooling pulls small tanks hardest. A typical tank is not the average one.",
+)
