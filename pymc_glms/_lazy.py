@@ -17,6 +17,7 @@ class _LazyModule:
 
 pm: Any = _LazyModule("pymc")
 pt: Any = _LazyModule("pytensor.tensor")
+sparse: Any = _LazyModule("scipy.sparse")
 special: Any = _LazyModule("scipy.special")
 stats: Any = _LazyModule("scipy.stats")
 

@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 
 
-def write_atomically(path: str | Path, content: bytes | memoryview) -> Path:
+def write_atomically(path: str | Path, content: bytes) -> Path:
     """Write beside the target, then rename over it."""
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():

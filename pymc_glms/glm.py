@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,21 +12,21 @@ import pandas as pd
 
 from pymc_glms import families, seeds
 from pymc_glms.catalogue.datasets import dataset_info, load_dataset
-from pymc_glms.design.design import drop_incomplete
-from pymc_glms.design.specification import Specification
-from pymc_glms.design.table import as_frame
-from pymc_glms.errors import DataError, ModelError, require_choice, require_count
-from pymc_glms.formulas.parse import split_formula
-from pymc_glms.graph.prior_keys import may_apply, merge_priors, refuse_unknown_keys
-from pymc_glms.graph.problem import Problem
+from pymc_glms.design.table import Table, as_frame
+from pymc_glms.distributions import Prior
+from pymc_glms.errors import DataError, ModelError, require_count
+from pymc_glms.formulas.text import split_formula
 from pymc_glms.memory import paused_collection
-from pymc_glms.priors import Prior
-from pymc_glms.sampling.settings import DEFAULT_TUNE, Settings
+from pymc_glms.model.description import Description
+from pymc_glms.model.prior_keys import Choices
+from pymc_glms.sampling.settings import Settings
 
+# These, and the imports inside methods, wait until they are needed only because they are slow.
 if TYPE_CHECKING:
     import xarray as xr
 
     from pymc_glms.fit import Fit
+    from pymc_glms.fitting import Job
 
 
 class _Keep:
@@ -65,32 +65,23 @@ class GLM:
     GLM('y ~ treatment', 'zi ~ senior', family='zero_inflated_poisson', link='log')
     """
 
-    _formulas: tuple[str, ...]
-    _specification: Specification
-    _priors: dict[str, Prior]
-    _source: Any
-    _inherited: frozenset[str]  # Prior keys from another formula, which may no longer apply.
+    description: Description
 
     def __init__(
         self,
         formula: str,
         *parameter_formulas: str,
-        family: str,
+        family: str | families.Family,
         link: str | None = None,
         priors: Mapping[str, Prior] | None = None,
         data: Any = None,
         center: bool = True,
     ) -> None:
-        formulas = (formula, *parameter_formulas)
-        specification = Specification.of(formulas, _family(family), link, center)
-        refuse_unknown_keys(_mapping(priors), specification)
-        vars(self).update(
-            _formulas=formulas,
-            _specification=specification,
-            _priors=_mapping(priors),
-            _source=_source(data),
-            _inherited=frozenset(),
-        )
+        found, choices = _family(family), Choices(_mapping(priors))
+        formulas, link = (formula, *parameter_formulas), found.link(link).name
+        description = Description(formulas, found, link, bool(center), choices, _source(data))
+        choices.check(description.specification)
+        object.__setattr__(self, "description", description)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A GLM cannot be changed. Use update({name}=...) for a changed copy.")
@@ -98,44 +89,44 @@ class GLM:
     @property
     def formula(self) -> str:
         """The main formula."""
-        return self._formulas[0]
+        return self.formulas[0]
 
     @property
     def formulas(self) -> tuple[str, ...]:
         """The main formula, then the parameter formulas."""
-        return self._formulas
+        return self.description.formulas
 
     @property
     def family(self) -> str:
         """The family's name."""
-        return self._specification.family.name
+        return self.description.family.name
 
     @property
     def link(self) -> str:
         """The name of the main formula's link."""
-        return self._specification.link_name
+        return self.description.link
 
     @property
     def priors(self) -> dict[str, Prior]:
         """The priors that were given. `prior_summary` has the defaults too."""
-        return dict(self._priors)
+        return dict(self.description.choices.priors)
 
     @property
     def center(self) -> bool:
         """Whether intercept priors apply at the predictors' means."""
-        return self._specification.center
+        return self.description.center
 
     @property
     def data(self) -> pd.DataFrame | None:
         """The model's own rows, as a fresh DataFrame; None if it has none."""
-        return None if self._source is None else self._frame(None)
+        return None if self.description.source is None else self.description.frame(None)
 
     def update(
         self,
         formula: str | None = None,
         *,
         parameter_formulas: Sequence[str] | None = None,
-        family: str | None = None,
+        family: str | families.Family | None = None,
         link: str | None = _KEEP,
         priors: Mapping[str, Prior | None] | None = _KEEP,
         data: Any = _KEEP,
@@ -143,7 +134,9 @@ class GLM:
     ) -> GLM:
         """Make a changed copy.
 
-        Inherited priors and parameter formulas that no longer apply are dropped.
+        A prior is inherited for the terms that it was given for. A new term gets the default prior,
+        and so does everything under another response. Parameter formulas that no longer apply are
+        dropped.
 
         Parameters
         ----------
@@ -152,7 +145,8 @@ class GLM:
         parameter_formulas
             Replaces all of the parameter formulas.
         priors
-            Merged by key; a key set to None returns to its default. None returns to all defaults.
+            Each key replaces the inherited keys that it covers, and a key set to None returns to
+            its default. None returns to all the defaults.
 
         Returns
         -------
@@ -164,38 +158,37 @@ class GLM:
         >>> roaches.negbinomial.update("y ~ treatment", family="poisson").priors
         {'Intercept': Normal(0, 2.5), 'treatment': Normal(0, 5.1)}
         """
-        old = self._specification.family
-        new = old if family is None else _family(family)
+        old = self.description
+        new_family = old.family if family is None else _family(family)
         if link is _KEEP:
-            link = self.link if new.parameters[0].links == old.parameters[0].links else None
+            link = (
+                old.link
+                if new_family.parameters[0].links == old.family.parameters[0].links
+                else None
+            )
         if parameter_formulas is None:
-            kept = (text for text in self._formulas[1:] if split_formula(text)[0] in new.arguments)
-            parameter_formulas = list(kept)
+            parameter_formulas = [
+                x for x in old.formulas[1:] if split_formula(x)[0] in new_family.arguments
+            ]
         elif isinstance(parameter_formulas, str):
             parameter_formulas = [parameter_formulas]
-        formulas = (self.formula if formula is None else formula, *parameter_formulas)
-        specification = Specification.of(
-            formulas, new, link, self.center if center is None else center
+        new = Description(
+            (self.formula if formula is None else formula, *parameter_formulas),
+            new_family,
+            new_family.link(link).name,
+            old.center if center is None else bool(center),
+            Choices() if priors is None else old.choices,
+            old.source if data is _KEEP else _source(data),
         )
-
-        changes = {} if priors is _KEEP else _mapping(priors)
-        given = {key: prior for key, prior in changes.items() if prior is not None}
-        refuse_unknown_keys(given, specification)
-        for key in changes.keys() - given.keys():
-            require_choice("prior key to remove", key, self._priors)
-        inherited = {
-            key: prior
-            for key, prior in self._priors.items()
-            if priors is not None and key not in changes and may_apply(key, prior, specification)
-        }
-        doubtful = inherited if (formulas, new) != (self._formulas, old) else self._inherited
-        return self._changed(
-            _formulas=formulas,
-            _specification=specification,
-            _priors=merge_priors(inherited, given),
-            _source=self._source if data is _KEEP else _source(data),
-            _inherited=frozenset(inherited.keys() & doubtful),
-        )
+        changes, choices = {} if priors is _KEEP else _mapping(priors), new.choices
+        choices.require_keys(key for key, prior in changes.items() if prior is None)
+        if choices.priors and (new.formulas, new.family, new.link) != (
+            old.formulas,
+            old.family,
+            old.link,
+        ):
+            choices = choices.carried(old.specification, new.specification)
+        return from_description(replace(new, choices=choices.changed(changes, new.specification)))
 
     def build(self, data: Any = None, *, dropna: bool = False) -> Any:
         """Make an ordinary PyMC model, with named dims and ``pm.Data`` inputs.
@@ -215,8 +208,8 @@ class GLM:
         >>> kline.population.build().free_RVs
         [log_pop, Intercept_centered]
         """
-        problem = self._bind(self._frame(data, dropna))
-        from pymc_glms.graph.build import build_model
+        problem, _ = self.description.bind(data, dropna)
+        from pymc_glms.model.build import build_model
 
         return build_model(problem)
 
@@ -225,7 +218,7 @@ class GLM:
         data: Any = None,
         *,
         draws: int = 1000,
-        tune: int = DEFAULT_TUNE,
+        tune: int | None = None,
         chains: int = 4,
         seed: seeds.Seed = None,
         progress: bool = True,
@@ -235,7 +228,7 @@ class GLM:
         max_treedepth: int | None = None,
         adaptation: str | None = None,
         cores: int | None = None,
-    ) -> Fit:
+    ) -> Fit[GLM]:
         """Sample the posterior with NUTS.
 
         After divergences, a high R-hat or a low ESS it tries again with more careful settings, up
@@ -246,8 +239,8 @@ class GLM:
         data
             A pandas or polars DataFrame, or a dict of columns. The default is the model's own rows.
         draws, tune, chains
-            Draws that are kept and draws for tuning, in each chain. Unless `tune` is given, a
-            table of more than 20,000 distinct rows gets less tuning on the first attempt.
+            Draws that are kept and draws for tuning, in each chain. `tune` is 1,000 by
+            default, and as few as 150 on the first attempt for a table of many rows.
         seed
             The same seed gives the same draws, on any number of cores.
         progress
@@ -273,13 +266,10 @@ class GLM:
         >>> round(float(fit.summary().loc["treatment", "mean"]), 1)
         -0.8
         """
-        with paused_collection():
-            from pymc_glms.fitting import Job
-
         settings = Settings(
             draws, tune, chains, sampler, target_accept, max_treedepth, adaptation, cores
         )
-        return Job.prepare(self, data, dropna, settings, seeds.settle(seed)).run(progress)
+        return prepare_fit(self, data, dropna, settings, seeds.settle(seed)).run(progress)
 
     def prior_summary(self, data: Any = None) -> pd.DataFrame:
         """List the priors in force.
@@ -301,7 +291,7 @@ class GLM:
         >>> roaches.negbinomial.prior_summary().loc["shape", "prior"]
         Exponential(1)
         """
-        return self._bind(self._frame(data)).prior_table()
+        return self.description.bind(data)[0].prior_table()
 
     def prior_predictive(
         self, data: Any = None, draws: int = 500, seed: seeds.Seed = None
@@ -334,9 +324,11 @@ class GLM:
         from pymc_glms.posterior.simulate import prior_as_posterior
 
         require_count("draws", draws)
-        frame, rng = self._frame(data), np.random.default_rng(seeds.settle(seed))
-        prior = prior_as_posterior(self._bind_for_simulation(frame), draws, rng)
-        return prior.labelled(prior.problem.rows, "random", seeds.settle(rng))
+        problem, _ = self.description.bind_for_simulation(data)
+        rng = np.random.default_rng(seeds.settle(seed))
+        return prior_as_posterior(problem, draws, rng).labelled(
+            problem.rows, "random", seeds.settle(rng)
+        )
 
     def simulate(
         self, parameters: Mapping[str, float], data: Any = None, seed: seeds.Seed = None
@@ -367,13 +359,17 @@ class GLM:
         """
         from pymc_glms.posterior.simulate import simulate_table
 
-        frame = self._frame(data)
+        if not isinstance(parameters, Mapping | pd.Series):
+            raise ModelError("simulate takes a dict of values, such as {'Intercept': 1, 'x': 0.5}.")
+        description, specification = self.description, self.description.specification
+        frame = description.frame(data)
         labels: Sequence[Any] = ()
-        absent = not set(self._specification.left.columns) <= set(frame.columns)
-        if absent and self._source is not None and self._specification.family.support.categories:
-            labels = self._bind(self._frame(None)).design.response.labels
+        absent = not set(specification.left.columns) <= set(Table(frame).names)
+        if absent and description.source is not None and specification.family.support.categories:
+            labels = description.bind()[0].design.response.labels
+        collinear = description.choices.allowing_collinear(specification)
         return simulate_table(
-            self._specification, frame, dict(parameters), seeds.settle(seed), labels
+            specification, frame, dict(parameters), seeds.settle(seed), labels, collinear
         )
 
     def code(self, data: Any = None) -> str:
@@ -397,8 +393,8 @@ class GLM:
         """
         from pymc_glms.export.code import write_code
 
-        frame = self._frame(data)
-        return write_code(self._bind(frame), frame)
+        problem, selection = self.description.bind(data)
+        return write_code(problem, selection.frame)
 
     def latex(self, data: Any = None) -> str:
         r"""Write the model in the textbooks' stacked notation.
@@ -421,7 +417,7 @@ class GLM:
         """
         from pymc_glms.export.latex import write_latex
 
-        return write_latex(self._bind(self._frame(data)))
+        return write_latex(self.description.bind(data)[0])
 
     def to_bambi(self, data: Any = None) -> Any:
         """Make the Bambi model that has the same posterior.
@@ -446,16 +442,18 @@ class GLM:
         >>> roaches.negbinomial.to_bambi().family.name
         'negativebinomial'
         """
-        frame = self._frame(data)
-        problem = self._bind(frame)
+        problem, selection = self.description.bind(data)
         from pymc_glms.export.bambi import to_bambi
 
-        return to_bambi(problem, frame)
+        return to_bambi(problem, selection.frame)
 
     def __repr__(self) -> str:
-        arguments = [*map(repr, self._formulas), f"family={self.family!r}", f"link={self.link!r}"]
-        arguments += [f"priors={self._priors}"] * bool(self._priors)
-        return f"GLM({', '.join(arguments + ['center=False'] * (not self.center))})"
+        arguments = [*map(repr, self.formulas), f"family={self.family!r}", f"link={self.link!r}"]
+        if self.priors:
+            arguments.append(f"priors={self.priors}")
+        if not self.center:
+            arguments.append("center=False")
+        return f"GLM({', '.join(arguments)})"
 
     def _repr_latex_(self) -> str | None:
         try:
@@ -463,34 +461,31 @@ class GLM:
         except (DataError, ModelError):
             return None  # With no data to settle the terms, the notebook shows the plain repr.
 
-    def _changed(self, **attributes: Any) -> GLM:
-        changed = copy.copy(self)
-        vars(changed).update(attributes)
-        return changed
 
-    def _frame(self, data: Any, dropna: bool = False) -> pd.DataFrame:
-        if data is None and self._source is None:
-            raise DataError("This model has no data of its own. Pass data=.")
-        if data is None:
-            data = self._source() if callable(self._source) else self._source
-        frame = as_frame(data)
-        return drop_incomplete(self._specification, frame) if dropna else frame
+def from_description(description: Description) -> GLM:
+    """A model around a description that has already been checked."""
+    model = object.__new__(GLM)
+    object.__setattr__(model, "description", description)
+    return model
 
-    def _bind(self, frame: pd.DataFrame) -> Problem:
-        return Problem.bind(self._specification, frame, self._priors, self._inherited)
 
-    def _bind_for_simulation(self, frame: pd.DataFrame) -> Problem:
-        """Where every prior is given, the response may be absent or a placeholder."""
-        try:
-            return self._bind(frame)
-        except DataError as refusal:
-            absent = any(x.columns[0] not in frame for x in self._specification.left.outcomes)
-            try:
-                return Problem.bind(
-                    self._specification, frame, self._priors, self._inherited, outcome=False
-                )
-            except DataError as without_outcome:
-                raise (without_outcome if absent else refusal) from None
+def prepare_fit(model: GLM, data: Any, dropna: bool, settings: Settings, seed: int) -> Job[GLM]:
+    """Check all that needs no compiling, and tie the model to the fitted rows."""
+    description = model.description
+    problem, selection = description.bind(data, dropna)
+    if data is not None or selection.left_out:
+        model = from_description(
+            replace(description, source=selection.frame, resolved=None, origin=None)
+        )
+    elif (
+        callable(description.source)
+        and getattr(description.source, "func", None) is not load_dataset
+    ):
+        model = from_description(replace(description, source=selection.frame, origin=description))
+    with paused_collection():
+        from pymc_glms.fitting import Job
+
+    return Job(model, model.description, problem, selection, settings, seed)
 
 
 def _family(family: str | families.Family) -> families.Family:
