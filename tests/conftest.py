@@ -22,7 +22,7 @@ def no_downloads(monkeypatch):
     def loopback_only(self, url, *arguments, **keywords):
         if not url.startswith("http://127.0.0.1:"):
             advice = (
-                f"{url} is not on this machine. Fetch it with pymc_glms.load_dataset, "
+                f"{url} is not on this machine. Fetch it with `pymc-glms download`, "
                 "or point PYMC_GLMS_DATA at a folder that has it."
             )
             (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
@@ -42,16 +42,15 @@ def close_figures():
 @pytest.fixture
 def no_compiling(monkeypatch):
     """Fail if anything asks for a compiled function, even a cached one."""
-    from pymc_glms.sampling import target
+    from pymc_glms.sampling import sample
 
-    monkeypatch.setattr(target, "kernel_for", lambda *_: pytest.fail("reached the compiler"))
+    monkeypatch.setattr(sample, "runner_for", lambda *_: pytest.fail("reached the compiler"))
 
 
 @pytest.fixture
 def own_catalogue(monkeypatch):
     """Whatever the test registers is forgotten afterwards."""
-    from pymc_glms import families
-    from pymc_glms.catalogue import registry
+    from pymc_glms import families, registry
 
     registry.entries()
     monkeypatch.setattr(registry, "_ENTRIES", dict(registry._ENTRIES))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -11,13 +12,18 @@ import numpy as np
 import pandas as pd
 import pytensor
 from arviz_stats.base import array_stats
+from matplotlib import mathtext
 
 import pymc_glms as pg
+from pymc_glms.sampling import geometry
+from pymc_glms.sampling.sample import runner_for
+from pymc_glms.sampling.target import Target
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 REFERENCE = json.loads((FIXTURES / "reference.json").read_text())
 ENTRIES = list(pg.list_models().index)
+LABELS = ["low", "mid", "high"]
 FAMILIES = pg.families.names()
 # Evaluate a graph with NumPy, with none of the rewrites that could hide an unstable formula.
 NUMPY = pytensor.Mode(linker="py", optimizer="fast_compile")
@@ -26,6 +32,31 @@ NUMPY = pytensor.Mode(linker="py", optimizer="fast_compile")
 @cache
 def fitted(name, seed=1):
     return pg.get_model(name).fit(seed=seed)
+
+
+def problem_of(model, data=None):
+    return model.description.bind(data)[0]
+
+
+def target_of(model, sampler="nutpie"):
+    return Target.of(problem_of(model), runner_for(sampler))
+
+
+def variables_of(problem, values):
+    """Draws of the built model's variables, from flat ones."""
+    return {name: array for name, (_, array) in problem.to_variables(values).items()}
+
+
+def plausible_values(model, count=3):
+    """Flat parameter values that are all possible, and none extreme."""
+    target = geometry.rough_start(target_of(model))
+    points = np.random.default_rng(1).normal(0, 0.5, (count, len(target.centre)))
+    return target.constrain(points)
+
+
+def flat(draws):
+    """An array with its chains end to end."""
+    return np.asarray(draws).reshape(-1, *draws.shape[2:])
 
 
 def outcomes_for(family, rng, size):
@@ -39,10 +70,10 @@ def outcomes_for(family, rng, size):
         )
     if support.trials:
         return "p(y, n)", {"y": rng.binomial(trials, rng.beta(3, 4, size)), "n": trials}
-    labels = rng.choice(["low", "mid", "high"], size)
+    labels = rng.choice(LABELS, size)
     by_labels = {
         "two": rng.integers(2, size=size),
-        "ordered": pd.Categorical(labels, ["low", "mid", "high"], ordered=True),
+        "ordered": pd.Categorical(labels, LABELS, ordered=True),
         "unordered": labels,
     }
     if support.labels:
@@ -50,13 +81,18 @@ def outcomes_for(family, rng, size):
     if support.discrete:
         return "y", {"y": counts}
     if support.upper == 1:
-        return "y", {"y": rng.beta(3, 4, size)}
+        shares = rng.beta(3, 4, size)
+        return "y", {"y": np.where(counts > 0, shares, trials % 2) if support.closed else shares}
     amounts = rng.gamma(3, 1, size)
     return "y", {"y": amounts * (counts > 0) if support.closed else amounts}
 
 
-def example(family, right="x + f", *formulas, size=80, seed=0, **keywords):
-    """A model of made-up data with a number x, a factor f, groups g and h, and an exposure t."""
+def example(family, right="x + f", *formulas, after="", size=80, seed=0, **keywords):
+    """A model of made-up data, with what follows the response's bar in `after`.
+
+    It has numbers x and u, a factor f, groups g and h, an exposure t, weights w, marks of censoring
+    c, and a cost for each category.
+    """
     rng = np.random.default_rng(seed)
     left, outcomes = outcomes_for(family, rng, size)
     predictors = {
@@ -68,6 +104,10 @@ def example(family, right="x + f", *formulas, size=80, seed=0, **keywords):
         "t": rng.uniform(0.5, 2, size),
     }
     data = pd.DataFrame(outcomes | predictors)
+    data["w"] = data["w"] if "w" in data else rng.integers(1, 4, size)
+    data["c"] = rng.choice([0, 0, 1], size) * (data["y"] != data.get("n", 1))
+    data = data.assign(**{f"cost_{label}": rng.normal(size=size) for label in LABELS})
+    left = f"{left} | {after}" if after else left
     return pg.GLM(f"{left} ~ {right}", *formulas, family=family, data=data, **keywords)
 
 
@@ -158,3 +198,20 @@ def run_python(code, *arguments, cwd=None, env=None, python=sys.executable):
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr, done.stderr
     return done.stdout
+
+
+def run_code(model):
+    """The model that its exported source builds."""
+    scope = {}
+    exec(model.code(), scope)
+    return scope["build"](model.data)
+
+
+def assert_typesets(latex):
+    """Matplotlib's own TeX parser reads each line, and refuses unknown commands and stray marks."""
+    first, *lines, last = latex.splitlines()
+    assert (first, last) == (r"\begin{aligned}", r"\end{aligned}")
+    for line in lines:
+        plain = re.sub(r"(?<!\\)&| \\\\$|\\textstyle", "", line).replace(r"\&", "+")
+        plain = plain.replace(r"\#", "+").replace('"', "'")  # Matplotlib lacks these few.
+        mathtext.MathTextParser("path").parse(f"${plain}$")

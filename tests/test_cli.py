@@ -79,4 +79,4 @@ def test_the_guides_commands(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     guide = (ROOT / "docs" / "guides" / "command-line.md").read_text()
     commands = [line.split()[1:] for line in guide.splitlines() if line.startswith("pymc-glms ")]
-    assert [run(*command)[0] for command in commands] == [0] * 6
+    assert [run(*command)[0] for command in commands] == [0] * 7

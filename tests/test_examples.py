@@ -6,10 +6,10 @@ import pkgutil
 import re
 
 import pytest
-from helpers import ENTRIES, ROOT, fitted
+from helpers import ENTRIES, ROOT
 
 import pymc_glms as pg
-from pymc_glms.catalogue.registry import find_entry
+from pymc_glms.registry import find_entry
 
 MODULES = [module.name for module in pkgutil.walk_packages([str(ROOT / "pymc_glms")], "pymc_glms.")]
 DOCTESTS = [
@@ -28,7 +28,7 @@ PAGES = [
 @pytest.mark.parametrize("test", DOCTESTS, ids=lambda test: test.name)
 def test_docstring(test, tmp_path, monkeypatch, own_catalogue):
     monkeypatch.chdir(tmp_path)
-    test.globs |= {"pg": pg, "fit": fitted("roaches.negbinomial")}
+    test.globs = {"__name__": "example"}  # As if it were pasted into a new session.
     assert doctest.DocTestRunner().run(test).failed == 0
 
 
@@ -46,11 +46,11 @@ def test_every_public_function_has_an_example():
     "page", [x for x in sorted(PAGES) if "```python" in x.read_text()], ids=lambda x: x.stem
 )
 def test_page(page, tmp_path, monkeypatch, own_catalogue):
+    """An example fails by raising or by warning, which an unsound fit does."""
     monkeypatch.chdir(tmp_path)
     scope = {"__name__": page.stem}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, str(page), "exec"), scope)
-    assert len(scope) > 2
 
 
 @pytest.mark.parametrize("name", ENTRIES)

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
+from features import FEATURES
 from helpers import fitted
 from pymc_glms.models import basketball, kline
 from threadpoolctl import threadpool_info
@@ -59,12 +60,11 @@ def test_a_cluster_gives_the_serial_results(client):
     ranks = (pg.calibrate(basketball.binomial, 6, 1, executor).ranks for executor in (client, None))
     pd.testing.assert_frame_equal(*ranks)
 
-    def structures():
-        from pymc_glms.sampling import kernel
 
-        return len(kernel._KERNELS)
-
-    assert max(client.run(structures).values()) <= 4
+def test_every_feature_travels_to_a_worker(client):
+    on_cluster = pg.fit_many(FEATURES, client, seed=1)
+    for name, fit in pg.fit_many(FEATURES, seed=1).items():
+        pd.testing.assert_frame_equal(on_cluster[name].draws(), fit.draws(), check_exact=True)
 
 
 def test_a_worker_is_killed_midway(client):

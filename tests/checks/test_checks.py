@@ -26,7 +26,7 @@ def test_the_table_against_a_hand_calculation():
         "dispersion": lambda y: ((y - mu) ** 2 / mu).sum(axis=-1),
     }
     table = fit.check(seed=5)
-    assert list(table.index) == list(statistics)
+    assert list(table.index) == [*statistics, "trend[monastery]", "trend[days]"]
     for name, statistic in statistics.items():
         ours, theirs = statistic(y), statistic(drawn)
         p = np.where(np.isclose(theirs, ours, rtol=1e-10), 0.5, theirs > ours).mean()

@@ -6,10 +6,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import example, fitted, fitted_example, log_density, some_draws
+from helpers import (
+    example,
+    fitted,
+    fitted_example,
+    log_density,
+    problem_of,
+    some_draws,
+    variables_of,
+)
 
 import pymc_glms as pg
-from pymc_glms.graph.naming import Names
 from pymc_glms.priors import Beta, Normal
 
 rng = np.random.default_rng(1)
@@ -27,13 +34,9 @@ CLEAN = pd.DataFrame(
 MODEL = pg.GLM("p(y, n) ~ I(a**2) + flag + f + offset(log(a)) + (1 | g)", family="binomial")
 
 
-def bound(model, data):
-    return model._bind(model._frame(data))
-
-
 def assert_same_problem(first, second):
     assert first.layout.names == second.layout.names
-    assert first.priors == second.priors
+    assert first.layout.priors == second.layout.priors
     for key, array in first.rows.arrays.items():
         np.testing.assert_array_equal(array, second.rows[key])
 
@@ -90,10 +93,10 @@ MESSY = {
 
 @pytest.mark.parametrize("name", MESSY)
 def test_same_as_clean(name):
-    assert_same_problem(bound(MODEL, MESSY[name]), bound(MODEL, CLEAN))
-    design = bound(MODEL, CLEAN).design
-    for key, array in design.encode(MESSY[name], outcome=True).arrays.items():
-        np.testing.assert_array_equal(array, design.encode(CLEAN, outcome=True)[key])
+    assert_same_problem(problem_of(MODEL, MESSY[name]), problem_of(MODEL, CLEAN))
+    design = problem_of(MODEL, CLEAN).design
+    for key, array in design.encode(MESSY[name], "likelihood").arrays.items():
+        np.testing.assert_array_equal(array, design.encode(CLEAN, "likelihood")[key])
 
 
 def test_the_callers_data_is_neither_changed_nor_shared():
@@ -146,16 +149,16 @@ def test_row_order_dtypes_and_units_leave_the_log_density_alone(family, seed):
     scale, shift, days = 10 ** rng.uniform(-6, 5), rng.uniform(-100, 100), 10 ** rng.uniform(-3, 3)
     other = model.data.assign(x=lambda d: (d["x"] + shift) * scale, t=lambda d: d["t"] * days)
     other = other.sample(frac=1, random_state=seed).convert_dtypes(dtype_backend="pyarrow")
-    problem = bound(model, None)
+    problem = problem_of(model, None)
     layout, x = problem.layout, problem.layout.names.index("x")
-    values = rng.uniform(0.1, 0.4, (2, layout.size))
-    values[:, layout.cutpoints] = np.sort(values[:, layout.cutpoints])
+    values = np.sort(rng.uniform(0.1, 0.4, (2, layout.size)))
+    constants = [name.startswith(("Intercept", "cutpoint")) for name in layout.names]
     moved = values.copy()
     moved[:, x] /= scale
     sign = -1 if family == "cumulative" else 1
-    moved[:, layout.intercepts("mu")] -= sign * (values[:, [x]] * shift + np.log(days))
-    ours = log_density(model.build(), Names(problem).to_variables(values))
-    theirs = log_density(model.build(other), Names(bound(model, other)).to_variables(moved))
+    moved[:, constants] -= sign * (values[:, [x]] * shift + np.log(days))
+    ours = log_density(model.build(), variables_of(problem, values))
+    theirs = log_density(model.build(other), variables_of(problem_of(model, other), moved))
     np.testing.assert_allclose(theirs - np.log(scale), ours, rtol=1e-7)
 
 
@@ -199,7 +202,7 @@ def test_a_label_may_be_a_number_here_and_text_there():
 
 def test_category_responses():
     def names(values, family):
-        return bound(pg.GLM("y ~ 1", family=family), {"y": values}).layout.names
+        return problem_of(pg.GLM("y ~ 1", family=family), {"y": values}).layout.names
 
     assert names([10, 2, 1, 2], "cumulative") == ["cutpoint[1|2]", "cutpoint[2|10]"]
     assert names([10.0, 2.0, 1.0], "categorical") == ["mu_2_Intercept", "mu_10_Intercept"]
@@ -221,7 +224,7 @@ def test_category_responses():
 )
 def test_bernoulli_responses(values):
     np.testing.assert_array_equal(
-        bound(pg.GLM("y ~ 1", family="bernoulli"), {"y": values}).rows["y"], [0, 1, 1]
+        problem_of(pg.GLM("y ~ 1", family="bernoulli"), {"y": values}).rows["y"], [0, 1, 1]
     )
 
 
@@ -299,7 +302,7 @@ REFUSED = [
     ("y ~ x", "poisson", changed("x", [[1]] * 40), "one number or label"),
     ("y ~ log(f)", "poisson", CLEAN, "'f' must hold numbers"),
     ("f ~ x", "poisson", CLEAN, "'f' must hold numbers"),
-    ("y ~ f", "poisson", with_value("f", "Low "), "'Low ' and 'low'"),
+    ("y ~ f", "poisson", with_value("f", "Low "), "'low' and 'Low '"),
     ("y ~ (1 | f)", "poisson", with_value("f", "LOW"), "'LOW' and 'low'"),
     ("f ~ x", "categorical", with_value("f", "LOW"), "'LOW' and 'low'"),
     ("y ~ I(f == 'lwo')", "poisson", CLEAN, "never holds 'lwo'.*'low'"),
@@ -323,6 +326,21 @@ REFUSED = [
     ("y ~ x", "poisson", CLEAN.head(0), "no rows"),
     ("y ~ x", "hurdle_poisson", changed("y", 0), "'y' has no positive value"),
     ("y ~ x", "gaussian", changed("y", 2), "'y' is constant"),
+    ("y ~ . - idd", "poisson", CLEAN, "no column 'idd'"),
+    ("y | weights(x) ~ a", "poisson", CLEAN, "'x' is -.* in rows .*cannot be negative"),
+    ("y | weights(a) ~ x", "poisson", with_value("a", np.nan), "'a' in row 3"),
+    ("y | cens(g) ~ x", "poisson", CLEAN, "'g' is .* in rows .*'none', 'right'"),
+    ("n | cens(flag, y) ~ x", "poisson", changed("flag", 2), "'y' is .*must end after"),
+    ("y | trunc(lb = 3) ~ x", "poisson", CLEAN, "'y' is .* in rows .*within the bounds"),
+    ("y | cens(flag) ~ x", "poisson", changed("flag", True), "every row as censored on the right"),
+    ("y ~ bs(g, df = 8)", "poisson", CLEAN, r"bs\(g\) needs at least 9 distinct"),
+    ("y ~ poly(flag, 2)", "poisson", CLEAN, "needs at least 3 distinct"),
+    ("y ~ s(g)", "poisson", CLEAN, r"s\(g\) with k = 10 needs"),
+    ("y ~ mo(f)", "poisson", CLEAN, r"mo\(f\) needs .*ordered"),
+    ("y ~ mo(g)", "poisson", CLEAN.astype({"g": "category"}), r"mo\(g\) needs .*ordered"),
+    ("f ~ by_category(x)", "categorical", CLEAN.assign(x_low=1, x_top=2), "'x_mid'"),
+    ("y ~ C(f, ref = 'lwo')", "poisson", CLEAN, "no level 'lwo'.*'low'"),
+    ("y ~ x", "poisson", changed("y", ["0", "1", "2", "3+"] * 10), r"Replace '3\+' with numbers"),
     ("y ~ flga", "poisson", CLEAN, "no column 'flga'. Did you mean 'flag'"),
     (
         "y ~ x",
@@ -353,7 +371,7 @@ def test_refused_before_compiling(formula, family, data, message, no_compiling):
 def test_identifiers_are_not_mistaken_for_numbers():
     data = changed("f", ["1_11", "11_1", "3E2", "300"] * 10)
     assert (
-        len(bound(pg.GLM("y ~ (1 | f)", family="poisson"), data).layout.blocks[0].term.cells) == 4
+        len(problem_of(pg.GLM("y ~ (1 | f)", family="poisson"), data).design.groups[0].cells) == 4
     )
 
 
@@ -365,7 +383,7 @@ def test_one_row_as_a_series_or_a_record():
 
 def test_declared_levels_may_differ_by_case():
     data = changed("f", pd.Categorical(["a", "A"] * 20, ["a", "A"]))
-    assert bound(pg.GLM("y ~ f", family="poisson"), data).layout.names == ["Intercept", "f[A]"]
+    assert problem_of(pg.GLM("y ~ f", family="poisson"), data).layout.names == ["Intercept", "f[A]"]
 
 
 @pytest.mark.parametrize(
@@ -384,7 +402,7 @@ def test_declared_levels_may_differ_by_case():
 )
 def test_refused_in_new_data(data, message):
     with pytest.raises(pg.DataError, match=message):
-        bound(MODEL, CLEAN).design.encode(data, outcome=True)
+        problem_of(MODEL, CLEAN).design.encode(data, "likelihood")
 
 
 @pytest.mark.parametrize(
@@ -430,3 +448,20 @@ def test_a_callers_data_is_never_filtered():
     assert len(fitted("earnings.positive").data) < len(everyone)
     with pytest.raises(pg.DataError, match=r"log\(earn\) is not finite"):
         pg.get_model("earnings.positive").fit(everyone)
+
+
+def test_equal_labels_are_one_group():
+    bands = pd.cut(CLEAN["a"], [0, 20, 40])
+    fit = pg.GLM("y ~ (1 | g)", family="poisson").fit(changed("g", bands), seed=1)
+    expected = fit.expected({"g": [pd.Interval(0.0, 20.0)]})
+    assert expected.equals(fit.expected({"g": [pd.Interval(0, 20)]}))
+    assert not expected.attrs
+
+
+def test_columns_that_are_named_by_integers():
+    data = pd.DataFrame({0: CLEAN["y"], 1: CLEAN["x"]})
+    model = pg.GLM("`0` ~ `1`", family="poisson")
+    drawn = model.simulate({"Intercept": 5, "1": 0}, data, seed=1)
+    assert list(drawn.columns) == [0, 1]
+    assert drawn[0].min() > 100
+    assert pg.plots.effects(model.fit(data, seed=1), 1).axes[0].get_xlabel() == "1"

@@ -4,13 +4,17 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from helpers import run_python
+from helpers import example, run_python, target_of
+
+from pymc_glms.sampling import geometry
+from pymc_glms.sampling.compiled import cache
 
 # A small function stands in for a log posterior. It says when it has to be compiled.
 TINY = """
 import ctypes, sys, numba, pymc_glms
-from pymc_glms.sampling import cache
+from pymc_glms.sampling.compiled import cache
 if "upgraded" in sys.argv:
     cache.pytensor.__version__ = "99"
 def dependencies():
@@ -23,9 +27,12 @@ print(function.ctypes(5))
 
 FIT = """
 import sys, pymc_glms as pg
-from pymc_glms.sampling import kernel
-jit = kernel._jit
-kernel._jit = lambda *arguments: print("compiled") or jit(*arguments)
+from pymc_glms.sampling.compiled import cache
+def seal(key, real=cache._checksum):
+    if not cache._seal(key).exists():
+        print("compiled")
+    return real(key)
+cache._checksum = seal
 rows = pg.load_dataset("roaches").head(int(sys.argv[2]))
 print(pg.GLM(sys.argv[1], family="poisson").fit(rows, seed=1).draws().iloc[-1, 0])
 """
@@ -79,8 +86,6 @@ def test_a_home_that_cannot_be_written(tmp_path):
 def test_a_full_disk(monkeypatch):
     from numba.core.caching import IndexDataCacheFile
 
-    from pymc_glms.sampling import cache
-
     def full(*_):
         raise OSError(28, "No space left on device")
 
@@ -89,22 +94,28 @@ def test_a_full_disk(monkeypatch):
     assert function.ctypes(1) == 42
 
 
-def test_an_edited_family_gets_a_new_key(monkeypatch):
-    from helpers import example
+def test_known_pieces_compile_nothing_in_a_new_mix():
+    for family, right in [
+        ("poisson", "x + (1 | g) + (1 + x | h)"),
+        ("negbinomial", "s(x) + mo(h)"),
+        ("categorical", "x"),
+    ]:
+        geometry.around_mode(geometry.rough_start(target_of(example(family, right))))
+    known = len(cache._LOADED)
+    many = example("categorical", "x + (1 | g)")
+    for model in (
+        example("negbinomial", "f * u + (1 + x + u + t | g) + (1 | h)", size=300),
+        example("poisson", "s(u, k = 5) + s(x) + mo(h) + (1 | g)", size=90),
+        many.update(data=many.data.assign(y=np.arange(80) % 20)),
+    ):
+        geometry.around_mode(geometry.rough_start(target_of(model)))
+    assert len(cache._LOADED) == known
 
-    from pymc_glms.families.counts import Geometric
-    from pymc_glms.graph.density import Structure, log_posterior
-    from pymc_glms.sampling import kernel
 
-    monkeypatch.setattr(
-        kernel, "cached_function", lambda source, signature, fingerprint, *_: fingerprint
-    )
-    model = example("geometric")
-    structure = Structure.of(model._bind(model.data))
-    keys = []
-    for constant in (1.0, 1.0, 1 + 1e-13):
-        monkeypatch.setattr(
-            Geometric, "logp", lambda _, y, mu, c=constant: y * mu.log - c * mu.value
-        )
-        keys.append(kernel._make_kernel(log_posterior(structure)).function)
-    assert keys[0] == keys[1] != keys[2]
+def test_the_other_samplers_need_no_private_interface():
+    code = """
+import sys, pymc_glms as pg
+sys.modules["pymc_glms.sampling.compiled"] = None
+print(pg.get_model("m10.15").fit(sampler="pymc", seed=1, cores=1).diagnostics().ok)
+"""
+    assert run_python(code).strip() == "True"

@@ -32,34 +32,84 @@ def negbinomial(mu, shape):
     return stats.nbinom(shape, shape / (shape + mu))
 
 
-class HurdleLognormal:
-    positive = stats.lognorm(0.6, scale=np.exp(1.0))
-
-    def logpdf(self, y):
-        return np.where(y > 0, np.log(0.7) + self.positive.logpdf(y), np.log(0.3))
-
-    def cdf(self, y):
-        return 0.3 + 0.7 * self.positive.cdf(y)
-
-    def ppf(self, share):
-        return self.positive.ppf(np.maximum(share - 0.3, 0) / 0.7)
-
-    def mean(self):
-        return 0.7 * self.positive.mean()
-
-    def var(self):
-        return 0.7 * self.positive.moment(2) - self.mean() ** 2
-
-
 def ordered(cdf):
     return table(np.diff(cdf(CUTPOINTS - 0.7), prepend=0, append=1))
 
 
+class Mixture:
+    """Masses at 0 and at 1, and a density for the rest."""
+
+    def __init__(self, rest, zero, one=0.0):
+        self.rest, self.zero, self.one, self.kept = rest, zero, one, 1 - zero - one
+
+    def logpdf(self, y):
+        at_an_end = np.where(y == 0, self.zero, self.one * (y == 1))
+        return np.log(np.where(at_an_end > 0, at_an_end, self.kept * self.rest.pdf(y)))
+
+    def cdf(self, y):
+        return self.zero + self.kept * self.rest.cdf(y) + self.one * (y >= 1)
+
+    def ppf(self, share):
+        return self.rest.ppf(np.clip((share - self.zero) / self.kept, 0, 1))
+
+    def mean(self):
+        return self.kept * self.rest.mean() + self.one
+
+    def var(self):
+        return self.kept * self.rest.moment(2) + self.one - self.mean() ** 2
+
+
+def sequential(stop):
+    return table(np.append(stop, 1) * np.append(1, np.cumprod(1 - stop)))
+
+
+LOGNORMAL = stats.lognorm(0.6, scale=np.exp(1.0))
 CASES = [
+    ("exponential", {"mu": 3.0}, stats.expon(scale=3)),
+    (
+        "weibull",
+        {"mu": 3.0, "shape": 1.7},
+        stats.weibull_min(1.7, scale=3 / special.gamma(1 + 1 / 1.7)),
+    ),
+    (
+        "hurdle_gamma",
+        {"mu": 3.0, "shape": 2.5, "hu": 0.3},
+        Mixture(stats.gamma(2.5, scale=1.2), 0.3),
+    ),
+    (
+        "zero_inflated_binomial",
+        {"mu": 0.3, "zi": 0.2, "trials": 12},
+        inflated(stats.binom(12, 0.3), 0.2),
+    ),
+    (
+        "zero_one_inflated_beta",
+        {"mu": 0.3, "phi": 7.0, "zoi": 0.4, "coi": 0.25},
+        Mixture(stats.beta(2.1, 4.9), 0.3, 0.1),
+    ),
+    (
+        "sratio",
+        {"mu": 0.7, "cutpoints": CUTPOINTS[::-1]},
+        sequential(special.expit(CUTPOINTS[::-1] - 0.7)),
+    ),
+    (
+        "sratio",
+        {"mu": 0.7, "cutpoints": CUTPOINTS, "link": "cloglog"},
+        sequential(stats.gumbel_l.cdf(CUTPOINTS - 0.7)),
+    ),
+    (
+        "cratio",
+        {"mu": 0.7, "cutpoints": CUTPOINTS, "link": "cloglog"},
+        sequential(stats.gumbel_l.sf(0.7 - CUTPOINTS)),
+    ),
+    (
+        "acat",
+        {"mu": 0.7, "cutpoints": CUTPOINTS},
+        table(special.softmax(np.append(0, np.cumsum(0.7 - CUTPOINTS)))),
+    ),
     ("gaussian", {"mu": 1.5, "sigma": 2.2}, stats.norm(1.5, 2.2)),
     ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5.5}, stats.t(5.5, 1.5, 2.2)),
     ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5e3}, stats.t(5e3, 1.5, 2.2)),
-    ("lognormal", {"mu": 1.0, "sigma": 0.6}, HurdleLognormal.positive),
+    ("lognormal", {"mu": 1.0, "sigma": 0.6}, LOGNORMAL),
     ("gamma", {"mu": 3.0, "shape": 2.5}, stats.gamma(2.5, scale=3 / 2.5)),
     ("beta", {"mu": 0.3, "phi": 7.0}, stats.beta(2.1, 4.9)),
     ("bernoulli", {"mu": 0.3}, stats.bernoulli(0.3)),
@@ -89,7 +139,7 @@ CASES = [
         {"mu": 0.05, "shape": 0.02, "hu": 0.3},
         hurdle(negbinomial(0.05, 0.02), 0.3),
     ),
-    ("hurdle_lognormal", {"mu": 1.0, "sigma": 0.6, "hu": 0.3}, HurdleLognormal()),
+    ("hurdle_lognormal", {"mu": 1.0, "sigma": 0.6, "hu": 0.3}, Mixture(LOGNORMAL, 0.3)),
     ("cumulative", {"mu": 0.7, "cutpoints": CUTPOINTS}, ordered(special.expit)),
     ("cumulative", {"mu": 0.7, "cutpoints": CUTPOINTS, "link": "probit"}, ordered(special.ndtr)),
     (
@@ -307,3 +357,72 @@ def test_gradient_for_a_huge_shape():
     )
     slope = pytensor.function([log_shape], pt.grad(logp, log_shape), mode=NUMPY)(np.log(1e8))
     assert slope == pytest.approx(-((12 - 3) ** 2 - 12) / 2e8, rel=1e-5)
+
+
+WITH_TAILS = [case for case in CASES if not pg.families.get(case[0]).support.labels]
+
+
+def wrapped(parameters):
+    tensors = {key: pt.as_tensor(np.float64(value)) for key, value in parameters.items()}
+    return {key: x if key == "trials" else Value(x) for key, x in tensors.items()}
+
+
+@pytest.mark.parametrize(("name", "parameters", "law"), WITH_TAILS, ids=[x[0] for x in WITH_TAILS])
+def test_distribution_function_and_truncated_moments(name, parameters, law):
+    family, given = pg.families.get(name), wrapped(parameters)
+    low, high = law.ppf(np.array([0.35, 0.85]))
+    high = high + 1 if family.support.discrete else high
+    for y in (low, high):
+        below, above = evaluated(list(family.log_tails(pt.as_tensor(np.float64(y)), 0, **given)))
+        np.testing.assert_allclose(np.exp([below, above]), [law.cdf(y), 1 - law.cdf(y)], atol=1e-9)
+    if family.support.discrete:
+        points = np.arange(low + 1, high + 1)
+        masses = law.pmf(points)
+    else:
+        points, masses = np.polynomial.legendre.leggauss(60)
+        points = low + (points + 1) * (high - low) / 2
+        masses = masses * np.exp(law.logpdf(points))
+    mean = np.average(points, weights=masses)
+    exact = mean, np.average((points - mean) ** 2, weights=masses)
+    ends = (pt.as_tensor(np.float64(y)) for y in (low, high))
+    np.testing.assert_allclose(
+        evaluated(list(family.moments_between(*ends, **given))), exact, atol=1e-6
+    )
+
+
+def log_sum_of(log_mass, start, stop):
+    return special.logsumexp(log_mass(np.arange(start, stop)))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "y", "side", "exact"),
+    [
+        ("gaussian", {"mu": 0, "sigma": 1}, 60, 1, special.log_ndtr(-60)),
+        ("lognormal", {"mu": 0, "sigma": 0.1}, 1e-3, 0, special.log_ndtr(10 * np.log(1e-3))),
+        ("student", {"mu": 0, "sigma": 1, "nu": 1}, 1e12, 1, -np.log(np.pi * 1e12)),
+        ("exponential", {"mu": 1}, 5000, 1, -5000),
+        ("weibull", {"mu": 1, "shape": 1}, 1e-30, 0, np.log(1e-30)),
+        ("gamma", {"mu": 2, "shape": 2}, 3000, 1, np.log(3001) - 3000),
+        ("beta", {"mu": 0.5, "phi": 4}, 1e-200, 0, np.log(3) + 2 * np.log(1e-200)),
+        ("poisson", {"mu": 2}, 400, 1, log_sum_of(stats.poisson(2).logpmf, 401, 500)),
+        ("poisson", {"mu": 2000}, 3, 0, log_sum_of(stats.poisson(2000).logpmf, 0, 4)),
+        ("geometric", {"mu": 1}, 2999, 1, 3000 * np.log(0.5)),
+        (
+            "negbinomial",
+            {"mu": 1, "shape": 3},
+            900,
+            1,
+            log_sum_of(negbinomial(1, 3).logpmf, 901, 999),
+        ),
+        (
+            "binomial",
+            {"mu": 0.5, "trials": 3000},
+            5,
+            0,
+            log_sum_of(stats.binom(3000, 0.5).logpmf, 0, 6),
+        ),
+    ],
+)
+def test_tail_probabilities_far_out(name, parameters, y, side, exact):
+    tails = pg.families.get(name).log_tails(pt.as_tensor(np.float64(y)), 0, **wrapped(parameters))
+    assert evaluated(tails[side]) == pytest.approx(exact, rel=1e-10)

@@ -11,8 +11,8 @@ from pymc_glms.models import kline
 from scipy import optimize, special, stats
 
 import pymc_glms as pg
-from pymc_glms.comparison.compare import _stacking_weights
 from pymc_glms.comparison.kfold import assign_folds
+from pymc_glms.comparison.ranking import stacking_weights
 from pymc_glms.priors import Flat, Normal
 
 
@@ -127,7 +127,7 @@ def test_compare():
 
 def test_stacking_survives_very_low_densities():
     pointwise = np.array([[-1000.0, -2000, -1000], [-3000, -1000, -4000]])
-    np.testing.assert_allclose(_stacking_weights(pointwise), [2 / 3, 1 / 3], atol=1e-3)
+    np.testing.assert_allclose(stacking_weights(pointwise), [2 / 3, 1 / 3], atol=1e-3)
 
 
 def test_compare_by_kfold_shares_the_folds():
@@ -213,3 +213,21 @@ def test_criteria_and_checks_never_hold_draws_by_rows():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 4000 * 1500 / 2
+
+
+def test_rows_that_dropna_made_different_are_refused():
+    data = example("bernoulli").data.assign(y=np.arange(80) // 40, v=lambda d: d["x"])
+    data.loc[:9, "u"], data.loc[10:19, "v"] = np.nan, np.nan
+    with pytest.warns(pg.GLMWarning, match="Dropped 10"):
+        fits = [pg.GLM(f"y ~ {x}", family="bernoulli").fit(data, dropna=True, seed=1) for x in "uv"]
+    with pytest.raises(pg.ModelError, match="different rows"):
+        pg.compare(fits)
+
+
+def test_average_lines_up_two_labels_in_opposite_orders():
+    answers = ["yes"] * 45 + ["no"] * 5
+    fits = [
+        pg.GLM("y ~ 1", family="bernoulli").fit({"y": pd.Categorical(answers, order)}, seed=1)
+        for order in (["no", "yes"], ["yes", "no"])
+    ]
+    assert pg.average(fits, weights=[1, 1], seed=1).mean() == pytest.approx(0.89, abs=0.02)

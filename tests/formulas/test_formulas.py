@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import problem_of
 
 import pymc_glms as pg
 
@@ -22,7 +23,7 @@ a, b = DATA["a"], DATA["b"]
 
 def bound(formula, data=DATA):
     model = pg.GLM(formula, family="gaussian", data=data)
-    return model._bind(model.data)
+    return problem_of(model)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,18 @@ def bound(formula, data=DATA):
         "(a | g)": "Intercept sd_g_Intercept sd_g_a cor_g_Intercept_a",
         "(1 | g) + (0 + a | g)": "Intercept sd_g_Intercept sd_g_a",
         "(1 + a || g)": "Intercept sd_g_Intercept sd_g_a",
+        "(1 + f || g)": "Intercept sd_g_Intercept sd_g_f[q] sd_g_f[r]",
+        "(. - k - f - g)^2": "Intercept a b a:b",
+        "(. - k - f - g) * a": "Intercept a b a:b",
+        "(0 + f):a": "f[p]:a f[q]:a f[r]:a",
+        "(a - 1)": "a",
+        "a %in% g": "Intercept a:g[u] a:g[v]",
+        "(a + b + k)^10": "Intercept a b k a:b a:k b:k a:b:k",
+        "I(a>1.5):b": "Intercept I(a>1.5)[False]:b I(a>1.5)[True]:b",
+        "factor(k)": "Intercept factor(k)[2] factor(k)[10]",
+        "C(f, ref = 'q')": "Intercept C(f)[p] C(f)[r]",
+        "0 + Intercept + a": "Intercept a",
+        "poly(a, 2) + ns(b, df = 2)": "Intercept poly(a)[1] poly(a)[2] ns(b)[1] ns(b)[2]",
         "(1 | g/f)": "Intercept sd_g_Intercept sd_g:f_Intercept",
     }.items(),
 )
@@ -67,7 +80,7 @@ def test_terms(right, names):
         ("scale(a)", (a - a.mean()) / a.std()),
         ("I(a > 1.5)", a > 1.5),
         ("I(f == 'q')", DATA["f"] == "q"),
-        ("a:I(g != 'u')", a * (DATA["g"] == "v")),
+        ("I(a * (g != 'u'))", a * (DATA["g"] == "v")),
     ],
 )
 def test_values(term, values):
@@ -89,9 +102,18 @@ def test_a_declared_order_sets_the_baseline_and_unseen_levels_go():
     ("formula", "message"),
     {
         "y ~ a | g": r"\(1 \| g\)",
-        "y | trials(k) ~ a": r"p\(successes, trials\)",
-        "cbind(y, k) ~ a": r"p\(successes, trials\)",
-        "y ~ factor(k)": r"Write C\(x\)",
+        "y | trials(k) ~ a": "has no trials",
+        "cbind(y, k) ~ a": "one response column",
+        "Surv(y, k) ~ a": r"cens\(",
+        "censored(y, k) ~ a": r"cens\(",
+        "weighted(y, k) ~ a": r"weights\(",
+        "y ~ relevel(f, 'q')": "ref =",
+        "y ~ a + a^2": r"I\(a\^2\)",
+        "y ~ a^100000000": r"I\(",
+        "y ~ " + "(" * 1200 + "a" + ")" * 1200: "nested",
+        "y ~ s(a):f": "stand alone",
+        "y ~ cs(a)": "'sratio'",
+        "y ~ by_category(a)": "'categorical'",
         "y ~ np.log(a)": "only these functions.*log1p",
         "y ~ I(a.__class__)": "no attributes",
         "y ~ I(a.real)": "no attributes",

@@ -9,8 +9,8 @@ from scipy import special
 import pymc_glms as pg
 from pymc_glms.calibration import simulations, uniformity
 from pymc_glms.families.counts import Poisson
+from pymc_glms.parts.shared import program
 from pymc_glms.priors import R2, Exponential, Flat, Normal
-from pymc_glms.sampling import inputs
 
 TAME = {"Intercept": Normal(1, 0.5), "slopes": Normal(0, 0.3)}
 
@@ -121,7 +121,8 @@ def test_a_missing_jacobian_is_caught(monkeypatch):
         "gaussian", "1", size=3, priors={"Intercept": Normal(0, 0.2), "sigma": Exponential(1)}
     )
     assert pg.calibrate(model, 150, seed=1).ok
-    monkeypatch.setattr(inputs, "log_jacobian_weights", lambda layout: (0, 0))
+    beyond = program.beyond
+    monkeypatch.setattr(program, "beyond", lambda **x: (0 * x["raw"], beyond(**x)[1]))
     result = pg.calibrate(model, 150, seed=1)
     assert not result.ok
     assert result.p_values["sigma"] < 0.01 / 3

@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FAMILIES, NUMPY, example, fitted, log_density
+from helpers import FAMILIES, NUMPY, example, problem_of, target_of
 from scipy import special
 
 import pymc_glms as pg
-from pymc_glms.graph.naming import Names
+from pymc_glms.model import density
 from pymc_glms.priors import (
-    LKJ,
-    R2,
     Beta,
     Flat,
     Gamma,
@@ -22,19 +20,14 @@ from pymc_glms.priors import (
     Normal,
     StudentT,
 )
-from pymc_glms.progress import Progress
-from pymc_glms.sampling import geometry, inputs, kernel
+from pymc_glms.sampling.sample import runner_for
 from pymc_glms.sampling.target import Target
 
 
-def target_of(model):
-    return Target.of(model._bind(model.data), Progress())
-
-
-def assert_matches_build(model):
+def assert_matches_build(model, rtol=1e-6):
     """Without group terms or R2, PyMC's unconstrained space is ours, gradients and all."""
     target, built = target_of(model), model.build()
-    variables = {x.centred or x.name: x.positions for x in Names(target.problem).reported}
+    variables = {x.centred or x.name: x.positions for x in target.problem.variables}
     function = built.compile_fn([built.logp(), built.dlogp()], mode=NUMPY, on_unused_input="ignore")
     order = [variables[variable.name] for variable in built.free_RVs]
     points = np.random.default_rng(1).normal(0, 0.3, (3, target.problem.layout.size))
@@ -46,7 +39,7 @@ def assert_matches_build(model):
     )
     flat_order = np.concatenate([at.ravel() for at in order])
     np.testing.assert_allclose(
-        gradients[:, flat_order], [x for _, x in theirs], rtol=1e-6, atol=1e-6
+        gradients[:, flat_order], [x for _, x in theirs], rtol=rtol, atol=rtol
     )
 
 
@@ -85,45 +78,6 @@ def test_formulas_links_and_priors(model):
     assert_matches_build(model)
 
 
-def free_coordinates(names, model, values):
-    """The built model's free variables, less the entries that the others determine."""
-    draws = names.to_variables(values)
-    parts = []
-    for variable in model.free_RVs:
-        draw = draws[variable.name]
-        parts.append((draw[:, :-1] if variable.name == "shares" else draw).reshape(len(values), -1))
-    return np.hstack(parts)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        example("cumulative", "x + u + f", priors={"slopes": R2(0.4)}),
-        example("cumulative", "x + (1 | g)"),
-        example("bernoulli", "x + (1 | g) + (1 | g:h)"),
-        example("binomial", "x + (1 + x | g)", priors={"cor": LKJ(3)}),
-        example("poisson", "(1 + x + u | h)", priors={"cor": LKJ(0.8)}),
-        example("gaussian", "x", "sigma ~ (0 + f + u | h)"),
-        example("categorical", "x + (1 | g)"),
-    ],
-    ids=repr,
-)
-def test_other_coordinates_have_the_right_jacobian(model):
-    target = geometry.around_mode(geometry.rough_start(target_of(model)))
-    names, built, size = Names(target.problem), model.build(), target.problem.layout.size
-    points, steps = np.random.default_rng(1).normal(0, 0.7, (3, size)), 1e-5 * np.eye(size)
-    log_jacobians = []
-    for point in points:
-        above, below = (
-            free_coordinates(names, built, target.constrain(point + s)) for s in (steps, -steps)
-        )
-        log_jacobians.append(np.linalg.slogdet((above - below) / 2e-5)[1])
-        slopes = (target.evaluate(point + steps)[0] - target.evaluate(point - steps)[0]) / 2e-5
-        np.testing.assert_allclose(target.evaluate(point)[1], slopes, rtol=1e-5, atol=1e-6)
-    theirs = log_density(built, names.to_variables(target.constrain(points))) + log_jacobians
-    np.testing.assert_allclose(np.diff(target.evaluate(points)[0]), np.diff(theirs), atol=1e-5)
-
-
 def test_tails_stay_finite_when_compiled():
     data = {"y": [1, 0, 1, 0], "x": [-1.0, -1.0, 1.0, 1.0]}
     for link, log_cdf in (("logit", special.log_expit), ("probit", special.log_ndtr)):
@@ -133,22 +87,11 @@ def test_tails_stay_finite_when_compiled():
         assert gradients[0, 0] == pytest.approx((log_cdf(-40.001) - log_cdf(-39.999)) / 0.001)
 
 
-def test_a_refit_compiles_nothing(monkeypatch):
-    fitted("roaches.negbinomial")
-    monkeypatch.setattr(kernel, "_make_kernel", lambda *_: pytest.fail("compiled"))
-    priors = {"slopes": StudentT(3, 0, 1), "shape": Gamma(2, 1)}
-    for model in (
-        example("negbinomial", "x * f", priors=priors),
-        example("negbinomial", "1", size=31),
-    ):
-        assert model.fit(seed=1).diagnostics().ok
-
-
 def test_identical_rows_are_evaluated_once_and_reported_in_order():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"y": rng.integers(2, size=30_000), "f": rng.choice(list("abc"), 30_000)})
     model = pg.GLM("y ~ f", family="bernoulli", data=data)
-    assert target_of(model).rows.size == 6
+    assert target_of(model).program.rows.size == 6
     assert_matches_build(model)
     fit = model.fit(seed=1)
     elpd = fit.waic().elpd_i.to_numpy()
@@ -156,20 +99,37 @@ def test_identical_rows_are_evaluated_once_and_reported_in_order():
     np.testing.assert_allclose(elpd, np.log(np.where(data["y"], share, 1 - share)), atol=2e-3)
 
 
-def test_blocks_of_rows_add_up(monkeypatch):
-    monkeypatch.setattr(inputs, "BLOCK_CELLS", 1)
-    monkeypatch.setattr(inputs, "MIN_BLOCK_ROWS", 7)
+def test_batches_of_rows_add_up(monkeypatch):
     model = example("negbinomial")
-    assert len(target_of(model).blocks) == 12
+    whole = len(target_of(model).density.steps)
+    monkeypatch.setattr(density, "LEAST_BATCH", 7)
+    monkeypatch.setattr(density, "GREATEST_BATCH", 7)
+    assert len(target_of(model).density.steps) > 4 * whole
     assert_matches_build(model)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [x for x in FAMILIES if pg.families.get(x).support.labels is None and x != "multinomial"],
+)
+def test_censoring_truncation_and_weights_in_every_family(family):
+    model = example(family, "x", after="cens(c, until) + trunc(ub = most) + weights(w)", size=24)
+    data, support = model.data, pg.families.get(family).support
+    inside = (data["y"] > 0) & (data["y"] + support.discrete < data.get("n", support.upper))
+    step = 1 if support.discrete else 0.02
+    data["c"] = np.where(inside, np.arange(24) % 4 - 1, 0)
+    data = data.assign(
+        until=data["y"] + step, most=np.where(np.arange(24) % 3, data["y"] + 3 * step, np.inf)
+    )
+    assert_matches_build(model.update(data=data), rtol=1e-5)
 
 
 def test_a_row_with_no_weight_is_a_row_left_out():
     priors = {"Intercept": Normal(0, 2), "slopes": Normal(0, 1)}
     model = example("poisson", priors=priors, center=False)
-    weighted = replace(model._bind(model.data), weights=1.0 * (np.arange(80) >= 10))
+    weighted = replace(problem_of(model), weights=1.0 * (np.arange(80) >= 10))
     point = np.full(4, 0.1)
-    ours = Target.of(weighted, Progress()).evaluate(point)
+    ours = Target.of(weighted, runner_for("nutpie")).evaluate(point)
     theirs = target_of(model.update(data=model.data[10:])).evaluate(point)
     np.testing.assert_allclose(np.hstack(ours), np.hstack(theirs))
 

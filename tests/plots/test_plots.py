@@ -1,11 +1,13 @@
 """The figures: what they draw, and what they leave alone."""
 
 import io
+import re
 import warnings
 
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import FAMILIES, example, fitted, fitted_example
 from matplotlib.figure import Figure
@@ -105,6 +107,7 @@ ONE_PANEL = {
     "ppc_density": plots.ppc_density,
     "ppc_rootogram": plots.ppc_rootogram,
     "ppc_bars": plots.ppc_bars,
+    "ppc_survival": plots.ppc_survival,
     "ppc_intervals": plots.ppc_intervals,
     "ppc_statistic": lambda fit, ax: plots.ppc_statistic(fit, "dispersion", ax=ax),
     "residuals": plots.residuals,
@@ -130,14 +133,16 @@ def test_each_plot_draws_or_names_one_that_does(family):
         assert ax.get_xlabel()
 
 
-def test_the_rootogram_of_a_long_tail_is_short():
+def test_the_rootogram_has_bins_of_one_width_and_accounts_for_every_row():
     fit = fitted("roaches.negbinomial")
-    (ax,) = plots.ppc_rootogram(fit).axes
-    heights = np.array([bar.get_height() for bar in ax.patches])
-    assert len(heights) < 20
-    assert (heights**2).sum() == pytest.approx(262)
-    assert heights[0] ** 2 == pytest.approx((fit.data["y"] == 0).sum())
-    assert ax.get_xticklabels()[-1].get_text() == "358+"
+    figure, y = plots.ppc_rootogram(fit), fit.data["y"]
+    rows = np.array([bar.get_height() for bar in figure.axes[0].patches]) ** 2
+    last, beyond = map(int, re.search(r"above (\d+): (\d+) observed", words(figure)).groups())
+    assert len(rows) <= 32
+    assert beyond == (y > last).sum()
+    np.testing.assert_allclose(
+        rows, [(y == 0).sum(), *np.histogram(y, len(rows) - 1, (0.5, last + 0.5))[0]]
+    )
 
 
 def test_densities_integrate_to_one():
@@ -172,7 +177,7 @@ def test_a_statistic_of_ones_own():
 
 
 def test_binned_residuals_keep_equal_predictions_together():
-    assert len(plots.residuals(fitted("m10.3")).axes[0].lines[-1].get_xdata()) == 3
+    assert len(plots.residuals(fitted("m10.3"), "raw").axes[0].lines[-1].get_xdata()) == 3
 
 
 def test_names_are_not_read_as_mathematics():
@@ -193,3 +198,68 @@ def test_every_possible_share_of_a_few_rows_has_its_own_bin():
     counts, edges, _ = plots.prior_predictive(model, seed=1).axes[0].patches[0].get_data()
     np.testing.assert_allclose((edges[1:] + edges[:-1]) / 2, np.arange(21) / 20, atol=1e-12)
     assert counts.sum() == 500
+
+
+def test_effects_shows_the_typical_group_unless_the_group_is_plotted():
+    fit = fitted("ucbadmit.multilevel")
+    new = {"male": [0, 1], "applications": 1}
+    for at, expected in (
+        ({}, fit.expected(new, groups="typical")),
+        ({"dept": "F"}, fit.expected(new | {"dept": "F"})),
+    ):
+        np.testing.assert_allclose(
+            plots.effects_table(fit, "male", at=at, prob=0.8), pg.summarize(expected, 0.8)
+        )
+    assert "For a typical dept" in words(plots.effects(fit, "male"))
+
+
+def test_effects_of_a_comparison_are_at_the_values_that_occur():
+    fit = example("poisson", "I(h == 1)").fit(seed=1)
+    table = plots.effects_table(fit, "h")
+    np.testing.assert_allclose(table, pg.summarize(fit.expected({"h": range(4)})))
+    assert table["mean"].nunique() == 2
+
+
+def test_effects_of_a_parameter_and_averaged_over_the_rows():
+    fit = fitted("roaches.zero_inflated_poisson")
+    zi = fit.parameter("zi", {"treatment": [0, 1], "senior": 1, "roach100": 0})
+    table = plots.effects_table(fit, "treatment", at={"senior": 1, "roach100": 0}, parameter="zi")
+    np.testing.assert_allclose(table, pg.summarize(zi))
+    averaged = plots.effects_table(fit, "treatment", average=True)
+    np.testing.assert_allclose(averaged, fit.average_prediction(at={"treatment": [0, 1]}))
+
+
+def test_a_number_gives_its_colours_to_three_quantiles_or_to_a_list():
+    fit = fitted("roaches.poisson")
+    assert len(plots.effects_table(fit, "treatment", by="exposure2").index.unique("exposure2")) == 3
+    table = plots.effects_table(fit, "roach100", at={"roach100": [0, 3], "exposure2": [1, 2]})
+    assert (table.index[0], table.index[-1]) == ((1, 0), (2, 3))
+
+
+def test_observed_means_allow_for_exposure():
+    fit = fitted("monastery.exposure")
+    lines = plots.effects(fit, "monastery", at={"days": 7}).axes[0].lines
+    totals = fit.data.groupby("monastery")[["y", "days"]].sum()
+    np.testing.assert_allclose(lines[-1].get_ydata(), 7 * totals["y"] / totals["days"])
+    assert {line.get_linestyle() for line in lines} == {"None"}
+    assert len(plots.effects(fit, "monastery", points=False).axes[0].lines) == 1
+
+
+def test_intervals_select_a_term():
+    labels = plots.intervals(fitted("m10.9"), "dept").axes[0].get_yticklabels()
+    assert [label.get_text() for label in labels] == [f"dept[{x}]" for x in "ABCDEF"]
+
+
+def test_a_hopeless_model_is_left_off_the_scale():
+    table = pd.DataFrame({"elpd": [-100, -103, -5000], "se": 9, "dse": [0, 2, 400]}, list("abc"))
+    figure = plots.compare(table)
+    assert figure.axes[0].get_xlim()[0] > -10
+    assert "-4,900.0 ± 400.0" in words(figure)
+
+
+def test_a_statistic_of_categories():
+    fit = fitted_example("cumulative")
+    line = plots.ppc_statistic(fit, np.mean).axes[0].lines[0]
+    assert line.get_xdata()[0] == pytest.approx(fit.data["y"].cat.codes.mean() + 1)
+    with pytest.raises(pg.ModelError, match=r"np\.mean\(y == 'high'"):
+        plots.ppc_statistic(fitted_example("categorical"), np.mean)

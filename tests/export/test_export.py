@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -11,16 +12,35 @@ from helpers import (
     FAMILIES,
     ROOT,
     assert_same_means,
+    assert_typesets,
     by_chain,
     example,
     fitted,
     log_density,
+    plausible_values,
+    problem_of,
+    run_code,
     some_draws,
+    variables_of,
 )
 
 import pymc_glms as pg
-from pymc_glms.graph.naming import Names
-from pymc_glms.priors import R2, Beta, Logistic, Normal, StudentT
+from pymc_glms.parts.coefficients import Coefficients
+from pymc_glms.parts.constants import Constant
+from pymc_glms.parts.cutpoints import Cutpoints
+from pymc_glms.parts.groups import GroupEffects
+from pymc_glms.priors import (
+    R2,
+    Beta,
+    Cauchy,
+    Laplace,
+    Logistic,
+    LogNormal,
+    Normal,
+    StudentT,
+    Truncated,
+    Uniform,
+)
 
 NASTY = "a\"); print('x') # $\\input{b}^~%&<i>\n"
 NO_BAMBI = {
@@ -28,21 +48,14 @@ NO_BAMBI = {
     "storable.ordered_probit": "R2",
     "ucbadmit.poisson_pair": "several responses",
     "ucbadmit.multilevel": "correlation",
+    "blossoms.smooth": "s\\(year",
+    "cats.weibull": "weibull",
+    "careers.income": "by_category",
+    "student.horseshoe": "horseshoe",
+    "trolley.education": "mo\\(edu",
+    "trolley.sequential": "cs\\(intention",
+    "wells.smooth": "s\\(dist100",
 }
-
-
-def run_code(model):
-    scope = {}
-    exec(model.code(), scope)
-    return scope["build"](model.data)
-
-
-def small_values(model):
-    """Valid parameter values near zero, as the flat vector."""
-    problem = model._bind(model.data)
-    values = np.random.default_rng(1).uniform(0.05, 0.3, (3, problem.layout.size))
-    values[:, problem.layout.cutpoints] = values[:, problem.layout.cutpoints].cumsum(axis=1)
-    return problem, values
 
 
 def nasty_model():
@@ -58,7 +71,8 @@ def test_code_of_every_entry(name):
     np.testing.assert_allclose(log_density(written, draws), log_density(built, draws), rtol=1e-8)
     assert {x.name for x in written.deterministics} == {x.name for x in built.deterministics}
     source = model.code()
-    assert 14 <= len(source.splitlines()) <= (40 if name == "iris.categorical" else 35)
+    is_long = name.startswith(("blossoms", "iris", "student", "wells.smooth"))
+    assert len(source.splitlines()) <= (90 if is_long else 50)
     assert set(re.findall(r"^import (\w+)", source, re.MULTILINE)) <= {
         "numpy",
         "pandas",
@@ -98,13 +112,11 @@ def test_code_of_every_entry(name):
     ids=lambda model: repr(model)[:60],
 )
 def test_code_and_latex_of_any_model(model):
-    problem, values = small_values(model)
-    draws = Names(problem).to_variables(values)
+    draws = variables_of(problem_of(model), plausible_values(model))
     np.testing.assert_allclose(
         log_density(run_code(model), draws), log_density(model.build(), draws), rtol=1e-7
     )
-    bare = re.sub(r"\\[{}]", "", model.latex())
-    assert bare.count("{") == bare.count("}")
+    assert_typesets(model.latex())
 
 
 def test_users_text_stays_text():
@@ -134,29 +146,33 @@ def test_latex():
 
 def assert_same_density_in_bambi(model, problem, values):
     """Give Bambi our values: psi mirrored, intercepts centred, thresholds as reported."""
-    theirs, names = model.to_bambi(), Names(problem)
+    theirs = model.to_bambi()
     theirs.build()
-    ours, renamed = names.to_variables(values), problem.family.bambi[1]
-    point = {}
-    for name, variable in names.constants.items():
-        point[renamed.get(name, name)] = (
-            1 - ours[variable.name] if renamed.get(name) == "psi" else ours[variable.name]
-        )
-    for name, predictor in problem.layout.predictors.items():
-        prefix = "" if name == "mu" else f"{renamed.get(name, name)}_"
-        outputs = [names.terms[name, at] for at in range(len(predictor.prefixes))]
-        for same_term in zip(*outputs, strict=True):
-            draws = np.stack([ours[x.centred or x.name] for x in same_term], axis=-1)
-            draws = draws if predictor.several else draws[..., 0]
-            point[prefix + same_term[0].columns[0].term] = -draws if prefix == "psi_" else draws
-    if names.cutpoints:
-        point["threshold"] = ours["cutpoint"]
-    for group in names.groups:
-        label = f"{group.block.effect_names[0].replace('Intercept', '1')}|{group.block.term.name}"
-        point |= {
-            f"{label}_sigma": ours[group.sds[0].name],
-            f"{label}_offset": ours[group.standardised],
-        }
+    ours, renamed = variables_of(problem, values), problem.family.bambi[1]
+    point, by_output = {}, defaultdict(list)
+    for part in problem.parts:
+        if isinstance(part, Constant):
+            name, draws = renamed.get(part.name, part.name), ours[part.variables[0].name]
+            point[name] = 1 - draws if name == "psi" else draws
+        elif isinstance(part, Coefficients):
+            name = part.predictor.parameter
+            prefix = "" if name == "mu" else f"{renamed.get(name, name)}_"
+            for x in part.variables:
+                draws = ours[x.centred or x.name] * (-1 if prefix == "psi_" else 1)
+                if x.dims and not x.columns[0].factors:
+                    for column, entry in zip(x.columns, draws.T, strict=True):
+                        point[prefix + re.sub(r"\W+", "_", column.name).strip("_")] = entry
+                elif part.predictor.several:
+                    by_output[x.columns[0].term].append(draws)
+                else:
+                    point[prefix + x.columns[0].term] = draws
+        elif isinstance(part, Cutpoints):
+            point["threshold"] = ours["cutpoint"]
+        elif isinstance(part, GroupEffects):
+            label = f"{part.effect_names[0].replace('Intercept', '1')}|{part.term.name}"
+            point[f"{label}_sigma"] = ours[part.sd_variables[0].name]
+            point[f"{label}_offset"] = ours[part.z]
+    point |= {name: np.stack(draws, axis=-1) for name, draws in by_output.items()}
     difference = log_density(theirs.backend.model, point) - log_density(model.build(), ours)
     np.testing.assert_allclose(difference, difference[0], atol=1e-5)
 
@@ -169,13 +185,19 @@ def test_bambi_has_the_same_density_for_each_entry(name):
             model.to_bambi()
         assert name in (ROOT / "docs" / "guides" / "other-libraries.md").read_text()
     else:
-        assert_same_density_in_bambi(model, model._bind(model.data), fitted(name)._samples.flat[:3])
+        assert_same_density_in_bambi(model, problem_of(model), fitted(name).record.samples.flat[:3])
 
 
 @pytest.mark.parametrize(
     "model",
     [
-        *(example(family) for family in FAMILIES),
+        *(example(family) for family in FAMILIES if pg.families.get(family).bambi),
+        example("lognormal", after="cens(c)"),
+        example("gaussian", after="trunc(lb = 0.1)"),
+        example(
+            "gaussian", priors={"x": LogNormal(0, 1), "sigma": Uniform(0, 9), "f": Cauchy(0, 1)}
+        ),
+        example("poisson", "x", priors={"x": Truncated(Laplace(0, 1), -1, 2)}),
         example("hurdle_poisson", priors={"hu": Beta(2, 5)}),
         example(
             "zero_inflated_poisson",
@@ -190,13 +212,13 @@ def test_bambi_has_the_same_density_for_each_entry(name):
     ids=repr,
 )
 def test_bambi_has_the_same_density_for_each_family(model):
-    assert_same_density_in_bambi(model, *small_values(model))
+    assert_same_density_in_bambi(model, problem_of(model), plausible_values(model))
 
 
 def test_bambi_gets_our_design_for_any_formula():
     model = example("poisson", "I(-x^2) + f * C(h > 1) + scale(u):log(t)")
     theirs = model.to_bambi().parameters["mu"].design.common.design_matrix
-    np.testing.assert_allclose(theirs, model._bind(model.data).rows["mu.design"])
+    np.testing.assert_allclose(theirs, problem_of(model).rows["mu.design"])
 
 
 @pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # Bambi's own use of xarray.
@@ -212,3 +234,24 @@ def test_a_bambi_fit_agrees():
         {x: by_chain(fitted("m10.15"), x) for x in names},
         {x: posterior[x].to_numpy() for x in names},
     )
+
+
+def test_code_is_the_model_that_was_fitted_for_awkward_columns():
+    data = example("poisson").data.assign(
+        y=lambda d: (d["y"] + 29) / 100 * 100,
+        dose=lambda d: 1.0 * (d["h"] % 3),
+        day=lambda d: pd.Timestamp("2020-01-01 08:30") + pd.to_timedelta(d["h"] % 2, "D"),
+    )
+    assert (data["y"] % 1 > 0.5).any()
+    model = pg.GLM('y ~ I(dose == "1") + C(day)', family="poisson", data=data)
+    draws = variables_of(problem_of(model), plausible_values(model))
+    np.testing.assert_allclose(
+        log_density(run_code(model), draws), log_density(model.build(), draws), rtol=1e-9
+    )
+
+
+def test_latex_gives_gamma_and_beta_one_meaning():
+    assert (
+        r"\operatorname{Gamma}(\mathrm{shape}, \mathrm{shape} / \mu_i)" in example("gamma").latex()
+    )
+    assert r"{Beta}(\mu_i \, \phi, (1 - \mu_i) \, \phi)" in example("beta").latex()

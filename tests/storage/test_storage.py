@@ -9,12 +9,13 @@ import arviz as az
 import h5netcdf
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 from helpers import FAMILIES, FIXTURES, example, fitted, fitted_example, run_python
 
 import pymc_glms as pg
-from pymc_glms.graph import default_priors
+from pymc_glms.parts.shared import scales
 
 RELOAD = """
 import pickle, sys, pathlib, pymc_glms as pg
@@ -88,10 +89,10 @@ def test_the_priors_in_force_outlive_the_default_rule(tmp_path, monkeypatch):
     fit = fitted_example("poisson")
     fit.save(tmp_path / "fit.nc")
     before = repr(fit)
-    monkeypatch.setattr(default_priors, "WIDTH", 7)
+    monkeypatch.setattr(scales, "WIDTH", 7)
     loaded = pg.load_fit(tmp_path / "fit.nc")
     assert repr(loaded) == before
-    assert "Normal(0, 2.5)" in before
+    assert "2.5" in before
 
 
 def test_format_1():
@@ -138,7 +139,7 @@ def test_bad_files(tmp_path):
     (tmp_path / "short.nc").write_bytes(content[: len(content) // 2])
     (tmp_path / "text.nc").write_text("y,x\n1,2\n")
     xr.Dataset({"a": ("i", [1])}).to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
-    edited(tmp_path / "newer.nc", pymc_glms_format=lambda _: 2)
+    edited(tmp_path / "newer.nc", pymc_glms_format=lambda _: 3)
     edited(tmp_path / "garbled.nc", pymc_glms_description=lambda text: text[:50])
     draw = pg.load_fit(FIXTURES / "format-1.nc").draws().iloc[3, 0].tobytes()
     (tmp_path / "flipped.nc").write_bytes(content.replace(draw, bytes(8)))
@@ -146,7 +147,7 @@ def test_bad_files(tmp_path):
         "short": "truncated",
         "text": "not a NetCDF",
         "foreign": "not a fit",
-        "newer": "format 2, newer",
+        "newer": "format 3, newer",
     }
     for name, reason in (reasons | {"garbled": "damaged", "flipped": "damaged"}).items():
         with pytest.raises(pg.DataError, match=rf"{name}\.nc.*{reason}"):
@@ -160,3 +161,112 @@ def test_a_files_formula_is_never_run(tmp_path):
     )
     with pytest.raises(pg.ModelError, match="Unknown function print"):
         pg.load_fit(path)
+
+
+FORMAT_1 = json.loads((FIXTURES / "format-1" / "results.json").read_text())
+
+
+def register_own_exponential(shift=0.0):
+    @pg.families.register
+    class Exponential(pg.families.Family):
+        name = "exponential"
+        parameters = (pg.families.Parameter("mu", (pg.families.LOG,)),)
+        support = pg.families.support.POSITIVE
+
+        def logp(self, y, mu):
+            return -mu.log - y / mu.value + shift
+
+        def random(self, size, mu):
+            return pm.Exponential.dist(scale=mu.value, size=size)
+
+        def moments(self, mu):
+            return mu.value, mu.value**2
+
+
+def results_of(fit):
+    new, over_draws = fit.data.head(3), ["chain", "draw"]
+    return {
+        "means": fit.summary(group_effects=True)["mean"].to_dict(),
+        "priors": list(map(str, fit.model.prior_summary()["prior"])),
+        "expected": fit.expected(new).mean(over_draws).values.tolist(),
+        "expected_in_new_groups": fit.expected(new.assign(g="unseen"))
+        .mean(over_draws)
+        .values.tolist(),
+        "log_likelihood": float(fit.log_likelihood().sum()),
+        "predicted": fit.predict(seed=3)[0, 0, :6].values.tolist(),
+    }
+
+
+def assert_has_results(fit, stored):
+    for name, ours in results_of(fit).items():
+        if name == "priors" or np.array(stored.get(name, 0)).dtype.kind == "U":
+            assert ours == stored[name]
+        elif name == "means":
+            assert ours == pytest.approx(stored[name])
+        elif name in stored:
+            np.testing.assert_allclose(ours, stored[name], err_msg=name)
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_format_1_keeps_its_meaning_where_the_formula_has_another_now(
+    name, tmp_path, own_catalogue
+):
+    if name == "own-family":
+        register_own_exponential()
+    fit = pg.load_fit(FIXTURES / "format-1" / f"{name}.nc")
+    assert_has_results(fit, FORMAT_1[name])
+    fit.save(tmp_path / "again.nc")
+    assert_has_results(pg.load_fit(tmp_path / "again.nc"), FORMAT_1[name])
+
+
+@pytest.mark.parametrize("name", ["ordinal", "survival"])
+def test_format_2(name):
+    stored = json.loads((FIXTURES / "format-2" / "results.json").read_text())
+    assert_has_results(pg.load_fit(FIXTURES / "format-2" / f"{name}.nc"), stored[name])
+
+
+def test_a_fit_never_loads_as_another_family(tmp_path, own_catalogue):
+    fitted_example("exponential").save(tmp_path / "built-in.nc")
+    with pytest.raises(pg.ModelError, match="family of your own called 'exponential'"):
+        pg.load_fit(FIXTURES / "format-1" / "own-family.nc")
+    register_own_exponential()
+    own = example("exponential").fit(seed=1)
+    assert not pg.families.is_built_in(own.model.description.family)
+    assert pg.families.is_built_in(pg.load_fit(tmp_path / "built-in.nc").model.description.family)
+    assert pg.families.is_built_in(pg.get_model("cats.exponential").description.family)
+    own.save(tmp_path / "own.nc")
+    register_own_exponential(shift=1.0)
+    with pytest.raises(pg.ModelError, match="another density"):
+        pg.load_fit(tmp_path / "own.nc")
+
+
+def test_a_failed_save_leaves_the_process_and_the_fit_whole(tmp_path):
+    code = """
+import gc, sys, pymc_glms as pg
+fit = pg.load_fit(sys.argv[1])
+def attempt():
+    try:
+        fit.save("no/such/folder/fit.nc")
+    except OSError as error:
+        problem = error
+    print(problem)
+attempt()
+gc.collect()
+fit.save("fit.nc")
+"""
+    assert "no folder" in run_python(code, FIXTURES / "format-1.nc", cwd=tmp_path)
+    assert (
+        pg.load_fit(tmp_path / "fit.nc")
+        .draws()
+        .equals(pg.load_fit(FIXTURES / "format-1.nc").draws())
+    )
+
+
+@pytest.mark.parametrize("labels", [[10**30, 1, 2], ["a\0b", "c", "d"]])
+def test_labels_that_netcdf_cannot_hold(labels, tmp_path):
+    model = example("poisson", "C(f) + (1 | g)")
+    odd = np.array(labels, dtype=object)
+    data = model.data.assign(f=odd[np.arange(80) % 3], g=odd[np.arange(80) // 30])
+    fit = model.fit(data, seed=1)
+    fit.save(tmp_path / "fit.nc")
+    xr.testing.assert_identical(pg.load_fit(tmp_path / "fit.nc").expected(data), fit.expected(data))

@@ -11,9 +11,10 @@ from pymc_glms.models import chimpanzees, roaches
 
 import pymc_glms as pg
 from pymc_glms.catalogue.download import fetch
-from pymc_glms.catalogue.registry import entries
+from pymc_glms.registry import entries
 
 CONTENT = b"a,b\n1,2\n"
+REQUESTS = []
 CHECKSUM = hashlib.sha256(CONTENT).hexdigest()
 
 
@@ -90,7 +91,11 @@ def server(tmp_path, monkeypatch):
                 "/wrong/f.csv": b"x" * len(CONTENT),
                 "/short/f.csv": CONTENT[:3],
             }
-            self.send_response(200 if self.path in body else 404)
+            REQUESTS.append(self.path)
+            refusals = {"/absent/f.csv": 404, "/down/f.csv": 503}
+            if len(REQUESTS) == 1:
+                refusals["/busy/f.csv"] = 429
+            self.send_response(refusals.get(self.path, 200))
             self.send_header("Content-Length", str(len(CONTENT)))
             self.end_headers()
             self.wfile.write(body.get(self.path, CONTENT))
@@ -98,6 +103,8 @@ def server(tmp_path, monkeypatch):
         def log_message(self, *_):
             pass
 
+    REQUESTS.clear()
+    monkeypatch.setattr(pooch.core.time, "sleep", lambda _: None)
     monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path)
     monkeypatch.delenv("PYMC_GLMS_DATA", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
@@ -113,14 +120,26 @@ def test_a_download_is_cached(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [("wrong", "checksum"), ("short", "Error"), ("absent", "HTTPError")]
+    ("path", "cause", "tries"),
+    [
+        ("wrong", "checksum", 3),
+        ("short", "connection", 3),
+        ("absent", "404", 1),
+        ("down", "503", 3),
+    ],
 )
-def test_a_broken_download_leaves_nothing(server, tmp_path, path, cause):
+def test_a_broken_download_leaves_nothing(server, tmp_path, path, cause, tries):
     with pytest.raises(
         pg.DataError, match=f"f.csv.*{cause}.*{server}/{path}/f.csv and put it in {tmp_path}"
     ):
         fetch(f"{server}/{path}/f.csv", CHECKSUM)
     assert not list(tmp_path.iterdir())
+    assert len(REQUESTS) == tries
+
+
+def test_a_busy_server_is_asked_again(server):
+    assert fetch(f"{server}/busy/f.csv", CHECKSUM).read_bytes() == CONTENT
+    assert len(REQUESTS) == 2
 
 
 def test_the_named_folder_comes_first_and_is_checked(server, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import example
+from helpers import example, problem_of
 from pymc_glms.models import kline, roaches, storable
 from scipy import special, stats
 
@@ -19,8 +19,8 @@ def in_force(model):
 
 
 def prior_draws(model, count=20_000):
-    problem = model._bind(model.data)
-    values = problem.layout.to_centred(draw_from_priors(problem, count, np.random.default_rng(1)))
+    problem = problem_of(model)
+    values = problem.to_centred(draw_from_priors(problem, count, np.random.default_rng(1)))
     return pd.DataFrame(values, columns=problem.layout.names)
 
 
@@ -64,23 +64,23 @@ def test_prefixes():
 
 
 def test_the_default_rule():
-    model = example("gaussian", "x + f + (1 + x | g)")
-    y, x = model.data["y"], model.data["x"]
-    priors = in_force(model)
-    expected = {
-        "Intercept": Normal(y.mean(), 2.5 * y.std()),
-        "x": Normal(0, 2.5 * y.std() / x.std()),
-        "f[b]": Normal(0, 2.5 * y.std()),
-        "sigma": Exponential(1 / y.std()),
-        "sd_g_x": Exponential(x.std() / y.std()),
-    }
-    assert [str(priors[name]) for name in expected] == list(map(str, expected.values()))
-    assert list(model.prior_summary().query("centered").index) == ["Intercept"]
+    model = example("gaussian", "x + f + (1 + x | g)", size=20_001)
+    y, priors = model.data["y"], in_force(model)
+    # x is normal with an sd of 1, and is unrelated to f.
+    scales = {name: priors[name].sigma / y.std() for name in ("Intercept", "x", "f[b]")}
+    assert scales == pytest.approx(dict.fromkeys(scales, 2.5), rel=0.03)
+    assert priors["Intercept"].mu == pytest.approx(y.mean())
+    assert priors["sigma"].rate == pytest.approx(1 / y.std())
+    assert priors["sd_g_x"].rate == pytest.approx(1 / y.std(), rel=0.03)
+    centred = ["Intercept", "sd_g_Intercept", "cor_g_Intercept_x"]
+    assert list(model.prior_summary().query("centered").index) == centred
 
 
 def test_a_rare_binary_predictor_keeps_the_links_scale():
     data = {"y": np.arange(1000) % 2, "rare": np.arange(1000) < 2}
-    assert in_force(pg.GLM("y ~ rare", family="bernoulli", data=data))["rare"] == Normal(0, 2.5)
+    assert in_force(pg.GLM("y ~ rare", family="bernoulli", data=data))["rare"] == StudentT(
+        3, 0, 2.5
+    )
 
 
 def test_defaults_leave_room_for_an_interaction_with_a_year():
@@ -103,7 +103,7 @@ def test_defaults_leave_room_for_an_interaction_with_a_year():
 def test_without_an_intercept_the_first_factor_takes_its_prior():
     model = example("poisson", "0 + f + offset(log(t))")
     rate = np.log((model.data["y"].sum() + 0.5) / model.data["t"].sum())
-    assert set(map(str, in_force(model))) == {str(Normal(rate, 2.5))}
+    assert set(map(str, in_force(model))) == {str(StudentT(3, rate, 2.5))}
 
 
 def test_update():

@@ -50,7 +50,10 @@ def test_waic(label, published):
     assert abs(result.waic - published) < 4 * BOTH_RUNS * 2 * waic_error(fit) + 0.05
 
 
-@pytest.mark.parametrize("name", [name for name, x in REFERENCE.items() if x["high_k"] == 0])
+@pytest.mark.parametrize(
+    "name",
+    [name for name, x in REFERENCE.items() if x.get("high_k") == 0 and "smooth_columns" not in x],
+)
 def test_waic_agrees_with_the_loo_package(name):
     fit = fitted(name)
     with warnings.catch_warnings(action="ignore", category=pg.GLMWarning):

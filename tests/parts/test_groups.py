@@ -130,4 +130,4 @@ def test_many_well_measured_groups_mix_at_once():
     assert fit.diagnostics().min_ess > 2000
     sd = fit.summary().loc["sd_g_Intercept"]
     assert abs(sd["mean"] - 0.8) < 4 * sd["sd"]
-    assert max(array.size for array in fit._posterior.problem.rows.arrays.values()) == len(y)
+    assert max(array.size for array in fit.record.draws.problem.rows.arrays.values()) == len(y)

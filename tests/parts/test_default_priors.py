@@ -1,0 +1,162 @@
+"""Where the data pin a coefficient down, a prior that nobody chose must not move it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FAMILIES, example, problem_of
+from pymc_glms.models import basketball, roaches
+from scipy import optimize, special
+
+import pymc_glms as pg
+from pymc_glms.posterior.predict import Posterior
+from pymc_glms.priors import Cauchy, Normal, Truncated, Uniform
+
+CONSTANTS = {
+    "sigma": 0.5,
+    "nu": 4,
+    "shape": 3,
+    "phi": 10,
+    "zi": 0.2,
+    "hu": 0.2,
+    "zoi": 0.2,
+    "coi": 0.5,
+}
+
+
+def maximum_likelihood(fit):
+    """By a search that knows no prior. The draws only give its start and its unit step."""
+    problem, draws = fit.record.draws.problem, fit.draws().to_numpy()
+    positive, unit = (np.array(problem.layout.domains) == x for x in ("positive", "unit"))
+    draws = draws.copy()
+    draws[:, positive], draws[:, unit] = np.log(draws[:, positive]), special.logit(draws[:, unit])
+    root = np.linalg.qr(draws - draws.mean(axis=0), "r") / np.sqrt(len(draws))
+
+    def values(points):
+        found = draws.mean(axis=0) + points @ root
+        found[:, positive], found[:, unit] = (
+            np.exp(found[:, positive]),
+            special.expit(found[:, unit]),
+        )
+        return found
+
+    def loss(point):
+        steps = 1e-3 * np.eye(len(point))
+        near = Posterior(problem, values(np.vstack([point, point + steps, point - steps]))[None])
+        here, *others = -near.array(problem.rows, "logp").sum(axis=1)
+        return here, np.subtract(*np.split(np.array(others), 2)) / 2e-3
+
+    best = optimize.minimize(loss, np.zeros(len(root)), jac=True, options={"gtol": 0.01}).x
+    return pd.Series(values(best[None])[0], fit.summary().index)
+
+
+def assert_near_maximum_likelihood(fit):
+    summary = fit.summary().drop(list(CONSTANTS), errors="ignore")
+    distances = (summary["mean"] - maximum_likelihood(fit)[summary.index]) / summary["sd"]
+    assert fit.diagnostics().ok
+    assert distances.abs().max() < 1.5, distances
+
+
+def awkward_design(kind, rng, size=400):
+    """A right side, its table, and coefficients that give a linear predictor of moderate size."""
+    year, z = rng.integers(2000, 2025, size), rng.normal(size=size)
+    if kind == "a quadratic in a year":
+        values = {"year": -0.02 * 2012, "I(year^2)": 0.01}
+        return "year + I(year^2)", {"year": year}, values, 0.01 * 2012**2
+    if kind == "nearly equal columns":
+        data = {"a": 5e4 + 1e4 * z, "b": 5e4 + 1e4 * z + 30 * rng.normal(size=size)}
+        return "a + b", data, {"a": 0.02, "b": -0.02}, 0.0
+    if kind == "a skewed dose":
+        dose = np.minimum(rng.lognormal(0, 2, size), 60) * 1e-6
+        return "dose", {"dose": dose}, {"dose": -5e4}, 0.5
+    data = {"year": year, "treated": rng.integers(2, size=size)}
+    return "year * treated", data, {"year": 0, "treated": -0.1 * 2012, "year:treated": 0.1}, 0.0
+
+
+@pytest.mark.parametrize(
+    "kind", ["a quadratic in a year", "nearly equal columns", "a skewed dose", "an interaction"]
+)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_on_awkward_designs(family, kind):
+    rng = np.random.default_rng(0)
+    right, columns, slopes, intercept = awkward_design(kind, rng)
+    model = example(family, right, size=400)
+    data = model.data.assign(**columns)
+    values = {}
+    for name in problem_of(model, data).layout.names:
+        if name.startswith("cutpoint"):
+            values[name] = (-0.5 if "low" in name else 1.0) - intercept
+        else:
+            own = name.rpartition("_")[2]
+            values[name] = (CONSTANTS | slopes | {"Intercept": intercept})[own]
+    if family == "multinomial":
+        model = model.update(f"c(y, v, w) | trials(n) ~ {right}")
+        data["n"] = data[["y", "v", "w"]].sum(axis=1)
+    assert_near_maximum_likelihood(model.fit(model.simulate(values, data, seed=1), seed=1))
+
+
+def test_a_quadratic_in_calendar_year():
+    year = np.tile(np.arange(2000, 2025), 20)
+    y = 0.02 * (year - 2012) ** 2 + np.random.default_rng(0).normal(size=500)
+    fit = pg.GLM("y ~ year + I(year^2)", family="gaussian").fit({"y": y, "year": year}, seed=1)
+    square = fit.summary().loc["I(year^2)"]
+    assert abs(square["mean"] - np.polyfit(year - 2012, y, 2)[0]) < 0.2 * square["sd"] < 0.0003
+
+
+def test_a_lognormal_predictor():
+    r = np.random.default_rng(0)
+    x = r.lognormal(0, 2, 100)
+    data = {"x": x, "y": r.random(100) < special.expit(x - 2)}
+    fit = pg.GLM("y ~ x", family="bernoulli").fit(data, seed=1)
+    assert maximum_likelihood(fit)["x"] == pytest.approx(1.42, abs=0.01)
+    assert_near_maximum_likelihood(fit)
+
+
+def test_forty_ordered_levels():
+    r = np.random.default_rng(0)
+    x = r.normal(size=300)
+    data = {"x": x, "y": pd.qcut(4 * x + r.logistic(size=300), 40, labels=False)}
+    slope = pg.GLM("y ~ x", family="cumulative").fit(data, seed=1).summary().loc["x"]
+    assert abs(slope["mean"] - 4.38) < 1.5 * slope["sd"]
+
+
+def test_a_new_term_or_response_gets_the_default_prior():
+    data = {"y": [6] * 5 + [12] * 5, "n": 20, "treated": [0] * 5 + [1] * 5, "weight": range(10)}
+    model = basketball.binomial.update("p(y, n) ~ treated", data=data)
+    assert model.fit(seed=1).summary().loc["treated", "mean"] == pytest.approx(1.25, abs=0.1)
+    sources = model.update("p(y, n) ~ treated + weight").prior_summary()["source"]
+    assert sources["treated"] == "default"
+    both = basketball.binomial.update("p(y, n) ~ weight + treated", data=data).prior_summary()
+    assert both["source"].to_dict() == {
+        "Intercept": "given",
+        "weight": "given",
+        "treated": "default",
+    }
+    assert roaches.poisson.update("roach1 ~ treatment").priors == {}
+
+
+def test_a_new_key_replaces_the_inherited_keys_that_it_covers():
+    model = roaches.negbinomial.update(priors={"slopes": Normal(0, 0.01)})
+    assert set(model.prior_summary()["prior"][["roach100", "treatment", "senior"]]) == {
+        Normal(0, 0.01)
+    }
+    assert model.priors["Intercept"] == roaches.negbinomial.priors["Intercept"]
+
+
+def strong_slope():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=200)
+    return {"x": x, "y": 5 * x + rng.normal(size=200)}
+
+
+def test_a_chosen_prior_that_wins_outright_is_named():
+    model = pg.GLM("y ~ x", family="gaussian", priors={"slopes": Normal(0, 0.01)})
+    with pytest.warns(
+        pg.GLMWarning, match=r"x is \d+ standard errors away under Normal\(0, 0.01\)"
+    ):
+        assert not model.fit(strong_slope(), seed=1).diagnostics().ok
+
+
+@pytest.mark.parametrize("prior", [Uniform(-3, 3), Truncated(Cauchy(0, 2), upper=4)])
+def test_a_posterior_against_a_bound_is_named(prior):
+    with pytest.warns(pg.GLMWarning, match="piles up against a prior's bound: x against"):
+        pg.GLM("y ~ x", family="gaussian", priors={"x": prior}).fit(strong_slope(), seed=1)

@@ -1,0 +1,72 @@
+"""Posteriors with several modes, or with none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pymc_glms as pg
+from pymc_glms.priors import LKJ, Cauchy, HalfCauchy
+
+ROBUST = pg.GLM("y ~ x", family="student")
+
+
+@pytest.mark.parametrize(("outliers", "slope"), [(50, 2), (75, 2), (150, 0.27)])
+def test_outliers_far_out_in_a_predictor(outliers, slope):
+    """Past a fifth of the rows they are no outliers, and the least squares line holds the mass."""
+    r = np.random.default_rng(0)
+    x = r.normal(size=500)
+    y = 2 * x + 0.3 * r.normal(size=500)
+    x[:outliers] += 6
+    fit = ROBUST.fit({"x": x, "y": y}, seed=1)
+    assert fit.summary().loc["x", "mean"] == pytest.approx(slope, abs=0.06)
+
+
+def lines_by_year():
+    r = np.random.default_rng(0)
+    g, year = np.repeat(np.arange(30), 11), np.tile(np.arange(2010, 2021), 30)
+    y = r.normal(0, 1, 30)[g] + r.normal(0, 0.3, 30)[g] * (year - 2015) + r.normal(0, 0.5, 330)
+    return pd.DataFrame({"y": y, "year": year, "g": g})
+
+
+def test_a_group_slope_on_a_year_predicts_as_a_centred_one_does():
+    data = lines_by_year()
+    plain, centred = (
+        pg.GLM(f"y ~ {x} + (1 + {x} | g)", family="gaussian").fit(data, seed=1)
+        for x in ("year", "center(year)")
+    )
+    assert plain.summary().loc["sigma", "mean"] == pytest.approx(0.5, abs=0.05)
+    assert plain.summary().loc["sd_g_year", "mean"] == pytest.approx(0.3, abs=0.1)
+    ours, theirs = pg.summarize(plain.expected()), pg.summarize(centred.expected())
+    assert (abs(ours["mean"] - theirs["mean"]) < 5 * theirs["sd"] * np.sqrt(2 / 2000)).all()
+
+
+def test_the_same_under_priors_for_the_columns_as_given():
+    priors = {"sd": HalfCauchy(100), "cor": LKJ(1)}
+    model = pg.GLM("y ~ year + (1 + year | g)", family="gaussian", priors=priors)
+    assert model.fit(lines_by_year(), seed=1).summary().loc["sigma", "mean"] < 0.6
+
+
+def test_two_modes_with_a_fair_share_each():
+    noise = np.random.default_rng(0).normal(0, 0.1, 50)
+    data = {"y": np.concatenate([noise - 5, 5 - noise])}
+    model = pg.GLM("y ~ 1", family="student", priors={"nu": pg.priors.Uniform(0.3, 0.5)})
+    with pytest.warns(pg.GLMWarning, match="two separate modes"):
+        assert not model.fit(data, seed=1).diagnostics().ok
+
+
+def test_a_narrow_prior_with_heavy_tails_gives_way():
+    x = np.linspace(-1, 1, 100)
+    data = {"x": x, "y": 3 * x + np.random.default_rng(0).normal(size=100)}
+    with pytest.warns(pg.GLMWarning, match="tail"):
+        fit = pg.GLM("y ~ x", family="gaussian", priors={"x": Cauchy(0, 1e-4)}).fit(data, seed=1)
+    assert fit.summary().loc["x", "mean"] == pytest.approx(3, abs=0.6)
+
+
+def test_tied_outcomes():
+    def with_zeros(count):
+        return {"y": np.append(np.zeros(count), np.random.default_rng(0).normal(size=100 - count))}
+
+    model = ROBUST.update("y ~ 1")
+    assert model.fit(with_zeros(35), seed=1).diagnostics().ok
+    with pytest.raises(pg.DataError, match="60 of the 100 values of 'y' are tied at 0"):
+        model.fit(with_zeros(60), seed=1)
