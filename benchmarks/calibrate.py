@@ -1,14 +1,17 @@
-"""Simulation-based calibration of every family and link, as a Markdown table.
+"""Simulation-based calibration as a Markdown table: ``python calibrate.py [WORD ...]``.
 
-The whole table is one test at the 1% level: each quantity's p must be at least 0.01 divided by the
-number of quantities in the table. The exit status says whether it passed.
+It covers every family, link, kind of term and prior, or the models whose titles have one of the
+words. The whole table is one test at the 1% level: each quantity's p must be at least 0.01 divided
+by the number of quantities in the table. The exit status says whether it passed.
 """
 
 import multiprocessing
 import sys
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,21 +21,32 @@ from pymc_glms.priors import (
     LKJ,
     R2,
     Beta,
+    Cauchy,
+    Dirichlet,
     Exponential,
     Gamma,
+    HalfCauchy,
     HalfNormal,
+    Horseshoe,
+    Laplace,
     Logistic,
+    LogNormal,
     Normal,
     StudentT,
+    Truncated,
+    Uniform,
 )
 
 SIMULATIONS, ROWS, LEVEL = 200, 40, 0.01
 # Narrow enough that outcomes neither overflow nor round to a bound.
 CONSTANTS = {"sigma": Gamma(4, 4), "shape": Gamma(4, 2), "phi": Gamma(20, 0.5), "nu": Gamma(4, 0.5)}
-CONSTANTS |= {"zi": Beta(2, 4), "hu": Beta(2, 4)}
+CONSTANTS |= dict.fromkeys(["zi", "hu", "zoi", "coi"], Beta(2, 4))
+
+type Cases = Iterator[tuple[str, pg.GLM]]
 
 
-def predictors():
+def predictors() -> pd.DataFrame:
+    """A censored row of `time` gives the range in which a simulated outcome is hidden."""
     rng = np.random.default_rng(0)
     columns = {
         "x": rng.normal(2, 1, ROWS),
@@ -43,107 +57,137 @@ def predictors():
         "g": np.arange(ROWS) % 8,
         "h": rng.integers(4, size=ROWS),
         "level": pd.Categorical(["a"] * ROWS, list("abcd"), ordered=True),
+        "copies": rng.integers(1, 4, ROWS),
+        "time": rng.integers(1, 4, ROWS),
+        "kind": np.resize(["none", "right", "left", "interval"], ROWS),
+        "until": 5,
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | {f"cost_{label}": rng.normal(size=ROWS) for label in "abcd"})
 
 
-def model_of(name, right="x + d", *formulas, left=None, link=None, **priors):
+def model_of(
+    name: str,
+    right: str = "x + d",
+    *formulas: str,
+    left: str | None = None,
+    link: str | None = None,
+    **priors: Any,
+) -> pg.GLM:
+    """A prior of None drops that key."""
     family = pg.families.get(name)
     support, own = family.support, {formula.split()[0] for formula in formulas}
-    by_kind = "level" if support.categories else "p(y, n)" if support.trials else "y"
-    left = left or ("p(c(y, v, w), n)" if support.joint else by_kind)
-    given = (
-        {"cutpoints": Normal(0, 1.5)} if family.has_cutpoints else {"Intercept": Normal(0.5, 0.7)}
-    )
-    if support.upper == 1 and not support.discrete:
+    given = {"Intercept": Normal(0.5, 0.7), "slopes": Normal(0, 0.5)}
+    if support.labels == "ordered":
+        given = {"cutpoints": Normal(0, 1.5), "slopes": Normal(0, 0.5)}
+    elif support.upper == 1 and not support.discrete:
         given = {"Intercept": Normal(-0.5, 0.3), "slopes": Normal(0, 0.2)}
-    given = {"slopes": Normal(0, 0.5)} | given
     given |= {p.name: CONSTANTS[p.name] for p in family.parameters[1:] if p.name not in own}
-    if isinstance(priors.get("slopes"), R2):
-        del given["cutpoints"]
-    return pg.GLM(
-        f"{left} ~ {right}",
-        *formulas,
-        family=name,
-        link=link,
-        priors=given | priors,
-        data=predictors(),
-    )
+    given = {key: prior for key, prior in (given | priors).items() if prior}
+    formula = f"{left or response_for(support)} ~ {right}"
+    return pg.GLM(formula, *formulas, family=name, link=link, priors=given, data=predictors())
 
 
-def cases():
+def response_for(support: pg.families.Support) -> str:
+    if support.joint:
+        return "p(c(y, v, w), n)"
+    if support.categories:
+        return "level"
+    return "p(y, n)" if support.trials else "y"
+
+
+def families() -> Cases:
     for name in pg.families.names():
         for link in pg.families.get(name).parameters[0].links:
             yield f"{name}, {link.name}", model_of(name, link=link.name)
     yield "poisson, two responses", model_of("poisson", left="c(y, v)")
-    yield (
-        "zero_inflated_negbinomial, a formula for zi",
-        model_of(
-            "zero_inflated_negbinomial",
-            "x + offset(log(t))",
-            "zi ~ d + offset(log(t))",
-            zi_Intercept=Logistic(-1, 0.5),
-            zi_slopes=StudentT(6, 0, 0.5),
-        ),
-    )
+    formulas = "x + offset(log(t))", "zi ~ d + offset(log(t))"
+    zi = {"zi_Intercept": Logistic(-1, 0.5), "zi_slopes": StudentT(6, 0, 0.5)}
+    yield "a formula for zi", model_of("zero_inflated_negbinomial", *formulas, **zi)
     spread = {"sigma_Intercept": Normal(0, 0.5), "sigma_slopes": Normal(0, 0.3)}
-    yield "gaussian, a formula for sigma", model_of("gaussian", "x + d", "sigma ~ x", **spread)
-    yield (
-        "cumulative, logit, R2 with three slopes",
-        model_of("cumulative", "x + u + d", slopes=R2(0.3)),
-    )
-    yield (
-        "cumulative, probit, R2 with one slope",
-        model_of("cumulative", "x", link="probit", slopes=R2(0.3)),
-    )
-    yield (
-        "binomial, (1 + u \\| g)",
-        model_of("binomial", "u + (1 + u | g)", sd=Exponential(1), cor=LKJ(2)),
-    )
-    yield (
-        "poisson, (1 + u + d \\| g)",
-        model_of("poisson", "u + (1 + u + d | g)", sd=HalfNormal(0.5), cor=LKJ(1)),
-    )
-    yield (
-        "bernoulli, crossed groups",
-        model_of("bernoulli", "x + (1 | g) + (1 | h)", sd=Exponential(1)),
-    )
+    yield "a formula for sigma", model_of("gaussian", "x + d", "sigma ~ x", **spread)
 
 
-def calibrate_case(number):
+def groups() -> Cases:
+    sd = Exponential(1)
+    yield "groups, two effects", model_of("binomial", "u + (1 + u | g)", sd=sd, cor=LKJ(2))
+    three = "u + (1 + u + d | g)"
+    yield "groups, three effects", model_of("poisson", three, sd=HalfNormal(0.5), cor=LKJ(1))
+    yield "groups, crossed", model_of("bernoulli", "x + (1 | g) + (1 | h)", sd=sd)
+    yield "groups, nested", model_of("poisson", "x + (1 | h/d)", sd=HalfNormal(0.5))
+    yield "groups with cutpoints", model_of("cumulative", "x + (1 | g)", sd=sd)
+    spread = {"sigma_Intercept": Normal(0, 0.5), "sd": HalfNormal(0.5)}
+    yield "groups in sigma", model_of("gaussian", "x", "sigma ~ 1 + (1 | g)", **spread)
+
+
+def rows() -> Cases:
+    yield "weights", model_of("negbinomial", left="y | weights(copies)")
+    yield "cens, a measurement", model_of("weibull", left="time | cens(kind, until)")
+    yield "cens, a count", model_of("negbinomial", left="time | cens(kind, until)")
+    yield "trunc, a measurement", model_of("gaussian", left="y | trunc(lb = 0, ub = n)")
+    yield "trunc, a count", model_of("poisson", left="y | trunc(lb = 1)")
+    together = "time | cens(kind, until) + trunc(ub = 20) + weights(copies)"
+    yield "cens, trunc and weights", model_of("gamma", left=together)
+
+
+def terms() -> Cases:
+    yield "poly", model_of("poisson", "poly(x, 2)")
+    yield "ns and bs", model_of("gaussian", "ns(x, df = 3) + bs(u, df = 3)")
+    line = {"s(x)_line": Normal(0, 0.5)}
+    yield "s", model_of("gaussian", "d + s(x, k = 6)", sds=HalfNormal(0.5), **line)
+    yield "mo", model_of("bernoulli", "x + mo(h)", **{"mo(h)_share": Dirichlet(1)})
+    yield "cs", model_of("sratio", "x + cs(u)")
+    yield "by_category", model_of("categorical", "d + by_category(cost)")
+
+
+def priors() -> Cases:
+    r2 = {"slopes": R2(0.3), "cutpoints": None}
+    yield "R2, three slopes", model_of("cumulative", "x + u + d", **r2)
+    yield "R2, one slope", model_of("cumulative", "x", link="probit", **r2)
+    yield "Horseshoe", model_of("gaussian", "x + u + d + t", slopes=Horseshoe(0.3, 1))
+    yield "Dirichlet", model_of("poisson", "mo(h)", **{"mo(h)_share": Dirichlet(3)})
+    heavy = {"slopes": Cauchy(0, 0.5), "sigma": HalfCauchy(1)}
+    yield "Cauchy, HalfCauchy", model_of("gaussian", **heavy)
+    yield "Laplace, LogNormal", model_of("poisson", x=Laplace(0, 0.3), d=LogNormal(-1, 0.5))
+    bounded = {"x": Uniform(-1, 1), "d": Truncated(Normal(0, 1), 0), "sigma": Uniform(0.5, 2)}
+    yield "Uniform, Truncated", model_of("gaussian", **bounded)
+    yield "default priors", model_of("cumulative", slopes=None, cutpoints=None)
+
+
+def cases() -> list[tuple[str, pg.GLM]]:
+    return [*families(), *groups(), *rows(), *terms(), *priors()]
+
+
+def calibrate_case(number: int) -> Any:
     warnings.simplefilter("ignore", pg.GLMWarning)  # The table has the counts.
     with ThreadPoolExecutor(1) as one_core:
-        return pg.calibrate(list(cases())[number][1], SIMULATIONS, number, one_core, progress=False)
+        return pg.calibrate(cases()[number][1], SIMULATIONS, number, one_core, progress=False)
 
 
-def main():
-    titles, models = zip(*cases(), strict=True)
-    quantities = sum(len(model._bind_for_simulation(model.data).priors) + 1 for model in models)
+def main(words: list[str]) -> int:
+    titles = {
+        number: title
+        for number, (title, _) in enumerate(cases())
+        if not words or any(word in title for word in words)
+    }
+    results = {}
+    # Processes, since much of a small refit is Python, which threads would take in turn.
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for title, result in zip(titles.values(), pool.map(calibrate_case, titles), strict=True):
+            print(f"{title}: lowest p {result.p_values.min():.2g}", file=sys.stderr, flush=True)
+            results[title] = result
+    quantities = sum(result.ranks.shape[1] for result in results.values())
     limit, passed = LEVEL / quantities, True
     print("| model | quantities | lowest p | divergent | unconverged | refused | failed | result |")
-    print("| --- |" + " ---: |" * 6 + " --- |", flush=True)
-    # Processes, so that different structures compile at the same time.
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for title, result in zip(titles, pool.map(calibrate_case, range(len(titles))), strict=True):
-            own = replace(result, level=limit * result.ranks.shape[1])
-            passed &= own.ok
-            cells = [
-                title,
-                len(own.p_values),
-                f"{own.p_values.min():.2g}",
-                *list(own.counts.values())[1:],
-            ]
-            print(
-                "|",
-                " | ".join(map(str, cells)),
-                "|",
-                "passes" if own.ok else "FAILS",
-                "|",
-                flush=True,
-            )
+    print("| --- |" + " ---: |" * 6 + " --- |")
+    for title, result in results.items():
+        ok = replace(result, level=limit * result.ranks.shape[1]).ok
+        passed &= ok
+        troubles = list(result.counts.values())[1:]
+        cells = [title, len(result.p_values), f"{result.p_values.min():.2g}", *troubles]
+        print("|", " | ".join(map(str, cells)), "|", "passes" if ok else "FAILS", "|")
     print(f"\n{quantities} quantities, so each p must be at least {limit:.2g}.")
     return 0 if passed else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -1,128 +1,97 @@
-"""One benchmark job, from imports to the summary: ``python jobs.py LIBRARY JOB [ROWS]``.
+"""One benchmark job, from imports to the summary: ``python jobs.py LIBRARY JOB [SIZE]``.
 
-The last line of output is JSON with the lowest bulk ESS. Both libraries use their default priors
-and four chains of 1,000 draws after their default tuning.
+The last line of output is JSON with the lowest bulk ESS of any parameter in any fit or fold. Both
+libraries use their default priors, and four chains of 1,000 draws after their default tuning. An
+unsound fit of ours ends the job with an error.
 """
 
 import json
 import sys
 import time
 import warnings
-from pathlib import Path
+from typing import Any
 
+import cases
 import numpy as np
-import pandas as pd
+from cases import Case
 
-DATASETS = Path(__file__).parent.parent / "datasets"
-ROACHES = "y ~ roach100 + treatment + senior + offset(log(exposure2))"
-KLINE = [
-    "total_tools ~ log_pop + contact_high + log_pop:contact_high",
-    "total_tools ~ log_pop + contact_high",
-    "total_tools ~ log_pop",
-    "total_tools ~ contact_high",
-    "total_tools ~ 1",
-]
-
-
-def roaches():
-    return pd.read_csv(DATASETS / "roaches.csv").assign(roach100=lambda d: d["roach1"] / 100)
-
-
-def kline():
-    data = pd.read_csv(DATASETS / "kline.csv")
-    return data.assign(
-        log_pop=np.log(data["population"]), contact_high=1 * (data["contact"] == "high")
-    )
-
-
-def wide(rows):
-    rng = np.random.default_rng(1)
-    x = np.sqrt(0.5) * (rng.normal(size=(rows, 10)) + rng.normal(size=(rows, 1)))
-    data = pd.DataFrame(x, columns=[f"x{j}" for j in range(10)])
-    formula = f"y ~ {' + '.join(data.columns)}"
-    return (
-        formula,
-        data.assign(y=rng.poisson(np.exp(0.5 + x @ np.linspace(-0.2, 0.2, 10)))),
-        "poisson",
-    )
-
-
-def repeated(rows):
-    rng = np.random.default_rng(1)
-    codes = {
-        name: rng.integers(levels, size=rows) for name, levels in zip("abc", (4, 5, 2), strict=True)
-    }
-    eta = -0.5 + 0.2 * codes["a"] - 0.15 * codes["b"] + 0.4 * codes["c"]
-    data = pd.DataFrame({name: np.array(list("vwxyz"))[values] for name, values in codes.items()})
-    return "y ~ a + b + c", data.assign(y=rng.binomial(1, 1 / (1 + np.exp(-eta)))), "bernoulli"
-
-
-def groups(rows):
-    rng = np.random.default_rng(1)
-    group, x = rng.integers(1000, size=rows), rng.normal(size=rows)
-    y = rng.poisson(np.exp(0.5 + 0.3 * x + rng.normal(0, 0.7, 1000)[group]))
-    return "y ~ x + (1 | g)", pd.DataFrame({"y": y, "x": x, "g": group}), "poisson"
+CASES = {
+    "first": lambda _: cases.roaches(),
+    "kfold": lambda _: cases.roaches(),
+    "lesson": lambda _: cases.islands(),
+    "afternoon": lambda _: cases.afternoon(),
+    "categories": lambda _: cases.many_categories(),
+    "slopes": lambda _: cases.wide_group_term(),
+    "repeated": cases.repeated,
+    "groups": cases.small_groups,
+    "basis": lambda rows: cases.curve("bs(x, df = 9)", rows),
+    "smooth": lambda rows: cases.curve("s(x)", rows),
+    "wide": cases.wide,
+    "equal_tuning": cases.wide,
+    "criteria": cases.wide,
+    "average": cases.wide,
+}
 
 
 class Ours:
-    def __init__(self):
+    def __init__(self, tune: int | None = None) -> None:
         import pymc_glms
 
-        self.pg = pymc_glms
+        self.pg, self.tune = pymc_glms, tune
+        # A fit, a fold or a refit that is not sound gives this warning.
+        warnings.simplefilter("error", pymc_glms.GLMWarning)
 
-    def fit(self, formula, data, family):
-        return self.pg.GLM(formula, family=family).fit(data, seed=1, progress=False)
+    def fit(self, case: Case) -> Any:
+        model = self.pg.GLM(case.formula, family=case.family)
+        return model.fit(case.data, tune=self.tune, seed=1, progress=False)
 
-    def lowest_ess(self, fit):
-        return fit.summary()["ess_bulk"].min()
+    def summarise(self, fit: Any) -> float:
+        fit.summary()
+        return fit.diagnostics().min_ess
 
-    def compare(self, formulas, data):
-        fits = {formula: self.fit(formula, data, "poisson") for formula in formulas}
-        self.pg.compare(fits, progress=False)
-        return fits.values()
+    def compare(self, fits: list[Any]) -> None:
+        self.pg.compare({str(number): fit for number, fit in enumerate(fits)}, progress=False)
 
-    def kfold(self, fit, formula, data):
-        fit.kfold(10, seed=1, progress=False)
+    def kfold(self, fit: Any, case: Case) -> float:
+        return fit.kfold(10, seed=1, progress=False).min_ess
 
 
 class Bambi:
-    def __init__(self):
+    def __init__(self) -> None:
         import arviz
         import bambi
 
         self.az, self.bambi = arviz, bambi
 
-    def fit(self, formula, data, family):
-        model = self.bambi.Model(
-            formula, data, family=family.replace("negbinomial", "negativebinomial")
-        )
+    def fit(self, case: Case) -> Any:
+        family = case.family.replace("negbinomial", "negativebinomial")
+        model = self.bambi.Model(case.formula, case.data, family=family)
         settings = {"chains": 4, "cores": 2, "random_seed": 1, "progressbar": False}
         return model, model.fit(inference_method="nutpie", **settings)
 
-    def lowest_ess(self, fit):
+    def summarise(self, fit: Any) -> float:
         return self.az.summary(fit[1], round_to="none")["ess_bulk"].min()
 
-    def compare(self, formulas, data):
-        fits = {formula: self.fit(formula, data, "poisson") for formula in formulas}
-        for model, idata in fits.values():
+    def compare(self, fits: list[Any]) -> None:
+        for model, idata in fits:
             model.compute_log_likelihood(idata)
-        self.az.compare({formula: idata for formula, (_, idata) in fits.items()})
-        return fits.values()
+        self.az.compare({str(number): idata for number, (_, idata) in enumerate(fits)})
 
-    def kfold(self, fit, formula, data):
-        folds = np.random.default_rng(1).permutation(len(data)) % 10
+    def kfold(self, fit: Any, case: Case) -> float:
+        folds, sizes = np.random.default_rng(1).permutation(len(case.data)) % 10, []
         for fold in range(10):
-            model, idata = self.fit(formula, data[folds != fold], "negbinomial")
-            model.compute_log_likelihood(idata, data=data[folds == fold], inplace=False)
+            model, idata = self.fit(case._replace(data=case.data[folds != fold]))
+            model.compute_log_likelihood(idata, data=case.data[folds == fold], inplace=False)
+            sizes.append(self.summarise((model, idata)))
+        return min(sizes)
 
 
-def fits_per_minute(workers):
-    """Sixty roach fits on a local cluster, once its workers have loaded the compiled function."""
+def fits_per_minute(workers: int) -> dict[str, float]:
+    """Sixty roach fits on a local cluster, once its workers have loaded the compiled pieces."""
     from dask.distributed import Client, LocalCluster
 
-    import pymc_glms as pg
-
-    model = pg.GLM(ROACHES, family="negbinomial", data=roaches())
+    pg, (case,) = Ours().pg, cases.roaches()
+    model = pg.GLM(case.formula, family=case.family, data=case.data)
     with (
         LocalCluster(
             n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -133,25 +102,29 @@ def fits_per_minute(workers):
         start = time.perf_counter()
         fits = pg.fit_many([model] * 60, client, seed=1)
         rate = 60 * len(fits) / (time.perf_counter() - start)
-    return {"ess": min(fit.diagnostics().min_ess for fit in fits.values()), "per_minute": rate}
+    return {"ess": min(fit.diagnostics().min_ess for fit in fits.values()), "figure": rate}
 
 
-def run(library_name, job, size):
+def run(library_name: str, job: str, size: int) -> dict[str, float]:
     if job == "cluster":
         return fits_per_minute(size)
-    library = {"ours": Ours, "bambi": Bambi}[library_name]()
+    library = Bambi() if library_name == "bambi" else Ours(1000 if job == "equal_tuning" else None)
+    chosen = CASES[job](size)
+    fits = [library.fit(case) for case in chosen]
+    result = {"ess": float(min(map(library.summarise, fits)))}
     if job == "lesson":
-        fits = library.compare(KLINE, kline())
-    elif job in ("first", "kfold"):
-        fits = [library.fit(ROACHES, roaches(), "negbinomial")]
-        if job == "kfold":
-            library.kfold(fits[0], ROACHES, roaches())
-    else:
-        table = {"repeated": repeated, "groups": groups}.get(job, wide)
-        fits = [library.fit(*table(size))]
-        if job == "criteria":
-            fits[0].loo(), fits[0].waic(), fits[0].check()
-    return {"ess": float(min(map(library.lowest_ess, fits)))}
+        library.compare(fits)
+    elif job == "kfold":
+        result["ess"] = min(result["ess"], float(library.kfold(fits[0], chosen[0])))
+    elif job == "criteria":
+        fits[0].loo()
+        fits[0].waic()
+        fits[0].check()
+    elif job == "average":
+        start = time.perf_counter()
+        fits[0].average_effect("x0")
+        result["figure"] = time.perf_counter() - start
+    return result
 
 
 if __name__ == "__main__":
