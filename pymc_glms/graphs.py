@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from pymc_glms._lazy import Tensor
 
 _LOCK = threading.RLock()
@@ -45,9 +47,20 @@ class Evaluator:
         values = self._fixed | {x: x.get_value() for x in self._shared}
         values.update(zip(self._inputs, arguments, strict=True))
         for node, finished in self._nodes:
-            results: list[list[Any]] = [[None] for _ in node.outputs]
-            node.op.perform(node, [values[x] for x in node.inputs], results)
-            values.update(zip(node.outputs, (result[0] for result in results), strict=True))
+            results = _perform(node, [values[x] for x in node.inputs])
+            values.update(zip(node.outputs, results, strict=True))
             for variable in finished:
                 del values[variable]
         return [values[x] for x in self._outputs]
+
+
+def _perform(node: Any, inputs: list[Any]) -> list[Any]:
+    """PyTensor would take two operations a cell at a time, where NumPy takes whole arrays."""
+    if type(getattr(node.op, "scalar_op", None)).__name__ == "Clip":
+        return [np.asarray(np.clip(*inputs))]
+    if type(node.op).__name__ == "MultinomialRV":
+        rng, size, trials, shares = inputs
+        return [rng, rng.multinomial(trials, shares, size)]
+    results: list[list[Any]] = [[None] for _ in node.outputs]
+    node.op.perform(node, inputs, results)
+    return [result[0] for result in results]

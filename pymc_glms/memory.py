@@ -43,7 +43,7 @@ def require_memory(cells: int, what: str, remedy: str) -> None:
 
 @contextmanager
 def paused_collection() -> Iterator[None]:
-    """Compiling makes millions of objects, and rescanning them takes a quarter of its time."""
+    """Importing and compiling make many objects, and rescanning those takes much of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

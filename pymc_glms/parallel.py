@@ -12,9 +12,11 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from pymc_glms._lazy import special
 from pymc_glms.errors import ModelError
 from pymc_glms.progress import Progress
 
+_IMPORTING = threading.Lock()
 _this_thread = threading.local()
 _blas_lock = threading.Lock()
 _blas_users = 0
@@ -64,8 +66,10 @@ def map_in_order[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterat
         yield from map(function, items)
         return
     with single_threaded_blas(), ThreadPoolExecutor(cores) as pool:
+        # The first call is made alone, for the reason that `_finish_imports` gives.
+        yield function(items[0])
         running: deque[Future[R]] = deque()
-        for item in items:
+        for item in items[1:]:
             running.append(pool.submit(function, item))
             if len(running) > cores:
                 yield running.popleft().result()
@@ -134,9 +138,20 @@ def _as_executor(executor: Any) -> Executor:
     )
 
 
+def _finish_imports() -> None:
+    """Where JAX is installed, ArviZ leaves a lazy stand-in for it, which SciPy's first call loads.
+
+    A second thread would fail on the half-loaded module, so one thread makes that call for all.
+    """
+    with _IMPORTING:
+        import_module("arviz_stats")
+        special.logsumexp([0.0])
+
+
 def _run_task[T](
     function: Callable[..., T], task: tuple[Any, ...], cores: int, cancelled: threading.Event | None
 ) -> T:
+    _finish_imports()
     _this_thread.cores, _this_thread.cancelled = cores, cancelled
     try:
         with single_threaded_blas():

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_glms._lazy import sparse
 from pymc_glms.design.rows import Rows, distinct_rows
-from pymc_glms.model import terms
+from pymc_glms.model import softmax, terms
 from pymc_glms.model.likelihood import ranges
 from pymc_glms.model.problem import Problem
 from pymc_glms.parts.shared import linear
@@ -29,6 +29,11 @@ class Density:
     program: Program
     steps: list[Step]
     n_forward: int
+
+    @property
+    def work(self) -> int:
+        """How many numbers one evaluation touches: a measure of its time on any machine."""
+        return sum(argument.size for step in self.steps for argument in step.arguments)
 
 
 def collapse(problem: Problem) -> Rows:
@@ -108,6 +113,8 @@ class _RowSteps:
             np.clip(BATCH_CELLS // (1 + sum(dense.values())), LEAST_BATCH, GREATEST_BATCH)
         )
         self.room = {k: program.new((width or 1) * self.size) for k, width in self.widths.items()}
+        is_softmax = softmax.applies_to(problem.family)
+        self.softmax_room = program.new(2 * self.size) if is_softmax else None
         self._stores: dict[Any, np.ndarray] = {}
         self._constant: dict[Any, np.ndarray | None] = {}
         support = problem.family.support
@@ -151,6 +158,9 @@ class _RowSteps:
         if self.between:
             inputs |= {"end": self._column("end", where), "weight": weight}
             yield from graph_steps(self.between, (), inputs)[0]
+            return
+        if self.softmax_room:
+            yield from softmax.steps(inputs["mu"], self.softmax_room, rows["y"][where], weight)
             return
         if "trials" in rows.arrays:
             inputs["trials"] = self._column("trials", where)

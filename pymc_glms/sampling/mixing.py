@@ -132,9 +132,9 @@ def _ess(draws: np.ndarray) -> np.ndarray:
     """By Geyer's sum of pairs of autocorrelations, for as long as they are positive and falling."""
     size, chains, length = draws.shape
     means, padded = draws.mean(axis=-1), fft.next_fast_len(2 * length)
-    spectrum = fft.rfft(draws - means[..., None], padded)
+    spectrum = np.fft.rfft(draws - means[..., None], padded)
     power = (np.square(spectrum.real) + np.square(spectrum.imag)).mean(axis=1)
-    covariances = fft.irfft(power, padded)[:, :length] / length
+    covariances = np.fft.irfft(power, padded)[:, :length] / length
     within = covariances[:, :1] * length / (length - 1)
     total = covariances[:, :1] + means.var(axis=-1, ddof=1)[:, None]
     rho = 1 - (within - covariances) / total

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_glms.errors import ModelError
-from pymc_glms.memory import require_memory
+from pymc_glms.memory import paused_collection, require_memory
 from pymc_glms.model.problem import Problem
 from pymc_glms.parallel import run_in_turn, run_tasks, single_threaded_blas
 from pymc_glms.progress import Progress, show_progress
@@ -22,6 +22,7 @@ from pymc_glms.sampling.target import MakeRunner, Target
 # A run that continues another starts in coordinates learned from it, so it has little to tune.
 TUNING_TO_CONTINUE = 300
 MOST_CONTINUATIONS = 2
+QUICK_RUN = 2e9  # In the units of `Density.work`. It is about a second.
 PILOT = Settings(draws=200, tune=300, chains=2, target_accept=0.9, max_treedepth=10)
 # nutpie's trace, the points, the values, and room for each to be copied once.
 COPIES_OF_THE_DRAWS = 6
@@ -54,7 +55,8 @@ def sample(
             used = ("tune", "target_accept", "max_treedepth", "thin")
             attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
             continues = mixing.only_lacks_draws and continuations < MOST_CONTINUATIONS
-            if not mixing.is_troubled or not (continues or ladder):
+            wants_more = mixing.is_troubled or (continues and _is_worth_more(run, mixing, target))
+            if not wants_more or not (continues or ladder):
                 return Samples(run.values, run.statistics, mixing, tuple(attempts), findings)
             # Chains that disagree widely are no guide, and the mode may have misled them.
             if not mixing.r_hat.max() < 1.2:
@@ -69,6 +71,14 @@ def sample(
             else:
                 attempt, earlier = ladder.pop(0), None
             del run
+
+
+def _is_worth_more(run: _Run, mixing: Mixing, target: Target) -> bool:
+    """Whether a sound run was so quick that half of its draws may as well be made effective."""
+    if run.points is None or mixing.n_draws < Settings.chains * Settings.draws:
+        return False
+    work = run.statistics["n_steps"].sum() * target.density.work
+    return bool(mixing.ess_bulk.min() < mixing.n_draws / 2 and work < QUICK_RUN)
 
 
 def run_refits[T](
@@ -92,7 +102,8 @@ def runner_for(sampler: str) -> MakeRunner:
     """Only the default sampler needs, or imports, the compiled folder."""
     if sampler != "nutpie":
         return Interpreter
-    from pymc_glms.sampling.compiled.runner import CompiledRunner
+    with paused_collection():
+        from pymc_glms.sampling.compiled.runner import CompiledRunner
 
     return CompiledRunner
 

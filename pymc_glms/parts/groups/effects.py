@@ -172,9 +172,9 @@ class GroupEffects(Part):
         scores = standardise.scores_given_earlier(
             program, self.channel, matrix, stiffness, at_estimate
         )
-        information = np.empty((count, width, width))
+        information = np.empty((width, width, count))
         for i, j in np.ndindex(width, width):
-            information[:, i, j] = np.bincount(
+            information[i, j] = np.bincount(
                 level, stiffness * columns[:, i] * columns[:, j], count
             )
         if width == 1:
@@ -185,7 +185,7 @@ class GroupEffects(Part):
             arguments = sds, program.free(self.cors), power, factor, program.value(self.cors)
             program.loops(loops.covariance_factor, loops.covariance_factor_gradient, *arguments)
             by_effect = [slot.reshape(width, count) for slot in (scores, z, u)]
-            kept = program.new(count, 3, width, width), program.new(count, 2, width)
+            kept = program.new(3, width, width, count), program.new(2, width, count)
             program.loops(
                 loops.effects, loops.effects_gradient, factor, information, *by_effect, *kept
             )

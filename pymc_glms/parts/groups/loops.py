@@ -77,40 +77,49 @@ def effects(
     matrices: np.ndarray,
     vectors: np.ndarray,
 ) -> float:
-    """For the gradient, each group leaves ``H L``, ``R`` and ``inv(R)``, and ``t`` and ``v``."""
-    width, logp = len(factor), 0.0
-    for g in range(len(information)):
-        for i in range(width):
-            for j in range(width):
-                for k in range(j, width):
-                    matrices[g, 0, i, j] += information[g, i, k] * factor[k, j]
-        for i in range(width):
-            for j in range(i + 1):
-                entry = 1.0 if i == j else 0.0
-                for k in range(i, width):
-                    entry += factor[k, i] * matrices[g, 0, k, j]
-                for k in range(j):
-                    entry -= matrices[g, 1, i, k] * matrices[g, 1, j, k]
-                matrices[g, 1, i, j] = math.sqrt(entry) if i == j else entry / matrices[g, 1, j, j]
-            diagonal = matrices[g, 1, i, i]
-            logp -= math.log(diagonal)
-            matrices[g, 2, i, i] = 1 / diagonal
-            entry = 0.0
+    """For the gradient, this leaves ``H L``, ``R`` and ``inv(R)``, and ``t`` and ``v``.
+
+    Groups lie along the last axis and in the innermost loops, which the compiler vectorises.
+    """
+    width, groups, logp = len(factor), range(z.shape[1]), 0.0
+    product, root, inverse, t, v = matrices[0], matrices[1], matrices[2], vectors[0], vectors[1]
+    for i in range(width):
+        for j in range(width):
+            for k in range(j, width):
+                for g in groups:
+                    product[i, j, g] += information[i, k, g] * factor[k, j]
+    for i in range(width):
+        for j in range(i + 1):
             for k in range(i, width):
-                entry += factor[k, i] * scores[k, g]
+                for g in groups:
+                    root[i, j, g] += factor[k, i] * product[k, j, g]
+            for k in range(j):
+                for g in groups:
+                    root[i, j, g] -= root[i, k, g] * root[j, k, g]
+            if j < i:
+                for g in groups:
+                    root[i, j, g] *= inverse[j, j, g]
+        for g in groups:
+            inverse[i, i, g] = 1 / math.sqrt(1 + root[i, i, g])
+            logp += math.log(inverse[i, i, g])
+        for k in range(i):
+            for j in range(k + 1):
+                for g in groups:
+                    inverse[i, j, g] -= root[i, k, g] * inverse[k, j, g] * inverse[i, i, g]
+    for g in groups:
+        for i in range(width):
+            total = 0.0
+            for k in range(i, width):
+                total += factor[k, i] * scores[k, g]
             for k in range(i):
-                entry -= matrices[g, 1, i, k] * vectors[g, 0, k]
-                for j in range(k + 1):
-                    matrices[g, 2, i, j] -= matrices[g, 1, i, k] * matrices[g, 2, k, j] / diagonal
-            vectors[g, 0, i] = entry / diagonal
+                total -= root[i, k, g] * t[k, g]
+            t[i, g] = total * inverse[i, i, g]
         for i in range(width):
-            v = 0.0
             for k in range(i, width):
-                v += matrices[g, 2, k, i] * (vectors[g, 0, k] + z[k, g])
-            vectors[g, 1, i] = v
-            logp -= 0.5 * v * v
+                v[i, g] += inverse[k, i, g] * (t[k, g] + z[k, g])
+            logp -= 0.5 * v[i, g] * v[i, g]
             for k in range(i, width):
-                u[k, g] += factor[k, i] * v
+                u[k, g] += factor[k, i] * v[i, g]
     return logp
 
 
@@ -132,38 +141,45 @@ def effects_gradient(
     """Carry the gradient back through the standardisation.
 
     With ``q = inv(R) dv`` and ``m = inv(R') q``, the precision's gradient is
-    ``-inv(R') S inv(R) / 2``.
-
-    ``S`` is the symmetric matrix whose lower triangle is that of ``(t + z) q' + q t' + I``. The
-    last two arguments, which no gradient flows through, serve as scratch space.
+    ``-inv(R') S inv(R) / 2``, where ``S`` is the symmetric matrix whose lower triangle is that of
+    ``(t + z) q' + q t' + I``. No gradient flows through the last two arguments, so they serve as
+    scratch space.
     """
-    width = len(factor)
-    for g in range(len(information)):
+    width, groups = len(factor), range(z.shape[1])
+    product, inverse, t, v = matrices[0], matrices[2], vectors[0], vectors[1]
+    s, half, whole, q, m = room[0], room[1], room[2], q_and_m[0], q_and_m[1]
+    for g in groups:
         for i in range(width):
-            d_v = -vectors[g, 1, i]
+            d_v = -v[i, g]
             for k in range(i, width):
                 d_v += factor[k, i] * d_u[k, g]
             for k in range(i, width):
-                q_and_m[g, 0, k] += matrices[g, 2, k, i] * d_v
+                q[k, g] += inverse[k, i, g] * d_v
         for i in range(width):
-            d_z[i, g] += q_and_m[g, 0, i]
+            d_z[i, g] += q[i, g]
             for k in range(i, width):
-                q_and_m[g, 1, i] += matrices[g, 2, k, i] * q_and_m[g, 0, k]
-            for j in range(width):
-                a, b = max(i, j), min(i, j)
-                entry = (vectors[g, 0, a] + z[a, g]) * q_and_m[g, 0, b] + (1.0 if i == j else 0.0)
-                entry += q_and_m[g, 0, a] * vectors[g, 0, b]
-                for k in range(j + 1):
-                    room[g, 0, i, k] += entry * matrices[g, 2, j, k]
-        for i in range(width):
-            for k in range(i + 1):
-                for j in range(width):
-                    room[g, 1, k, j] += matrices[g, 2, i, k] * room[g, 0, i, j]
-        for i in range(width):
+                m[i, g] += inverse[k, i, g] * q[k, g]
             for j in range(i + 1):
-                d_scores[i, g] += factor[i, j] * q_and_m[g, 1, j]
-                total = d_u[i, g] * vectors[g, 1, j] + scores[i, g] * q_and_m[g, 1, j]
-                for k in range(width):
-                    total -= matrices[g, 0, i, k] * room[g, 1, k, j]
-                d_factor[i, j] += total
+                entry = (t[i, g] + z[i, g]) * q[j, g] + q[i, g] * t[j, g] + (i == j)
+                s[i, j, g] = s[j, i, g] = entry
+                d_scores[i, g] += factor[i, j] * m[j, g]
+    for i in range(width):
+        for j in range(width):
+            for k in range(j + 1):
+                for g in groups:
+                    half[i, k, g] += s[i, j, g] * inverse[j, k, g]
+    for i in range(width):
+        for k in range(i + 1):
+            for j in range(width):
+                for g in groups:
+                    whole[k, j, g] += inverse[i, k, g] * half[i, j, g]
+    for i in range(width):
+        for j in range(i + 1):
+            total = 0.0
+            for g in groups:
+                total += d_u[i, g] * v[j, g] + scores[i, g] * m[j, g]
+            for k in range(width):
+                for g in groups:
+                    total -= product[i, k, g] * whole[k, j, g]
+            d_factor[i, j] += total
     return 0.0
