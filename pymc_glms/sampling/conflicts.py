@@ -82,11 +82,11 @@ def strained_priors(problem: Problem, values: np.ndarray) -> list[str]:
         lowest, middle, highest = prior.quantile(
             np.array([PRIOR_TAIL, 0.5, 1 - PRIOR_TAIL]), domain
         )
-        # A value near zero is no surprise to a prior whose density is highest there.
-        is_thin = prior.log_density(median) < prior.log_density(middle)
         # A default's heavy tail is there to give way, and the data that reach it overrule it.
         gives_way = at not in given and domain == "real"
-        if is_thin and not lowest < median < highest and not gives_way:
+        is_far_out = not gives_way and not lowest < median < highest
+        # A value near zero is no surprise to a prior whose density is highest there.
+        if is_far_out and prior.log_density(median) < prior.log_density(middle):
             in_tails.append(f"{name} is near {median:.3g} under {prior}, {source}")
         for bound in set(prior.bounds(domain)) - set(RANGES[domain]) if at in given else ():
             distance = abs(draws.mean() - bound)
