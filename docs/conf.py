@@ -12,7 +12,13 @@ author = "The pymc_glms developers"
 copyright = f"2026, {author}"
 release = pymc_glms.__version__
 
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "gallery"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx-mathjax-offline",  # So that formulas are typeset without a network.
+    "gallery",
+]
 exclude_patterns = ["_build", "_extensions"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2

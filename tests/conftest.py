@@ -51,7 +51,11 @@ def no_compiling(monkeypatch):
 def own_catalogue(monkeypatch):
     """Whatever the test registers is forgotten afterwards."""
     from pymc_glms import families, registry
+    from pymc_glms.design.special import SpecialTerm
+    from pymc_glms.parts.base import Part
 
     registry.entries()
+    monkeypatch.setattr(Part, "kinds", list(Part.kinds))
+    monkeypatch.setattr(SpecialTerm, "kinds", dict(SpecialTerm.kinds))
     monkeypatch.setattr(registry, "_ENTRIES", dict(registry._ENTRIES))
     monkeypatch.setattr(families, "_FAMILIES", dict(families._FAMILIES))
