@@ -7,6 +7,24 @@ from pymc_glms.registry import entries
 
 FRONT_MATTER = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---"
 
+# The figure that stands for a dataset in the index: an entry, and the arguments of plots.effects.
+# Any other dataset shows the check of its first entry.
+COVERS = {
+    "basketball": ("basketball.binomial", '"weight"'),
+    "blossoms": ("blossoms.smooth", '"year", points=True'),
+    "careers_income": ("careers.family_income", '"family_income"'),
+    "chimpanzees": ("chimpanzees.partner", '["prosoc_left", "condition"], data_by="actor"'),
+    "earnings": ("earnings.positive", '"height", by="male"'),
+    "fish": ("fish.zero_inflated", '"child"'),
+    "iris": ("iris.categorical", '"petal_length"'),
+    "kline": ("kline.interaction", '"log_pop", by="contact"'),
+    "roaches": ("roaches.negbinomial", '"treatment", by="senior"'),
+    "storable": ("storable.ordered_logit", '"value"'),
+    "student": ("student.horseshoe", '"failures"'),
+    "ucbadmit": ("ucbadmit.department_gender", '"dept", by="male"'),
+    "wells": ("wells.smooth", '"arsenic"'),
+}
+
 
 def cell(code, *tags):
     return "```{code-cell}\n" + f":tags: [{', '.join(tags)}]\n" * bool(tags) + f"{code}\n```"
@@ -20,10 +38,13 @@ def table(header, rows):
 
 
 def check_for(model):
+    """The predictive plot that suits an entry's outcome."""
     support = pg.families.get(model.family).support
+    if "cens(" in model.formula:
+        return "ppc_survival"
     if support.labels:
         return "ppc_bars"
-    if len(model.data) <= 40:
+    if len(model.data) <= 60:
         return "ppc_intervals"
     return "ppc_rootogram" if support.discrete else "ppc_density"
 
@@ -58,22 +79,37 @@ def page(info, own):
     return "\n\n".join(parts + [part for entry in own for part in section(entry)]) + "\n"
 
 
-def write_gallery(app):
-    datasets, pages = pg.list_datasets().index, {}
-    for name in datasets:
-        pages[name] = page(pg.dataset_info(name), [x for x in entries() if x.dataset == name])
+def overview(info, own):
+    """A dataset's share of the index."""
+    name, arguments = COVERS.get(info.name, (own[0].name, None))
+    fit = f'pg.get_model("{name}").fit(seed=1)'
+    plot = f"effects({fit}, {arguments})" if arguments else f"{check_for(own[0].model)}({fit})"
     rows = [
         [f"{{ref}}`{x.name} <{x.name}>`", x.label or "", f"`{x.model.family}`", x.title]
-        for x in entries()
+        for x in own
     ]
-    pages["index"] = "\n\n".join(
-        [
-            "# Gallery",
-            "A dataset's page has its columns, and each model's notation, code, summary and check.",
-            table(["entry", "label", "family", "model"], rows),
-            "```{toctree}\n:hidden:\n\n" + "\n".join(datasets) + "\n```\n",
-        ]
-    )
+    return [
+        f"## [{info.title}]({info.name}.md)",
+        f"{info.description} The figure is from `{name}`.",
+        cell(f"pg.plots.{plot}", "remove-input"),
+        table(["entry", "label", "family", "model"], rows),
+    ]
+
+
+def write_gallery(app):
+    index = [
+        FRONT_MATTER,
+        "# Gallery",
+        "A dataset's page has its columns, and each model's notation, code, summary and check.",
+        cell("import pymc_glms as pg", "remove-cell"),
+    ]
+    pages = {}
+    for name in pg.list_datasets().index:
+        info, own = pg.dataset_info(name), [x for x in entries() if x.dataset == name]
+        pages[name] = page(info, own)
+        index += overview(info, own)
+    contents = "```{toctree}\n:hidden:\n\n" + "\n".join(pages) + "\n```\n"
+    pages["index"] = "\n\n".join([*index, contents])
     folder = Path(app.srcdir) / "gallery"
     folder.mkdir(exist_ok=True)
     for name, text in pages.items():

@@ -174,9 +174,7 @@ class GroupEffects(Part):
         )
         information = np.empty((width, width, count))
         for i, j in np.ndindex(width, width):
-            information[i, j] = np.bincount(
-                level, stiffness * columns[:, i] * columns[:, j], count
-            )
+            information[i, j] = np.bincount(level, stiffness * columns[:, i] * columns[:, j], count)
         if width == 1:
             inputs = {"scale": sds[0], "z": z, "score": scores, "information": information.ravel()}
             program.apply(standardise.standardised, u, **inputs)
