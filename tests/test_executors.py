@@ -61,9 +61,11 @@ def test_a_cluster_gives_the_serial_results(client):
     pd.testing.assert_frame_equal(*ranks)
 
 
+@pytest.mark.filterwarnings("ignore::pymc_glms.GLMWarning")  # These few draws are not sound.
 def test_every_feature_travels_to_a_worker(client):
-    on_cluster = pg.fit_many(FEATURES, client, seed=1)
-    for name, fit in pg.fit_many(FEATURES, seed=1).items():
+    settings = {"draws": 50, "tune": 150, "chains": 1, "seed": 1}
+    on_cluster = pg.fit_many(FEATURES, client, **settings)
+    for name, fit in pg.fit_many(FEATURES, **settings).items():
         pd.testing.assert_frame_equal(on_cluster[name].draws(), fit.draws(), check_exact=True)
 
 

@@ -71,12 +71,7 @@ def density(
         bounds = (0 if values.min() >= 0 else -np.inf, np.inf)
         along, heights = style.smooth(values, (low, high), 1.2 * style.bandwidth(values), bounds)
         ax.fill_between(along, heights, color=style.colour(number), alpha=0.2, linewidth=0)
-        sides = (
-            ""
-            if line is None
-            else f"{np.mean(values < line):.1%} below {line:g}, {np.mean(values > line):.1%} above"
-        )
-        key = ": ".join(filter(None, [label if len(series) > 1 else "", sides])) or label
+        key = label if line is None else _key(label if len(series) > 1 else "", values, line)
         entries[key] = ax.plot(along, heights, color=style.colour(number))[0]
     if line is not None:
         ax.axvline(line, color=style.DATA, linewidth=0.9, linestyle="--")
@@ -84,6 +79,14 @@ def density(
     ax.set(xlabel=style.text(xlabel, 70), ylabel="density", ylim=(0, None))
     style.legend(ax, entries)
     return figure
+
+
+def _key(label: str, values: np.ndarray, line: float) -> str:
+    """Beside a name there is room for one side's share only."""
+    below, above = np.mean(values < line), np.mean(values > line)
+    if not label:
+        return f"{below:.1%} below {line:g}, {above:.1%} above"
+    return f"{label}: {below:.1%} below {line:g}"
 
 
 def _split(draws: Any) -> dict[str, np.ndarray]:
@@ -100,6 +103,9 @@ def _split(draws: Any) -> dict[str, np.ndarray]:
     if "obs" in draws.dims and (draws == draws.isel(obs=0, drop=True)).all():
         draws = draws.isel(obs=0, drop=True)
     others = [dim for dim in draws.dims if dim not in ("chain", "draw")]
+    if varying := [dim for dim in others if draws.sizes[dim] > 1]:
+        # A label that every quantity shares would only crowd out the others.
+        draws, others = draws.squeeze([dim for dim in others if dim not in varying]), varying
     columns = _as_numbers(draws.transpose(*others, ...))
     cells = product(
         *([f"row {x}" if dim == "obs" else str(x) for x in draws[dim].to_numpy()] for dim in others)

@@ -168,7 +168,7 @@ def _series(curves: Curves, prob: float) -> list[str]:
             f"{by!r} has {len(values)} values, and the limit for colours is {MOST_SERIES}. Choose "
             f"some with at={{{by!r}: [...]}}."
         )
-    return [f"{by} = {value}" for value in values]
+    return [style.setting(by, value) for value in values]
 
 
 def _draw_curve(
@@ -200,12 +200,14 @@ def _caption(curves: Curves, observations: Observations | None, prob: float | No
     if request.average:
         notes.append("Averaged over the fitted rows.")
     held = [
-        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        style.setting(name, value)
         for name, value in (grid.given if request.average else grid.held).items()
     ]
     if held:
         more = f" and {len(held) - 6} more" if len(held) > 6 else ""
         notes.append(f"Held at {', '.join(held[:6])}{more}.")
+    if observations and not request.average and grid.held.keys() - grid.given.keys():
+        notes.append("The observed rows vary in these, so they need not match.")
     if skipped := sorted(curves.posterior.skipped):
         how = "For a typical" if request.groups == "typical" else "Averaged over the population of"
         notes.append(f"{how} {' and '.join(skipped)}.")

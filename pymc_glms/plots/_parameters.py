@@ -27,7 +27,8 @@ def intervals(fit: Results, parameters: Chosen = None, *, ax: Axes | None = None
         The fit.
     parameters
         Rows of the summary, group effects included; or terms, such as ``"dept"`` or ``"r_school"``,
-        for all their rows. The default is the first 40.
+        for all their rows. The default is the first 40, less any intercept that would dwarf the
+        rest.
     ax
         The axes to draw on.
 
@@ -43,6 +44,8 @@ def intervals(fit: Results, parameters: Chosen = None, *, ax: Axes | None = None
     2
     """
     draws, note = _choose(fit, parameters, 40, 20_000)
+    if parameters is None and (remote := _remote_intercepts(draws)):
+        draws, note = draws.drop(columns=remote), f"Off the scale: {', '.join(remote[:4])}\n{note}"
     count = draws.shape[1]
     longest = min(max(map(len, draws)), 40)
     figure, ax = style.panel(ax, (6.4 + 0.06 * longest, ticks.height_for_rows(count)))
@@ -53,7 +56,7 @@ def intervals(fit: Results, parameters: Chosen = None, *, ax: Axes | None = None
         # Beside a large parameter, a small one's interval is too short to see.
         quantiles = draws.quantile([0.5, 0.025, 0.975]).map(style.number)
         ticks.write_beside(ax, ["{} ({}, {})".format(*quantiles[name]) for name in draws])
-    ax.set_xlabel(f"median, 50% and 95% intervals\n{note}".strip())
+    ax.set_xlabel(style.text(f"median, 50% and 95% intervals\n{note}".strip()))
     return figure
 
 
@@ -167,6 +170,15 @@ def trace(fit: Results, parameters: Chosen = None) -> Figure:
     axes[-1, 0].set_xlabel("value")
     axes[-1, 1].set_xlabel(f"draw, with a colour for each chain\n{note}".strip())
     return figure
+
+
+def _remote_intercepts(draws: pd.DataFrame) -> list[str]:
+    """Beside a predictor such as a year, an intercept is huge and says little."""
+    sizes = draws.abs().quantile(0.95)
+    is_intercept = sizes.index.str.fullmatch(r"(?!sd_|cor_)(.*_)?Intercept|cutpoint\[.*")
+    if is_intercept.all():
+        return []
+    return list(sizes.index[is_intercept & (sizes > 15 * sizes[~is_intercept].max())])
 
 
 def _choose(fit: Results, parameters: Chosen, usual: int, most: int) -> tuple[pd.DataFrame, str]:

@@ -61,6 +61,13 @@ def short(words: object, most: int = 40) -> str:
     return text(line)
 
 
+def setting(name: str, value: object) -> str:
+    """A column and the value that it is held at. A year keeps its four digits and has no comma."""
+    if not isinstance(value, float):
+        return f"{name} = {value}"
+    return f"{name} = {value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{name} = {value:.4g}"
+
+
 def number(value: float) -> str:
     """To three significant digits, with no exponent unless it is extreme."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value + 0:.3g}"

@@ -208,6 +208,7 @@ def test_average_lines_up_categories():
 
 def test_criteria_and_checks_never_hold_draws_by_rows():
     fit = example("poisson", "x", size=1500, priors={"x": Normal(0, 1)}).fit(seed=1)
+    fitted("m10.15").loo()  # Tracing the imports would take most of the time.
     tracemalloc.start()
     fit.loo(), fit.waic(), fit.check(), fit.residuals("quantile")
     peak = tracemalloc.get_traced_memory()[1]
