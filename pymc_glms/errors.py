@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Hashable, Iterable
 from itertools import islice
-from numbers import Real
+from numbers import Integral, Real
 
 
 class DataError(ValueError):
@@ -57,7 +57,7 @@ def require_choice(what: str, value: object, valid: Iterable[str]) -> None:
 
 def require_count(what: str, value: object, minimum: int = 1) -> None:
     """Refuse anything but a whole number of at least `minimum`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < minimum:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ModelError(f"{what} must be a whole number of at least {minimum}, not {value!r}.")
 
 

@@ -37,7 +37,10 @@ class Bracket:
 
 @dataclass(frozen=True)
 class Special:
-    """A term such as ``s(x)``, which a part of its own will read."""
+    """A term such as ``s(x)``, which a part of its own will read.
+
+    Two are the same term if their `compact` text, which has no spaces, is the same.
+    """
 
     compact: str
     call: Invocation = field(compare=False)

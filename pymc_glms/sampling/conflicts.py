@@ -83,8 +83,9 @@ def strained_priors(problem: Problem, values: np.ndarray) -> list[str]:
             np.array([PRIOR_TAIL, 0.5, 1 - PRIOR_TAIL]), domain
         )
         # A default's heavy tail is there to give way, and the data that reach it overrule it.
-        gives_way = at not in given and domain == "real"
-        is_far_out = not gives_way and not lowest < median < highest
+        # A default's bound is part of the family, as nu > 1 is in brms.
+        is_exempt = at not in given and (domain == "real" or prior.bounds(domain) != RANGES[domain])
+        is_far_out = not is_exempt and not lowest < median < highest
         # A value near zero is no surprise to a prior whose density is highest there.
         if is_far_out and prior.log_density(median) < prior.log_density(middle):
             in_tails.append(f"{name} is near {median:.3g} under {prior}, {source}")

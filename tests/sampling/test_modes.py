@@ -70,3 +70,13 @@ def test_tied_outcomes():
     assert model.fit(with_zeros(35), seed=1).diagnostics().ok
     with pytest.raises(pg.DataError, match="60 of the 100 values of 'y' are tied at 0"):
         model.fit(with_zeros(60), seed=1)
+
+
+def test_many_outliers_among_several_predictors_leave_a_sound_fit():
+    r = np.random.default_rng(3)
+    data = pd.DataFrame(r.normal(size=(400, 3)), columns=list("abc"))
+    data["y"] = data @ np.array([1, -1, 2]) + 0.2 * r.normal(size=400)
+    data.loc[:59, "c"] -= 8
+    fit = ROBUST.update("y ~ a + b + c").fit(data, seed=1)
+    assert fit.diagnostics().ok
+    assert fit.summary().loc["c", "mean"] == pytest.approx(2, abs=0.06)
