@@ -1,6 +1,7 @@
 """Memory: refuse an answer that cannot fit, and spare the garbage collector needless work."""
 
 import gc
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,11 +25,30 @@ def available_bytes() -> int:
     free, used = psutil.virtual_memory().available, process.memory_info()
     if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
         free = min(free, int(limit) - used.rss)
-    if hasattr(psutil, "RLIMIT_AS"):
-        address_space, _ = process.rlimit(psutil.RLIMIT_AS)
-        if address_space != psutil.RLIM_INFINITY:
-            free = min(free, address_space - used.vms - _THREAD_RESERVE)
-    return free
+    return int(min(free, _free_addresses()))
+
+
+def _free_addresses() -> float:
+    """What ``ulimit -v`` leaves. Memory that is reserved counts against it, even if never used."""
+    import psutil
+
+    process = psutil.Process()
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return math.inf
+    limit, _ = process.rlimit(psutil.RLIMIT_AS)
+    if limit == psutil.RLIM_INFINITY:
+        return math.inf
+    return limit - process.memory_info().vms - _THREAD_RESERVE
+
+
+def require_addresses(cells: int, what: str, remedy: str) -> None:
+    """Raise unless this many eight-byte numbers can be reserved."""
+    needed, free = 8 * cells, _free_addresses()
+    if needed > free:
+        raise TooLargeError(
+            f"{what} reserves {needed / 1e9:,.1f} GB of address space, and `ulimit -v` leaves "
+            f"{max(free, 0) / 1e9:,.1f} GB. Raise that limit. {remedy}"
+        )
 
 
 def require_memory(cells: int, what: str, remedy: str) -> None:

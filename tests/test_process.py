@@ -113,3 +113,24 @@ fit = pg.get_model("m10.15").fit(sampler="pymc", cores=1, tune=300, seed=1)
 print(fit.diagnostics().ok, fit.check()["ok"].all(), fit.waic().elpd < 0)
 """
     assert run_python(code).split() == ["True"] * 3
+
+
+def test_too_little_address_space_is_refused_and_does_not_abort():
+    code = """
+import resource, numpy as np, psutil, pymc_glms as pg
+model = pg.GLM("y ~ (1 | g)", family="poisson")
+def fit(groups):
+    y = np.random.default_rng(1).poisson(np.repeat(np.arange(groups) % 9 + 2, 3))
+    return model.fit({"y": y, "g": np.repeat(np.arange(groups), 3)}, seed=1)
+fit(20)
+limit = psutil.Process().memory_info().vms + 2_000_000_000
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+try:
+    fit(3000)
+except MemoryError as error:
+    print(error)
+print(fit(20).diagnostics().ok)
+"""
+    refusal, still_works = run_python(code).splitlines()
+    assert "ulimit -v" in refusal
+    assert still_works == "True"

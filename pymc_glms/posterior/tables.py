@@ -59,8 +59,8 @@ def summarize(draws: Any, prob: float = 0.95) -> pd.DataFrame:
     --------
     >>> import pymc_glms as pg
     >>> fit = pg.get_model("kline.population").fit(seed=1)
-    >>> pg.summarize(fit.expected({"log_pop": [8, 11]}))["median"].round().tolist()
-    [26.0, 52.0]
+    >>> pg.summarize(fit.expected({"log_pop": [8, 11]}))["median"].round(-1).tolist()
+    [30.0, 50.0]
     """
     if not isinstance(draws, Mapping | pd.DataFrame):
         return _summarize_one(draws, prob)

@@ -7,14 +7,17 @@ import pandas as pd
 import polars as pl
 import pytest
 from helpers import (
+    by_chain,
     example,
     fitted,
     fitted_example,
     log_density,
     problem_of,
+    quantile_errors,
     some_draws,
     variables_of,
 )
+from scipy import special, stats
 
 import pymc_glms as pg
 from pymc_glms.priors import Beta, Normal
@@ -231,7 +234,6 @@ def test_bernoulli_responses(values):
 @pytest.mark.parametrize(
     ("formula", "family", "data"),
     [
-        ("y ~ x", "bernoulli", {"y": CLEAN["x"] > 0, "x": CLEAN["x"]}),
         ("y ~ x", "bernoulli", {"y": np.arange(1000) % 3 == 0, "x": np.arange(1000) < 1}),
         ("y ~ 1", "bernoulli", {"y": [1]}),
         ("y ~ 1", "poisson", {"y": [0]}),
@@ -242,6 +244,22 @@ def test_thin_data_has_a_finite_posterior(formula, family, data):
     fit = pg.GLM(formula, family=family).fit(data, seed=1)
     assert fit.diagnostics().ok
     assert (fit.summary()[["lower", "upper"]].abs() < 25).all(axis=None)
+
+
+def test_separation_gives_the_posterior_that_the_default_priors_imply():
+    x = CLEAN["x"].to_numpy()
+    fit = pg.GLM("y ~ x", family="bernoulli").fit({"y": x > 0, "x": x}, seed=1)
+    assert fit.diagnostics().ok
+    # The slope's tail is the prior's, so its grid is in logs and reaches far.
+    level, slope = np.meshgrid(np.linspace(-60, 60, 601), np.geomspace(0.1, 2000, 400))
+    eta = level[..., None] + slope[..., None] * (x - x.mean())
+    mass = slope * np.exp(special.log_expit(np.sign(x) * eta).sum(axis=-1))
+    for values, prior in zip((level, slope), fit.model.prior_summary()["prior"], strict=True):
+        mass *= stats.t.pdf(values, prior.nu, prior.mu, prior.sigma)
+    below = (mass.sum(axis=1).cumsum() - mass.sum(axis=1) / 2) / mass.sum()
+    for share in (0.025, 0.5, 0.975):
+        quantile = np.interp(share, below, slope[:, 0])
+        assert quantile_errors(by_chain(fit, "x"), share, quantile, 0) < 4
 
 
 def test_dropna_drops_a_row_from_every_formula():

@@ -7,11 +7,15 @@ import nutpie
 import pyarrow
 from nutpie.compile_pymc import CompiledPyMCModel
 
+from pymc_glms.memory import require_addresses
 from pymc_glms.parallel import available_cores, raise_if_cancelled
 from pymc_glms.progress import Progress
 from pymc_glms.sampling.compiled.runner import CompiledRunner, copy_function
 from pymc_glms.sampling.settings import STATISTICS, Settings
 from pymc_glms.sampling.target import Target
+
+# nutpie reserves a trace for each statistic that it could store, and aborts if it cannot.
+RESERVED_COPIES = 15
 
 
 def run_nutpie(
@@ -19,7 +23,10 @@ def run_nutpie(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Points as (chain, draw, parameter) in the target's coordinates, and their statistics."""
     draws = settings.draws * settings.thin
-    progress.start(settings.chains * ((settings.tune or 0) + draws))
+    iterations = settings.chains * ((settings.tune or 0) + draws)
+    cells = RESERVED_COPIES * iterations * len(target.centre)
+    require_addresses(cells, "Sampling", "Or ask for fewer draws or chains.")
+    progress.start(iterations)
     sampler = nutpie.sample(
         _as_nutpie_model(target),
         draws=draws,
