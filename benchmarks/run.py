@@ -102,11 +102,11 @@ def wide(cache: str) -> Verdicts:
 
 def after_the_fit(cache: str) -> Verdicts:
     fit = warm_run("ours", "wide", ROWS, cache)
-    run = warm_run("ours", "criteria", ROWS, cache)
+    run = measure("ours", "criteria", ROWS, cache)
     factor = run.seconds / fit.seconds
     met = factor <= 4 and run.megabytes <= 1500
     yield row("criteria", run, f"{factor:.1f} of 4 times wide, 1.5 GB", met)
-    run = warm_run("ours", "average", ROWS, cache)
+    run = measure("ours", "average", ROWS, cache)
     factor = run.figure / fit.seconds
     met = factor <= 1 and run.megabytes <= 1000
     yield row("average", run, f"the call takes {factor:.2f} of wide, 1 GB", met)

@@ -12,7 +12,8 @@ def sd(values: np.ndarray, weights: np.ndarray) -> float:
 
 def median(values: np.ndarray, weights: np.ndarray) -> float:
     """The lower median, which is always one of the values."""
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    unequal = weights if np.ptp(weights) else None  # Without weights, NumPy need not sort.
+    return float(np.quantile(values, 0.5, weights=unequal, method="inverted_cdf"))
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

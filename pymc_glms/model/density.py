@@ -18,7 +18,7 @@ from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.parts.shared.steps import Slot, Step
 
 # A batch of the design stays in the processor's cache between the predictor and the gradient.
-BATCH_CELLS = 24_000
+BATCH_CELLS = 8_000
 LEAST_BATCH, GREATEST_BATCH = 256, 2048
 
 

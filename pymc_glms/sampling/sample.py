@@ -44,7 +44,7 @@ def sample(
     with single_threaded_blas():
         start, target, findings = _prepare(problem, settings, progress)
         # A group's effect rests on that group's rows alone, however many there are in all.
-        informed_by = 0 if target.program.uses_estimate else target.program.rows.size
+        informed_by = 0 if target.program.is_local.any() else target.program.rows.size
         care = max(part.care for part in problem.parts)
         ladder = settings.attempts(problem.layout.size, informed_by, care)
         attempt, earlier, continuations = ladder.pop(0), None, 0

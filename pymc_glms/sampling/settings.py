@@ -10,6 +10,8 @@ from pymc_glms.errors import ModelError, require_choice, require_count, require_
 LADDER = ((0.8, 10, 1), (0.95, 10, 1), (0.99, 11, 2), (0.998, 12, 4))
 # From this many distinct rows, the posterior is near normal and tuning has little to learn.
 MANY_ROWS, LEAST_TUNING = 20_000, 150
+# There longer steps are safe too, and they reach an independent draw with fewer gradients.
+NEAR_NORMAL_ACCEPT = 0.7
 DEFAULT_TUNE = 1000
 # ArviZ's names for the sampler's statistics that are kept, and nutpie's.
 STATISTICS = {
@@ -62,6 +64,9 @@ class Settings:
         least_thinning = 2 if dimensions == 1 else 1
         share = (MANY_ROWS / max(rows, MANY_ROWS)) ** 0.5 if self.sampler == "nutpie" else 1
         first_tuning = max(LEAST_TUNING, round(DEFAULT_TUNE * share))
+        ladder = list(LADDER[care:])
+        if share < 1 and not care:
+            ladder[0] = (NEAR_NORMAL_ACCEPT, *ladder[0][1:])
         return [
             replace(
                 self,
@@ -70,5 +75,5 @@ class Settings:
                 max_treedepth=self.max_treedepth or max_treedepth,
                 thin=max(thin, least_thinning),
             )
-            for retry, (target_accept, max_treedepth, thin) in enumerate(LADDER[care:])
+            for retry, (target_accept, max_treedepth, thin) in enumerate(ladder)
         ]

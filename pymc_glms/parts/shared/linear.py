@@ -25,20 +25,38 @@ def combine_columns(columns: np.ndarray, source: np.ndarray, target: np.ndarray)
             first, second = columns[j, i], columns[j + 1, i]
             target[i] += a * first + b * second + c * columns[j + 2, i] + d * columns[j + 3, i]
         j += 4
-    for k in range(j, len(columns)):
-        a = source[k]
+    if j + 2 <= len(columns):
+        a, b = source[j], source[j + 1]
         for i in range(len(target)):
-            target[i] += a * columns[k, i]
+            target[i] += a * columns[j, i] + b * columns[j + 1, i]
+        j += 2
+    if j < len(columns):
+        a = source[j]
+        for i in range(len(target)):
+            target[i] += a * columns[j, i]
     return 0.0
 
 
 def project_on_columns(columns: np.ndarray, source: np.ndarray, target: np.ndarray) -> float:
-    """``columns @ source``."""
-    for j in range(len(columns)):
+    """``columns @ source``, also by four columns in each pass."""
+    j = 0
+    while j + 4 <= len(columns):
+        a = b = c = d = 0.0
+        for i in range(len(source)):
+            a += columns[j, i] * source[i]
+            b += columns[j + 1, i] * source[i]
+            c += columns[j + 2, i] * source[i]
+            d += columns[j + 3, i] * source[i]
+        target[j] += a
+        target[j + 1] += b
+        target[j + 2] += c
+        target[j + 3] += d
+        j += 4
+    for k in range(j, len(columns)):
         total = 0.0
         for i in range(len(source)):
-            total += columns[j, i] * source[i]
-        target[j] += total
+            total += columns[k, i] * source[i]
+        target[k] += total
     return 0.0
 
 
