@@ -1,8 +1,8 @@
 """One benchmark job, from imports to the summary: ``python jobs.py LIBRARY JOB [SIZE]``.
 
 The last line of output is JSON with the lowest bulk ESS of any parameter in any fit or fold. Both
-libraries use their default priors, and four chains of 1,000 draws after their default tuning. An
-unsound fit of ours ends the job with an error.
+libraries use their default priors, and four chains of 1,000 draws after their default tuning,
+except as `SETTINGS` says. An unsound fit of ours ends the job with an error.
 """
 
 import json
@@ -32,18 +32,21 @@ CASES = {
     "average": cases.wide,
 }
 
+# The categories' sds mix slowly, so that job needs more draws to reach an ESS of 2,000.
+SETTINGS = {"equal_tuning": {"tune": 1000}, "categories": {"draws": 3000}}
+
 
 class Ours:
-    def __init__(self, tune: int | None = None) -> None:
+    def __init__(self, **settings: int) -> None:
         import pymc_glms
 
-        self.pg, self.tune = pymc_glms, tune
+        self.pg, self.settings = pymc_glms, settings
         # A fit, a fold or a refit that is not sound gives this warning.
         warnings.simplefilter("error", pymc_glms.GLMWarning)
 
     def fit(self, case: Case) -> Any:
         model = self.pg.GLM(case.formula, family=case.family)
-        return model.fit(case.data, tune=self.tune, seed=1, progress=False)
+        return model.fit(case.data, seed=1, progress=False, **self.settings)
 
     def summarise(self, fit: Any) -> float:
         fit.summary()
@@ -108,7 +111,7 @@ def fits_per_minute(workers: int) -> dict[str, float]:
 def run(library_name: str, job: str, size: int) -> dict[str, float]:
     if job == "cluster":
         return fits_per_minute(size)
-    library = Bambi() if library_name == "bambi" else Ours(1000 if job == "equal_tuning" else None)
+    library = Bambi() if library_name == "bambi" else Ours(**SETTINGS.get(job, {}))
     chosen = CASES[job](size)
     fits = [library.fit(case) for case in chosen]
     result = {"ess": float(min(map(library.summarise, fits)))}
