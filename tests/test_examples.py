@@ -28,7 +28,7 @@ PAGES = [
 @pytest.mark.parametrize("test", DOCTESTS, ids=lambda test: test.name)
 def test_docstring(test, tmp_path, monkeypatch, own_catalogue):
     monkeypatch.chdir(tmp_path)
-    test.globs = {"__name__": "example"}  # As if it were pasted into a new session.
+    test.globs = {"__name__": "example"}  # As if it were pasted into a fresh interpreter.
     assert doctest.DocTestRunner().run(test).failed == 0
 
 
