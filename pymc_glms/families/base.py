@@ -17,6 +17,7 @@ from pymc_glms.families.support import Support
 _DENSITY_PARTS = {
     "logp",
     "logp_between",
+    "logp_at_threshold",
     "stop_and_go",
     "log_shares",
     "kernel",

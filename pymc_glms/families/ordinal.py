@@ -83,17 +83,22 @@ class Sequential(Stepwise):
     """To reach a category is to go past each earlier one, and then stop."""
 
     def stop_and_go(self, mu: Value, cutpoints: Tensor) -> tuple[Tensor, Tensor]:
-        """The log chances of each at each step."""
+        """The log chances of each, at cutpoints that have the shape of `mu` or broadcast to it."""
         raise NotImplementedError
 
     def log_shares(self, mu: Value, cutpoints: Tensor) -> Tensor:
-        stop, go = self.stop_and_go(mu, cutpoints)
+        stop, go = self.stop_and_go(Value(mu.eta[..., None], mu.link), cutpoints)
         return _totals_before(go) + stop @ pt.eye(stop.shape[-1], stop.shape[-1] + 1)
 
     def logp(self, y: Tensor, mu: Value, cutpoints: Tensor) -> Tensor:
-        stop, go = self.stop_and_go(mu, cutpoints)
         ahead = y[..., None] - pt.arange(cutpoints.shape[-1])
-        return pt.switch(ahead > 0, go, pt.switch(ahead < 0, 0.0, stop)).sum(axis=-1)
+        at_each = self.logp_at_threshold(ahead, Value(mu.eta[..., None], mu.link), cutpoints)
+        return at_each.sum(axis=-1)
+
+    def logp_at_threshold(self, ahead: Tensor, mu: Value, cutpoint: Tensor) -> Tensor:
+        """One step's share. A row that is `ahead` went on, and one behind never reached it."""
+        stop, go = self.stop_and_go(mu, cutpoint)
+        return pt.switch(ahead > 0, go, pt.switch(ahead < 0, 0.0, stop))
 
 
 def _sequence_spelling(stop: str) -> str:
@@ -111,7 +116,7 @@ class StoppingRatio(Sequential):
     one_mode = True
 
     def stop_and_go(self, mu: Value, cutpoints: Tensor) -> tuple[Tensor, Tensor]:
-        stop = Value(cutpoints - mu.eta[..., None], mu.link)
+        stop = Value(cutpoints - mu.eta, mu.link)
         return stop.log, stop.log1m
 
     def spelling(self, link: Link) -> str:
@@ -126,7 +131,7 @@ class ContinuationRatio(Sequential):
     one_mode = True
 
     def stop_and_go(self, mu: Value, cutpoints: Tensor) -> tuple[Tensor, Tensor]:
-        go = Value(mu.eta[..., None] - cutpoints, mu.link)
+        go = Value(mu.eta - cutpoints, mu.link)
         return go.log1m, go.log
 
     def spelling(self, link: Link) -> str:

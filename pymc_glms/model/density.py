@@ -1,6 +1,6 @@
 """The whole log posterior as one list of steps: the parts', and between them the likelihood's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_glms._lazy import sparse
 from pymc_glms.design.rows import Rows, distinct_rows
-from pymc_glms.model import softmax, terms
+from pymc_glms.model import ordered, softmax, terms
 from pymc_glms.model.likelihood import ranges
 from pymc_glms.model.problem import Problem
 from pymc_glms.parts.shared import linear
@@ -95,6 +95,9 @@ class _RowSteps:
         self.problem, self.program, self.rows = problem, program, program.rows
         self.summands = list(program.summands)
         by_row = [*problem.design.predictors, *(x.channel[0] for x in self.summands)]
+        is_adjacent = ordered.is_adjacent(problem.family)
+        if is_adjacent or ordered.is_sequential(problem.family):
+            by_row.append("cutpoints")
         self.widths = {name: problem.width(name) for name in by_row}
         self.shared = {k: slot for k, slot in program.shared.items() if k not in self.widths}
         ones = np.ones((self.rows.size, 1))
@@ -103,7 +106,7 @@ class _RowSteps:
             self.summands += [
                 Summand((name, at), ones, slot[at : at + 1]) for at in range(slot.size)
             ]
-        self.between = terms.term_between_cutpoints(problem.likelihood)
+        self.between = ordered.term_between_cutpoints(problem.likelihood)
         if self.between:
             self._pick_own_cutpoints(self.shared.pop("cutpoints"))
         dense = {
@@ -113,7 +116,7 @@ class _RowSteps:
             np.clip(BATCH_CELLS // (1 + sum(dense.values())), LEAST_BATCH, GREATEST_BATCH)
         )
         self.room = {k: program.new((width or 1) * self.size) for k, width in self.widths.items()}
-        is_softmax = softmax.applies_to(problem.family)
+        is_softmax = is_adjacent or softmax.applies_to(problem.family)
         self.softmax_room = program.new(2 * self.size) if is_softmax else None
         self._stores: dict[Any, np.ndarray] = {}
         self._constant: dict[Any, np.ndarray | None] = {}
@@ -150,18 +153,25 @@ class _RowSteps:
         ]
         yield from (forward for forward, _ in products)
         inputs: dict[str, Any] = {k: x if self.widths[k] else x[0] for k, x in slots.items()}
-        yield from self._terms(where, inputs | self.shared)
+        inputs |= self.shared
+        yield from self._rearranged(where, inputs) or self._terms(where, inputs)
         yield from (backward for _, backward in products)
+
+    def _rearranged(self, where: slice, inputs: dict[str, Any]) -> Iterable[Step] | None:
+        """For a family with categories, steps that are quicker than its own graph."""
+        likelihood, weight = self.problem.likelihood, self._column("weight", where)
+        mu, y, room = inputs["mu"], self.rows["y"][where], self.softmax_room
+        if self.between:
+            data = {"end": self._column("end", where), "weight": weight}
+            return graph_steps(self.between, (), inputs | data)[0]
+        if ordered.is_sequential(likelihood.family):
+            return ordered.sequential_steps(likelihood, mu, inputs["cutpoints"], y, weight)
+        if room and ordered.is_adjacent(likelihood.family):
+            return ordered.adjacent_steps(mu, inputs["cutpoints"], room, y, weight)
+        return softmax.steps(mu, room, y, weight) if room else None
 
     def _terms(self, where: slice, inputs: dict[str, Any]) -> Iterator[Step]:
         rows, weight = self.rows, self._column("weight", where)
-        if self.between:
-            inputs |= {"end": self._column("end", where), "weight": weight}
-            yield from graph_steps(self.between, (), inputs)[0]
-            return
-        if self.softmax_room:
-            yield from softmax.steps(inputs["mu"], self.softmax_room, rows["y"][where], weight)
-            return
         if "trials" in rows.arrays:
             inputs["trials"] = self._column("trials", where)
         if "censored" in rows.arrays and rows["censored"][where.start]:

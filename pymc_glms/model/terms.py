@@ -6,8 +6,6 @@ from operator import add
 from typing import Literal
 
 from pymc_glms._lazy import Tensor, pt
-from pymc_glms.families import Value
-from pymc_glms.families.ordinal import Cumulative
 from pymc_glms.model.likelihood import Likelihood
 
 # The density's summands that need a linear predictor; those that need only the outcome and constant
@@ -40,23 +38,6 @@ def term(likelihood: Likelihood, kind: Kind) -> Callable[..., tuple[Tensor]]:
         return (weight * (logp.sum(axis=-1) if logp.ndim == 2 else logp),)
 
     return likelihood.remembered(kind, lambda: function)
-
-
-def term_between_cutpoints(likelihood: Likelihood) -> Callable[..., tuple[Tensor]] | None:
-    """If a row needs only its own two cutpoints, the density as a function of those.
-
-    With no vector of cutpoints in it, it compiles as one quick loop over the rows.
-    """
-    family = likelihood.family
-    if not isinstance(family, Cumulative) or type(family).logp is not Cumulative.logp:
-        return None
-
-    def function(
-        weight: Tensor, end: Tensor, mu: Tensor, below: Tensor, above: Tensor
-    ) -> tuple[Tensor]:
-        return (weight * family.logp_between(end, Value(mu, likelihood.links["mu"]), below, above),)
-
-    return likelihood.remembered("between cutpoints", lambda: function)
 
 
 def _needs(summand: Tensor, unknowns: set[Tensor]) -> set[Tensor]:

@@ -9,6 +9,7 @@ from helpers import FAMILIES, NUMPY, example, problem_of, target_of
 from scipy import special
 
 import pymc_glms as pg
+from pymc_glms.families.ordinal import AdjacentCategory
 from pymc_glms.model import density
 from pymc_glms.priors import (
     Beta,
@@ -99,8 +100,35 @@ def test_identical_rows_are_evaluated_once_and_reported_in_order():
     np.testing.assert_allclose(elpd, np.log(np.where(data["y"], share, 1 - share)), atol=2e-3)
 
 
-def test_batches_of_rows_add_up(monkeypatch):
-    model = example("negbinomial")
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("sratio", "cloglog"), ("sratio", "probit"), ("cratio", "cloglog"), ("acat", "logit")],
+)
+def test_steps_between_categories_with_their_own_slopes_and_weights(family, link):
+    assert_matches_build(example(family, "u + cs(x) + cs(f)", after="weights(w)", link=link))
+
+
+class HalfSteps(AdjacentCategory):
+    name = "half_steps"
+
+    def log_shares(self, mu, cutpoints):
+        return super().log_shares(mu, cutpoints / 2)
+
+
+def test_a_subclass_with_other_steps_is_not_rearranged_as_its_parent():
+    parent = example("acat", "x")
+    point = np.full(problem_of(parent).layout.size, 0.3)
+    flat = {"cutpoints": Flat(), "slopes": Flat()}
+    halved = parent.update(family=HalfSteps(), priors=flat, center=False)
+    ours = target_of(halved, "pymc").evaluate(point)[0]
+    is_cutpoint = np.char.startswith(problem_of(parent).layout.names, "cutpoint")
+    plain = target_of(parent.update(priors=flat, center=False))
+    assert ours == pytest.approx(plain.evaluate(np.where(is_cutpoint, point / 2, point))[0])
+
+
+@pytest.mark.parametrize("family", ["negbinomial", "sratio", "acat"])
+def test_batches_of_rows_add_up(family, monkeypatch):
+    model = example(family)
     whole = len(target_of(model).density.steps)
     monkeypatch.setattr(density, "LEAST_BATCH", 7)
     monkeypatch.setattr(density, "GREATEST_BATCH", 7)

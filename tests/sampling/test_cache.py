@@ -99,6 +99,8 @@ def test_known_pieces_compile_nothing_in_a_new_mix():
         ("poisson", "x + (1 | g) + (1 + x | h)"),
         ("negbinomial", "s(x) + mo(h)"),
         ("categorical", "x"),
+        ("sratio", "x + cs(u)"),
+        ("acat", "x"),
     ]:
         geometry.around_mode(geometry.rough_start(target_of(example(family, right))))
     known = len(cache._LOADED)
@@ -106,6 +108,8 @@ def test_known_pieces_compile_nothing_in_a_new_mix():
     for model in (
         example("negbinomial", "f * u + (1 + x + u + t | g) + (1 | h)", size=300),
         example("poisson", "s(u, k = 5) + s(x) + mo(h) + (1 | g)", size=90),
+        example("sratio", "x + (1 | g)"),
+        example("acat", "cs(x) + cs(f)"),
         many.update(data=many.data.assign(y=np.arange(80) % 20)),
     ):
         geometry.around_mode(geometry.rough_start(target_of(model)))
