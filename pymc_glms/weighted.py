@@ -16,6 +16,13 @@ def median(values: np.ndarray, weights: np.ndarray) -> float:
     return float(np.quantile(values, 0.5, weights=unequal, method="inverted_cdf"))
 
 
+def mode(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The commonest value, and its share of the rows."""
+    distinct, positions = np.unique(values, return_inverse=True)
+    totals = np.bincount(positions, weights)
+    return float(distinct[totals.argmax()]), float(totals.max() / weights.sum())
+
+
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Quantiles that interpolate between neighbouring rows, as R's and NumPy's do by default."""
     order = np.argsort(values)

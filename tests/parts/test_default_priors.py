@@ -119,6 +119,56 @@ def test_forty_ordered_levels():
     assert abs(slope["mean"] - 4.38) < 1.5 * slope["sd"]
 
 
+def table_with_subsets(size=600):
+    """Each measurement has an sd near one."""
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, size))
+    smoker = rng.random(size) < 0.52
+    columns = {
+        "y": rng.integers(2, size=size),
+        "f": rng.choice(list("abcde"), size),
+        "after": x > 0,
+        "dose": 5 * (rng.random(size) < 0.7),
+        "visits": rng.poisson(1, size),
+        "packs": smoker * rng.gamma(4, 0.5, size),
+    }
+    return pd.DataFrame(columns | {"x": x, "z": z, "smoker": smoker})
+
+
+@pytest.mark.parametrize(
+    ("right", "name"),
+    [
+        ("x * f", "x"),
+        ("x * f + z", "x"),
+        ("x * z * f", "x:z"),
+        ("0 + f + x + x:f", "x"),
+        ("x * dose", "x"),
+        ("visits * f", "visits"),
+        ("x + f + center(x):f", "x"),
+        ("x + after + I((x - 1) * after)", "x"),
+        ("smoker + packs", "packs"),
+    ],
+)
+def test_a_column_that_others_imitate_in_most_rows_keeps_a_prior_of_ordinary_width(right, name):
+    model = pg.GLM(f"y ~ {right}", family="bernoulli", data=table_with_subsets())
+    assert 1.5 < model.prior_summary()["prior"][name].sigma < 7
+
+
+def test_separation_in_the_baseline_of_an_interaction_stays_on_the_scale_of_the_link():
+    data = table_with_subsets(100)
+    data["y"] = np.where(data["f"] == "a", data["x"] > 0, data["y"])
+    slope = pg.GLM("y ~ x * f", family="bernoulli").fit(data, seed=1).draws()["x"]
+    assert 1 < slope.median() < 20
+
+
+def test_shifting_a_column_with_ties_changes_no_slopes_prior():
+    data = table_with_subsets()
+    model = pg.GLM("y ~ smoker + packs + visits + x", family="bernoulli")
+    shifted = data.assign(packs=data["packs"] + 64, visits=data["visits"] - 1)
+    before, after = (model.update(data=x).prior_summary()["prior"][1:] for x in (data, shifted))
+    np.testing.assert_allclose([x.sigma for x in before], [x.sigma for x in after], rtol=1e-7)
+
+
 def test_a_new_term_or_response_gets_the_default_prior():
     data = {"y": [6] * 5 + [12] * 5, "n": 20, "treated": [0] * 5 + [1] * 5, "weight": range(10)}
     model = basketball.binomial.update("p(y, n) ~ treated", data=data)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_glms import weighted
+from pymc_glms._lazy import sparse
 from pymc_glms.design.columns import triangular_factor
 from pymc_glms.design.design import Design
 from pymc_glms.design.rows import Rows
@@ -16,6 +17,9 @@ from pymc_glms.distributions import StudentT
 WIDTH = 2.5
 DEGREES = 3
 _MAD_TO_SD = 1.4826
+_MANY_TIES = 0.1
+_SMALL = 0.1  # A subset's mean squared residual, as a share of all rows'.
+_LEAST_SHARE = 1 / 30  # Of the step that least squares would give.
 
 
 class Scale(NamedTuple):
@@ -133,21 +137,23 @@ class Scales:
         # If no columns add up to a constant, a slope is measured from zero, not from the median.
         ones = np.linalg.lstsq(factor.T, self._weights @ matrix)[0]
         has_constant = ones @ ones > (1 - 1e-6) * self._weights.sum()
-        steps = np.empty(len(origin))
+        steps, subsets = np.empty(len(origin)), _Subsets(matrix, self._weights)
         for at, values in enumerate(matrix.T):
             if at in among_indicators:
                 steps[at] = self.step(values) * left[at] / among_indicators[at]
                 continue
             rest = matrix @ duals[at] * left[at] ** 2
+            counted = values != (self.median(values) if has_constant else 0)
+            with_some_left = counted & ~subsets.where_small(rest)
+            counted = with_some_left if self._weights[with_some_left].any() else counted
+            step = self.step(values)
             if has_constant:
-                steps[at] = min(
-                    self._spread(rest, values != self.median(values)), self.step(values)
-                )
+                steps[at] = min(self._spread(rest, counted), step)
             else:
-                steps[at] = _MAD_TO_SD * weighted.median(
-                    np.abs(rest), self._weights * (values != 0)
-                )
-            steps[at] = max(steps[at], 1e-6 * left[at] / math.sqrt(self._weights.sum()))
+                steps[at] = _MAD_TO_SD * weighted.median(np.abs(rest), self._weights * counted)
+            # Residuals that mostly tie have no spread, though their sum of squares shows some left.
+            whole = math.sqrt(self._weights @ np.square(values - self.mean(values)))
+            steps[at] = max(steps[at], _LEAST_SHARE * step * min(left[at] / whole, 1))
         return steps
 
     def skew_allowance(self, matrix: np.ndarray) -> float:
@@ -162,6 +168,32 @@ class Scales:
     def _spread(self, values: np.ndarray, counted: np.ndarray) -> float:
         distances = np.abs(values - self.median(values))
         return _MAD_TO_SD * weighted.median(distances[counted], self._weights[counted])
+
+
+class _Subsets:
+    """For each column with many ties, the rows that have its commonest value, and the others."""
+
+    def __init__(self, matrix: np.ndarray, weights: np.ndarray) -> None:
+        self._shares = weights / weights.sum()
+        differs = np.zeros(matrix.shape, dtype=bool, order="F")
+        for at, values in enumerate(matrix.T):
+            commonest, share = weighted.mode(values, weights)
+            differs[:, at] = (values != commonest) & (share >= _MANY_TIES)
+        self._members = sparse.csc_array(differs, dtype=float)
+        self._sizes = self._shares @ self._members
+
+    def where_small(self, residuals: np.ndarray) -> np.ndarray:
+        """The rows of the subsets in which next to nothing is left of a column.
+
+        In ``x * f``, the columns ``f[b]`` and ``x:f[b]`` imitate ``x`` exactly in the rows of ``b``.
+        Only the baseline's rows speak of its coefficient, so only they should set its step.
+        """
+        squares = self._shares * np.square(residuals)
+        inside, total = squares @ self._members, squares.sum()
+        small_inside = inside < _SMALL * total * self._sizes
+        small_outside = total - inside < _SMALL * total * (1 - self._sizes)
+        is_outside_one = self._members @ small_outside < small_outside.sum()
+        return (self._members @ small_inside > 0) | is_outside_one
 
 
 def _is_two_valued(values: np.ndarray) -> bool:
