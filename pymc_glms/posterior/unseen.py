@@ -5,7 +5,7 @@ there are, so the integral usually has one dimension.
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -17,8 +17,13 @@ from pymc_glms.model.problem import Problem
 from pymc_glms.parts.shared.block import Channel
 
 _PROPOSAL_DEGREES = 4
+_TRIAL_DRAWS, _TOLERANCE = 4, 1e-7
+_hermite_nodes = cache(np.polynomial.hermite_e.hermegauss)
 
 type Variances = dict[Channel, np.ndarray]
+# For sds as (linear predictor, draw, row), a rule gives shifts of that shape, with their weights.
+type Nodes = Iterable[tuple[np.ndarray, float]]
+type Rule = Callable[[np.ndarray], Nodes]
 
 
 def _shifted(
@@ -47,21 +52,42 @@ def averaged(
     if not variances:
         return function(arguments)
     sds = np.sqrt(list(variances.values()))
-    total = np.zeros(())
-    for node, weight in zip(*_normal_rule(len(sds)), strict=True):
-        total = total + weight * function(_shifted(arguments, variances, sds * node[:, None, None]))
-    return total
+    *cheaper, best = _rules(len(sds))
+
+    def by_rule(rule: Rule, draws: np.ndarray | slice) -> np.ndarray:
+        some = {name: x if len(x) == 1 else x[draws] for name, x in arguments.items()}
+        total = np.zeros(())
+        for shifts, weight in rule(sds[:, draws]):
+            total = total + weight * function(_shifted(some, variances, shifts))
+        return total
+
+    # The draws with the widest effects are the hardest, so a rule that suits them suits all.
+    hardest = np.argsort(sds.max(axis=(0, 2)))[-_TRIAL_DRAWS:]
+    if cheaper and sds.shape[1] > 10 * _TRIAL_DRAWS:
+        wanted = by_rule(best, hardest)
+        agreeing = (x for x in cheaper if np.allclose(by_rule(x, hardest), wanted, _TOLERANCE, 0))
+        best = next(agreeing, best)
+    return by_rule(best, slice(None))
 
 
-@cache
-def _normal_rule(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss and Hermite's rule in up to three dimensions, and evenly spread quantiles in more."""
+def _rules(dimensions: int) -> list[Rule]:
+    """From the cheapest to the best. The first two are exact for a line and for an exponential."""
     if dimensions > 3:
-        shares = stats.qmc.Sobol(dimensions, scramble=False).random_base2(10) + 0.5**11
-        return special.ndtri(shares), np.full(len(shares), 1 / len(shares))
-    nodes, weights = np.polynomial.hermite_e.hermegauss((40, 16, 9)[dimensions - 1])
-    joint = np.prod(list(product(weights, repeat=dimensions)), axis=1)
-    return np.array(list(product(nodes, repeat=dimensions))), joint / joint.sum()
+        return [_even_quantiles]
+    counts = ((6, 10, 16, 24, 40), (6, 10, 16), (5, 9))[dimensions - 1]
+    by_nodes = [partial(_gauss_hermite, count) for count in counts]
+    return [lambda sds: [(0 * sds, 1.0)], lambda sds: [(sds**2 / 2, 1.0)], *by_nodes]
+
+
+def _gauss_hermite(count: int, sds: np.ndarray) -> Nodes:
+    nodes, weights = _hermite_nodes(count)
+    for at in map(list, product(range(count), repeat=len(sds))):
+        yield sds * nodes[at, None, None], (weights[at] / weights.sum()).prod()
+
+
+def _even_quantiles(sds: np.ndarray) -> Nodes:
+    shares = stats.qmc.Sobol(len(sds), scramble=False).random_base2(10) + 0.5**11
+    return ((sds * node[:, None, None], 1 / len(shares)) for node in special.ndtri(shares))
 
 
 def marginal_logp(problem: Problem, values: np.ndarray, rows: Rows) -> np.ndarray:
