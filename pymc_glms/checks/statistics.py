@@ -45,7 +45,8 @@ def rows_by_level(outcome: Outcome, by: Any) -> dict[Label, np.ndarray]:
             f"{by!r} has {len(factor.levels):,} values, and the limit for by= is {MOST_LEVELS}. "
             "Fit a table that has it in bands too, as from pd.qcut, and name that column."
         )
-    return {level: np.flatnonzero(factor.codes == at) for at, level in enumerate(factor.levels)}
+    levels = outcome.table.seen_levels(str(by))
+    return {level: np.flatnonzero(factor.codes == at) for at, level in enumerate(levels)}
 
 
 def tail_share(observed: np.ndarray, replicated: np.ndarray) -> float:

@@ -109,6 +109,8 @@ class Design:
         table = Table(as_frame(data))
         complete, present = self.response.columns_needed(purpose, table)
         needed = self.predictor_columns(skipped, only) + complete
+        if purpose != "likelihood":
+            self._require_groups(table, needed + present, only)
         table.require(needed + present)
         table.require_complete(needed, "Fill them in, or drop those rows.")
         variables = Variables(table, self.learned, fitting=False)
@@ -120,6 +122,19 @@ class Design:
                 arrays |= encoded
                 new_levels |= new
         return Rows(len(table), arrays, new_levels)
+
+    def _require_groups(self, table: Table, needed: list[str], only: str | None) -> None:
+        """If only groupings are absent, the question may not be about any one group."""
+        absent = [name for name in dict.fromkeys(needed) if name not in table.names]
+        groupings = set(self.predictor_columns(only=only)) - set(
+            self.predictor_columns([term.name for term in self.groups], only)
+        )
+        if absent and groupings.issuperset(absent):
+            raise DataError(
+                f"The data has no column {first_few(absent)}, which says whose group effects to "
+                "use. Add it or, to ask a fit about no group in particular, give "
+                "groups='typical' or groups='population'."
+            )
 
 
 def rows_to_fit(

@@ -81,6 +81,11 @@ class Table:
         """Whether a column holds True and False."""
         return infer_dtype(self.series(name)) == "boolean"
 
+    def seen_levels(self, name: str) -> list[Any]:
+        """A column's values in order, as a reader should see them: False and True stay so."""
+        levels = self.factor(name).seen().levels
+        return list(map(bool, levels) if self.is_logical(name) else levels)
+
     def require(self, names: Iterable[str]) -> None:
         """Refuse a table that has no rows, or does not have exactly one of each column."""
         needed = list(dict.fromkeys(names))

@@ -52,7 +52,7 @@ class Averager:
             raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
         self.table.require_complete(self.by, "Every row needs a value to be placed.")
         factors = [self.table.factor(name).seen() for name in self.by]
-        self.levels = {name: list(x.levels) for name, x in zip(self.by, factors, strict=True)}
+        self.levels = {name: self.table.seen_levels(name) for name in self.by}
         self.shape = tuple(len(factor.levels) for factor in factors)
         count = int(np.prod(self.shape))
         cells = 2 * count * len(posterior.flat) * posterior.outcome.width
@@ -211,7 +211,7 @@ def levels_of(posterior: Posterior, name: str) -> list[Any] | None:
             return [False, True] if variable in design.learned.logical else list(levels)
     series = table.series(name)
     if name in design.label_columns or series.nunique() <= 2 or not table.factor(name).is_numeric:
-        return list(table.factor(name).seen().levels)
+        return table.seen_levels(name)
     return None
 
 

@@ -72,7 +72,7 @@ class Grid:
         if name is None:
             return np.zeros(len(self.table), dtype=int)
         values = self.values[name]
-        if self.is_number(name) and len(self._levels(name)) > MOST_VALUES:
+        if self.is_number(name) and len(self.table.seen_levels(name)) > MOST_VALUES:
             return np.abs(self.table.numbers(name)[:, None] - np.array(values)).argmin(axis=1)
         return self.table.factor(name).positions_in(list(map(plain_label, values)))
 
@@ -83,19 +83,15 @@ class Grid:
             return False
         return name not in self.labelled and self.table.factor(name).is_numeric
 
-    def _levels(self, name: str) -> list[Any]:
-        levels = self.table.factor(name).seen().levels
-        return list(map(bool, levels) if self.table.is_logical(name) else levels)
-
     def _is_a_line(self, name: str) -> bool:
         # Between the values of a column that the model compares, as in I(dose == 1), lies nothing.
         fewest = MOST_LEVELS if name in self.jumping else 2
-        return self.is_number(name) and len(self._levels(name)) > fewest
+        return self.is_number(name) and len(self.table.seen_levels(name)) > fewest
 
     def _values(self, name: str, given: list[Any] | None) -> list[Any]:
         if self.continuous and name in self.xs:
             return self._along(name, given)
-        levels = given or self._levels(name)
+        levels = given or self.table.seen_levels(name)
         if not given and self.is_number(name) and len(levels) > MOST_VALUES and name not in self.xs:
             return self._quantiles(name)
         if len(levels) > MOST_LEVELS:
@@ -111,7 +107,7 @@ class Grid:
             if not np.ptp(ends) > 0:
                 raise ModelError(f"{name!r} is on the axis, so at= needs a range, as in [0, 3].")
             return np.linspace(ends.min(), ends.max(), GRID_POINTS).tolist()
-        levels = sorted(self._levels(name))
+        levels = sorted(self.table.seen_levels(name))
         if name in self.predictors and name not in self.jumping:
             return np.linspace(levels[0], levels[-1], GRID_POINTS).tolist()
         kept = np.unique(np.linspace(0, len(levels) - 1, GRID_POINTS).round().astype(int))
@@ -133,7 +129,7 @@ class Grid:
             return weighted.median(self.table.numbers(name), weights)
         if self.is_number(name):
             return float(np.average(self.table.numbers(name), weights=weights))
-        return self._levels(name)[
+        return self.table.seen_levels(name)[
             np.bincount(self.table.factor(name).seen().codes, weights).argmax()
         ]
 

@@ -4,10 +4,11 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FAMILIES, REFERENCE, example, fitted, fitted_example, flat, mcse
-from scipy import special
+from helpers import FAMILIES, REFERENCE, example, fitted, fitted_example, flat, mcse, problem_of
+from scipy import integrate, special, stats
 
 import pymc_glms as pg
+from pymc_glms.posterior.predict import Posterior
 from pymc_glms.priors import Normal
 
 
@@ -52,6 +53,42 @@ def test_the_population_of_a_log_link_in_closed_form():
     assert abs((drawn - exact).mean()) < 4 * (drawn - exact).std() / np.sqrt(4000)
     ratio = fit.contrast({"log_pop": 9}, new, "ratio", groups="population")
     np.testing.assert_allclose(flat(ratio)[:, 0], np.exp(slope))
+
+
+@pytest.mark.parametrize(
+    ("family", "inverse", "sd"),
+    [
+        ("gaussian", lambda eta: eta, 3.0),
+        ("poisson", np.exp, 1.5),
+        ("bernoulli", special.expit, 0.3),
+        ("bernoulli", special.expit, 2.5),
+    ],
+)
+def test_the_population_against_adaptive_quadrature(family, inverse, sd):
+    problem = problem_of(example(family, "u + (1 | g)"))
+    values = np.random.default_rng(1).uniform(-1, 1, (200, problem.layout.size))
+    at = list(problem.layout.names).index("sd_g_Intercept")
+    values[:, at] = np.linspace(0.1 * sd, sd, 200)
+    posterior = Posterior(problem, values[None]).for_groups("population")
+    ours = posterior.array(posterior.rows({"u": [2.0]}), "mean")[:, 0]
+
+    def integrand(z):
+        return inverse(values[:, 0] + 2 * values[:, 1] + values[:, at] * z) * stats.norm.pdf(z)
+
+    np.testing.assert_allclose(ours, integrate.quad_vec(integrand, -12, 12)[0], rtol=1e-5)
+
+
+def test_a_missing_group_column_points_to_the_other_questions():
+    fit = fitted("kline.multilevel")
+    with pytest.raises(pg.DataError, match="no column 'culture'.*groups='typical'"):
+        fit.expected({"log_pop": 8})
+
+
+def test_levels_of_a_logical_column_keep_their_names():
+    model = example("poisson", "x")
+    fit = model.fit(model.data.assign(late=model.data["u"] > 0), seed=1)
+    for table in (fit.average_prediction(by="late"), fit.check(by="late")):
+        assert list(map(str, table.index.unique("late"))) == ["False", "True"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
