@@ -80,7 +80,7 @@ def test_the_population_against_adaptive_quadrature(family, inverse, sd):
 
 def test_a_missing_group_column_points_to_the_other_questions():
     fit = fitted("kline.multilevel")
-    with pytest.raises(pg.DataError, match="no column 'culture'.*groups='typical'"):
+    with pytest.raises(pg.DataError, match=r"no column 'culture'.*groups='typical'"):
         fit.expected({"log_pop": 8})
 
 

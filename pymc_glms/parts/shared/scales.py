@@ -185,8 +185,8 @@ class _Subsets:
     def where_small(self, residuals: np.ndarray) -> np.ndarray:
         """The rows of the subsets in which next to nothing is left of a column.
 
-        In ``x * f``, the columns ``f[b]`` and ``x:f[b]`` imitate ``x`` exactly in the rows of ``b``.
-        Only the baseline's rows speak of its coefficient, so only they should set its step.
+        In ``x * f``, the columns ``f[b]`` and ``x:f[b]`` imitate ``x`` exactly in the rows of
+        ``b``. Only the baseline's rows speak of its coefficient, so only they should set its step.
         """
         squares = self._shares * np.square(residuals)
         inside, total = squares @ self._members, squares.sum()
