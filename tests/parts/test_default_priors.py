@@ -111,6 +111,22 @@ def test_a_lognormal_predictor():
     assert_near_maximum_likelihood(fit)
 
 
+@pytest.mark.parametrize("right", ["0 + f + x", "f / x", "f * x"])
+def test_a_predictor_that_is_both_skewed_and_far_from_zero(right):
+    r = np.random.default_rng(0)
+    x, f = r.lognormal(0, 2, 600), r.choice(list("abc"), 600, p=[0.15, 0.6, 0.25])
+    data = {"x": x + 1000, "f": f, "y": r.random(600) < special.expit(x - 2)}
+    assert_near_maximum_likelihood(pg.GLM(f"y ~ {right}", family="bernoulli").fit(data, seed=1))
+
+
+def test_one_outlier_does_not_hide_that_two_columns_are_nearly_equal():
+    r = np.random.default_rng(0)
+    a, gap = 100 * r.normal(size=200), r.normal(size=200)
+    gap[0] = 1e4
+    data = {"a": a, "b": a + gap, "y": r.random(200) < special.expit(1.5 * gap)}
+    assert_near_maximum_likelihood(pg.GLM("y ~ a + b", family="bernoulli").fit(data, seed=1))
+
+
 def test_forty_ordered_levels():
     r = np.random.default_rng(0)
     x = r.normal(size=300)
