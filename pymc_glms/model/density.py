@@ -29,6 +29,7 @@ class Density:
     program: Program
     steps: list[Step]
     n_forward: int
+    heard: Rows
 
     @property
     def work(self) -> int:
@@ -49,14 +50,17 @@ def collapse(problem: Problem) -> Rows:
 
 
 def write_density(
-    problem: Problem, rows: Rows, scales: Scales, estimate: Estimate | None
+    problem: Problem, rows: Rows, scales: Scales, estimate: Estimate | None, heard: Rows
 ) -> Density:
-    """The log posterior up to a constant, for collapsed `rows`."""
+    """The log posterior up to a constant, for collapsed `rows`.
+
+    The likelihood takes its weights from `heard`, which is otherwise the same rows.
+    """
     program = Program(problem.layout.size, rows, scales, estimate)
     for part in problem.parts:
         part.density(program)
-    steps = [*program.forward, *_RowSteps(problem, program), *reversed(program.backward)]
-    return Density(program, steps, len(program.forward))
+    steps = [*program.forward, *_RowSteps(problem, program, heard), *reversed(program.backward)]
+    return Density(program, steps, len(program.forward), heard)
 
 
 def derivatives_at(
@@ -91,8 +95,8 @@ def _range_kinds(rows: Rows) -> np.ndarray:
 class _RowSteps:
     """For each batch of rows: its linear predictors, the likelihood, and the way back."""
 
-    def __init__(self, problem: Problem, program: Program) -> None:
-        self.problem, self.program, self.rows = problem, program, program.rows
+    def __init__(self, problem: Problem, program: Program, rows: Rows) -> None:
+        self.problem, self.program, self.rows = problem, program, rows
         self.summands = list(program.summands)
         by_row = [*problem.design.predictors, *(x.channel[0] for x in self.summands)]
         is_adjacent = ordered.is_adjacent(problem.family)

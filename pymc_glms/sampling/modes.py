@@ -34,27 +34,45 @@ def search(start: Target) -> Modes:
     """Climb from the first guess, and then from every other start that the model calls for."""
     found = [geometry.around_mode(start)]
     for vector in _other_starts(start, found[0]):
-        candidate = _climb_from(vector, start, found)
-        if candidate and all(_are_apart(mode, candidate) for mode in found):
-            found.append(candidate)
-        elif candidate and _log_mass(candidate) > max(map(_log_mass, found)) + 1:
-            found = [mode for mode in found if _are_apart(mode, candidate)] + [candidate]
+        found = _joined(found, _climb_from(vector, start, found))
+    if _likelihood_has_several(start) and not (central := trimmed.central_rows(start)).all():
+        # A start made of slopes cannot reach those that are bounded or shrunk, but this one can.
+        without_remote = geometry.around_mode(start.hearing(central))
+        found = _joined(found, geometry.around_mode(without_remote.hearing(True)))
     usable = [mode for mode in found if geometry.describes_posterior(mode)] if found[1:] else found
     ranked = sorted(usable or found[:1], key=_log_mass, reverse=True)
     return Modes(ranked[0], found, _rivalry(*ranked[:2]) if ranked[1:] else None)
 
 
+def _joined(found: list[Target], candidate: Target | None) -> list[Target]:
+    """With the candidate, if it is a new mode or a better end to the climb of a known one."""
+    if candidate is None:
+        return found
+    # A climb that ran out of steps is on its way to some mode, but is not one.
+    at_rest = np.abs(candidate.evaluate(candidate.origin)[1]).max() < 1
+    best = max(found, key=_log_mass)
+    if not (at_rest or _height(candidate) > _height(best)):
+        return found
+    apart = [mode for mode in found if _are_apart(mode, candidate)]
+    is_kept = len(apart) == len(found) or _log_mass(candidate) > _log_mass(best) + 1
+    return [*apart, candidate] if is_kept else found
+
+
+def _likelihood_has_several(target: Target) -> bool:
+    family, design = target.problem.family, target.problem.design
+    curved = design.link("mu").domain == "positive" and family.support.lower < 0
+    return not family.one_mode or len(design.predictors) > 1 or curved
+
+
 def _other_starts(start: Target, first: Target) -> Iterator[np.ndarray]:
-    problem, program = start.problem, start.program
+    program = start.program
     for changes in program.other_starts:
         vector = np.where(program.is_standardised, 0.0, first.centre)
         for block, entries in changes.items():
             vector[block.at] = entries
         yield vector
     yield from _starts_at_priors(start, first)
-    family, design = problem.family, problem.design
-    curved = design.link("mu").domain == "positive" and family.support.lower < 0
-    if family.one_mode and len(design.predictors) == 1 and not curved:
+    if not _likelihood_has_several(start):
         return
     yield from trimmed.starts(start)
     # The search is the same for any seed, so that the seed cannot change which mode is sampled.
@@ -109,10 +127,7 @@ def _climb_from(vector: np.ndarray, start: Target, found: list[Target]) -> Targe
             return None
     else:
         trial = trial.restandardised()
-    candidate = geometry.around_mode(trial)
-    # A climb that ran out of steps is on its way to some mode, but is not one.
-    at_rest = np.abs(candidate.evaluate(candidate.origin)[1]).max() < 1
-    return candidate if at_rest or _height(candidate) > _height(best) else None
+    return geometry.around_mode(trial)
 
 
 def _height(mode: Target) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pymc_glms.design.rows import Rows
 from pymc_glms.model.density import Density, collapse, derivatives_at, write_density
 from pymc_glms.model.problem import Problem
 from pymc_glms.parts.shared.program import Estimate, Program
@@ -45,7 +46,7 @@ class Target:
     def of(cls, problem: Problem, make_runner: MakeRunner) -> "Target":
         """The posterior in its plain unbounded coordinates."""
         rows = collapse(problem)
-        density = write_density(problem, rows, Scales(problem.design, rows), None)
+        density = write_density(problem, rows, Scales(problem.design, rows), None, rows)
         runner = make_runner(density.steps, density.program.length)
         return cls(
             problem, density, make_runner, runner, Coordinates.plain(np.zeros(problem.layout.size))
@@ -78,14 +79,20 @@ class Target:
             self.origin[None], self.coordinates, density.n_forward, whole
         )
         values = self.constrain(self.origin)
-        derivatives = derivatives_at(problem, program.rows, program.scales, values)
-        density = write_density(
-            problem, program.rows, program.scales, Estimate(workspace, values, derivatives)
-        )
-        target = replace(
-            self, density=density, runner=self.make_runner(density.steps, program.length)
-        )
-        return target.moved(centre=np.where(density.program.is_standardised, 0.0, self.centre))
+        derivatives = derivatives_at(problem, density.heard, program.scales, values)
+        target = self._rewritten(Estimate(workspace, values, derivatives), density.heard)
+        return target.moved(centre=np.where(target.program.is_standardised, 0.0, self.centre))
+
+    def hearing(self, kept: np.ndarray | bool) -> "Target":
+        """With the likelihood of only the `kept` rows. The coordinates keep their meaning."""
+        rows = self.program.rows
+        return self._rewritten(self.program.estimate, rows.replace(weight=rows.weights * kept))
+
+    def _rewritten(self, estimate: Estimate | None, heard: Rows) -> "Target":
+        program = self.program
+        density = write_density(self.problem, program.rows, program.scales, estimate, heard)
+        runner = self.make_runner(density.steps, density.program.length)
+        return replace(self, density=density, runner=runner)
 
     def without_given_priors(self) -> "Target":
         """As if every prior that the user chose were flat. It can only `evaluate`."""

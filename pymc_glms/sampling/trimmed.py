@@ -9,7 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pymc_glms import weighted
+from pymc_glms._lazy import sparse
 from pymc_glms.parts.shared.program import unbounded
+from pymc_glms.parts.shared.spreads import is_two_valued
 from pymc_glms.sampling import geometry
 from pymc_glms.sampling.target import Target
 
@@ -17,6 +19,7 @@ LINES, REFITS, KEPT = 60, 4, 3
 # The share of the rows that a line must fit. Below a half, each of two equal clusters is found.
 SHARE = 0.4
 MOST_ROWS, MOST_COLUMNS = 1000, 60
+CENTRAL_STEPS = 2.5
 
 
 def regression(target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
@@ -63,6 +66,18 @@ def starts(start: Target) -> Iterator[np.ndarray]:
         yield _with_line(start, entries, lines[best] / scale, spreads[best])
         gaps = np.abs((lines[remaining] - lines[best]) @ x.T).mean(axis=1)
         remaining = remaining[gaps > 2 * spreads[best] + 1e-9 * weighted.sd(y, np.ones(size))]
+
+
+def central_rows(target: Target) -> np.ndarray:
+    """Which rows are not far out in any column. The others have the leverage to make a mode."""
+    program = target.program
+    farthest = np.zeros(program.rows.size)
+    for summand in program.summands:
+        if summand.channel == ("mu", 0) and not sparse.issparse(summand.matrix):
+            for values in (x for x in summand.matrix.T if not is_two_valued(x)):
+                distances = np.abs(values - program.scales.median(values))
+                farthest = np.maximum(farthest, distances / program.scales.step(values))
+    return farthest <= max(CENTRAL_STEPS, program.scales.median(farthest))
 
 
 def _with_line(start: Target, entries: np.ndarray, line: np.ndarray, spread: float) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pymc_glms as pg
-from pymc_glms.priors import LKJ, Cauchy, HalfCauchy
+from pymc_glms.priors import LKJ, Cauchy, HalfCauchy, Horseshoe, LogNormal, Truncated
 
 ROBUST = pg.GLM("y ~ x", family="student")
 
@@ -19,6 +19,26 @@ def test_outliers_far_out_in_a_predictor(outliers, slope):
     x[:outliers] += 6
     fit = ROBUST.fit({"x": x, "y": y}, seed=1)
     assert fit.summary().loc["x", "mean"] == pytest.approx(slope, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("right", "priors"),
+    [
+        ("x + z", {"slopes": Horseshoe()}),
+        ("x + z", {"x": LogNormal(0, 1)}),
+        ("x + z", {"x": Truncated(Cauchy(0, 5), lower=0)}),
+        ("x + C(site)", {}),
+    ],
+    ids=["shrunk", "positive", "truncated", "beside 70 levels"],
+)
+def test_the_same_outliers_whatever_the_slopes_prior_or_company(right, priors):
+    r = np.random.default_rng(0)
+    x, z = r.normal(size=(2, 700))
+    y = 2 * x + 0.3 * r.normal(size=700)
+    x[:70] += 7
+    data = {"x": x, "y": y, "z": z, "site": np.arange(700) % 70}
+    fit = pg.GLM(f"y ~ {right}", family="student", priors=priors).fit(data, seed=1)
+    assert fit.summary().loc["x", "mean"] == pytest.approx(2, abs=0.06)
 
 
 def lines_by_year():
