@@ -35,10 +35,9 @@ def search(start: Target) -> Modes:
     found = [geometry.around_mode(start)]
     for vector in _other_starts(start, found[0]):
         found = _joined(found, _climb_from(vector, start, found))
-    if _likelihood_has_several(start) and not (central := trimmed.central_rows(start)).all():
-        # A start made of slopes cannot reach those that are bounded or shrunk, but this one can.
-        without_remote = geometry.around_mode(start.hearing(central))
-        found = _joined(found, geometry.around_mode(without_remote.hearing(True)))
+    for trusted in trimmed.trusted_rows(start) if _likelihood_has_several(start) else ():
+        without_outliers = geometry.around_mode(start.hearing(trusted))
+        found = _joined(found, geometry.around_mode(without_outliers.hearing(True)))
     usable = [mode for mode in found if geometry.describes_posterior(mode)] if found[1:] else found
     ranked = sorted(usable or found[:1], key=_log_mass, reverse=True)
     return Modes(ranked[0], found, _rivalry(*ranked[:2]) if ranked[1:] else None)

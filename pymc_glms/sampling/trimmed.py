@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_glms import weighted
 from pymc_glms._lazy import sparse
-from pymc_glms.parts.shared.program import unbounded
+from pymc_glms.parts.shared.program import Program, unbounded
 from pymc_glms.parts.shared.spreads import is_two_valued
 from pymc_glms.sampling import geometry
 from pymc_glms.sampling.target import Target
@@ -19,7 +19,8 @@ LINES, REFITS, KEPT = 60, 4, 3
 # The share of the rows that a line must fit. Below a half, each of two equal clusters is found.
 SHARE = 0.4
 MOST_ROWS, MOST_COLUMNS = 1000, 60
-CENTRAL_STEPS = 2.5
+# Both keep about 99% of the rows of a normal table.
+CENTRAL_STEPS, NEAR_SPREADS = 2.5, 5
 
 
 def regression(target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
@@ -40,17 +41,47 @@ def starts(start: Target) -> Iterator[np.ndarray]:
     if (found := regression(start)) is None:
         return
     entries, columns, outcome = found
-    rng, weights = np.random.default_rng(0), start.program.rows.weights
+    for line, spread in _best_lines(columns, outcome, start.program):
+        yield _with_line(start, entries, line, spread)
+
+
+def trusted_rows(start: Target) -> Iterator[np.ndarray]:
+    """Sets of rows with no outlier, to fit first. That reaches bounded or shrunk slopes too."""
+    program = start.program
+    dense = [
+        x.matrix if x.means is None else x.matrix - x.means
+        for x in program.summands
+        if x.channel == ("mu", 0) and not sparse.issparse(x.matrix)
+    ]
+    if not dense:
+        return
+    columns, farthest = np.hstack(dense), np.zeros(program.rows.size)
+    for values in (x for x in columns.T if not is_two_valued(x)):
+        distances = np.abs(values - program.scales.median(values))
+        farthest = np.maximum(farthest, distances / program.scales.step(values))
+    if farthest.max() > CENTRAL_STEPS:
+        yield farthest <= max(CENTRAL_STEPS, program.scales.median(farthest))
+    if (found := regression(start)) and len(found[0]) < columns.shape[1]:
+        outcome = found[2]
+        for line, spread in _best_lines(columns, outcome, program):
+            yield np.abs(outcome - columns @ line) <= NEAR_SPREADS * spread
+
+
+def _best_lines(
+    columns: np.ndarray, outcome: np.ndarray, program: Program
+) -> Iterator[tuple[np.ndarray, float]]:
+    """A few lines that differ, each with the distance within which `SHARE` of the rows lie."""
+    rng, weights, width = np.random.default_rng(0), program.rows.weights, columns.shape[1]
     size = int(min(weights.sum(), MOST_ROWS))
     count = int(SHARE * size)
-    if len(entries) > MOST_COLUMNS or count <= len(entries):
+    if width > MOST_COLUMNS or count <= width:
         return
     rows = np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * weights.sum() / size)
     scale = np.linalg.norm(columns[rows], axis=0) + 1e-300
     x, y = columns[rows] / scale, outcome[rows]
-    chosen = rng.integers(size, size=(LINES, len(entries) + 1))
+    chosen = rng.integers(size, size=(LINES, width + 1))
     # Many outliers far out in the predictors spoil nearly every random line.
-    steps = [start.program.scales.step(column) for column in columns.T]
+    steps = [program.scales.step(column) for column in columns.T]
     remoteness = np.linalg.norm((columns[rows] - np.median(columns[rows], axis=0)) / steps, axis=1)
     chosen[::2] = np.argsort(remoteness)[chosen[::2] // 2]
     for _ in range(REFITS):
@@ -63,21 +94,9 @@ def starts(start: Target) -> Iterator[np.ndarray]:
         if not remaining.size:
             return
         best = remaining[0]
-        yield _with_line(start, entries, lines[best] / scale, spreads[best])
+        yield lines[best] / scale, spreads[best]
         gaps = np.abs((lines[remaining] - lines[best]) @ x.T).mean(axis=1)
         remaining = remaining[gaps > 2 * spreads[best] + 1e-9 * weighted.sd(y, np.ones(size))]
-
-
-def central_rows(target: Target) -> np.ndarray:
-    """Which rows are not far out in any column. The others have the leverage to make a mode."""
-    program = target.program
-    farthest = np.zeros(program.rows.size)
-    for summand in program.summands:
-        if summand.channel == ("mu", 0) and not sparse.issparse(summand.matrix):
-            for values in (x for x in summand.matrix.T if not is_two_valued(x)):
-                distances = np.abs(values - program.scales.median(values))
-                farthest = np.maximum(farthest, distances / program.scales.step(values))
-    return farthest <= max(CENTRAL_STEPS, program.scales.median(farthest))
 
 
 def _with_line(start: Target, entries: np.ndarray, line: np.ndarray, spread: float) -> np.ndarray:

@@ -41,6 +41,14 @@ def test_the_same_outliers_whatever_the_slopes_prior_or_company(right, priors):
     assert fit.summary().loc["x", "mean"] == pytest.approx(2, abs=0.06)
 
 
+def test_rows_that_are_far_out_only_in_a_combination_of_predictors():
+    r = np.random.default_rng(0)
+    x, gap, noise = r.normal(size=(3, 800))
+    data = {"x": x, "u": x + 0.1 * gap + 0.8 * (np.arange(800) < 80), "y": 2 * gap + 0.3 * noise}
+    model = pg.GLM("y ~ x + u", family="student", priors={"u": LogNormal(2, 2)})
+    assert model.fit(data, seed=1).summary().loc["u", "mean"] == pytest.approx(20, abs=0.6)
+
+
 def lines_by_year():
     r = np.random.default_rng(0)
     g, year = np.repeat(np.arange(30), 11), np.tile(np.arange(2010, 2021), 30)
