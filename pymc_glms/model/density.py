@@ -64,9 +64,12 @@ def write_density(
 
 
 def derivatives_at(
-    problem: Problem, rows: Rows, scales: Scales, values: np.ndarray
+    problem: Problem, rows: Rows, scales: Scales, values: np.ndarray, *, damped: bool
 ) -> Callable[[Channel], tuple[np.ndarray, np.ndarray]]:
-    """Each row's slope and stiffness in a linear predictor, by central differences."""
+    """Each row's slope and stiffness in a linear predictor, by central differences.
+
+    If `damped`, the stiffness is raised so that a step of Newton's method is at most one unit.
+    """
 
     def derivatives(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
         name, output = channel
@@ -76,6 +79,8 @@ def derivatives_at(
         below, at, above = problem.likelihood.logp(arguments | {name: moved}) * rows.weights
         with np.errstate(invalid="ignore"):
             slope, stiffness = (above - below) / (2 * step), (2 * at - above - below) / step**2
+        if damped:
+            stiffness = np.maximum(stiffness, np.abs(slope) / scales.of(name).unit)
         usable = np.isfinite(stiffness)
         return np.where(usable, slope, 0.0), np.where(usable, np.maximum(stiffness, 0.0), 0.0)
 

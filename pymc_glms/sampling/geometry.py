@@ -11,7 +11,8 @@ from pymc_glms.sampling.target import Target
 
 # Group effects are rotated too while the whole vector is this short; the cost is its square.
 MOST_ROTATED = 128
-MOST_ROUNDS = 8
+# The search goes on past the first number of rounds only while it still gains height.
+USUAL_ROUNDS, MOST_ROUNDS = 8, 60
 
 
 def plain_coefficients(target: Target) -> dict[Channel, tuple[np.ndarray, np.ndarray]]:
@@ -59,13 +60,17 @@ def around_mode(target: Target) -> Target:
     Standardised group effects put the Laplace approximation's determinant into the density, so for
     group scales this is close to the marginal mode, and not at zero.
     """
+    rounds_without_gain = 0
     for round_number in range(MOST_ROUNDS):
         if target.program.uses_estimate and round_number:
             target = target.restandardised()
         target, stretch = _whiten(target)
-        step = climb(target, target.origin)
+        step, before = climb(target, target.origin), target.height
         target = target.moved(centre=target.coordinates.unbounded(step))
         if round_number and stretch < 2 and np.abs(step).max() < 0.3:
+            break
+        rounds_without_gain = 0 if target.height > before + 1 else rounds_without_gain + 1
+        if round_number + 1 >= USUAL_ROUNDS and rounds_without_gain > 3:
             break
     return target
 

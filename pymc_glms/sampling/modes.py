@@ -50,7 +50,7 @@ def _joined(found: list[Target], candidate: Target | None) -> list[Target]:
     # A climb that ran out of steps is on its way to some mode, but is not one.
     at_rest = np.abs(candidate.evaluate(candidate.origin)[1]).max() < 1
     best = max(found, key=_log_mass)
-    if not (at_rest or _height(candidate) > _height(best)):
+    if not (at_rest or candidate.height > best.height):
         return found
     apart = [mode for mode in found if _are_apart(mode, candidate)]
     is_kept = len(apart) == len(found) or _log_mass(candidate) > _log_mass(best) + 1
@@ -129,12 +129,8 @@ def _climb_from(vector: np.ndarray, start: Target, found: list[Target]) -> Targe
     return geometry.around_mode(trial)
 
 
-def _height(mode: Target) -> float:
-    return float(np.nan_to_num(mode.evaluate(mode.origin)[0], nan=-np.inf))
-
-
 def _log_mass(mode: Target) -> float:
-    return _height(mode) + np.linalg.slogdet(mode.coordinates.rotation)[1]
+    return mode.height + np.linalg.slogdet(mode.coordinates.rotation)[1]
 
 
 def _path(mode: Target, other: Target) -> np.ndarray:
@@ -152,7 +148,7 @@ def _are_apart(one: Target, other: Target) -> bool:
     if min(_distance(one, other), _distance(other, one)) < NEAR:
         return False
     heights = one.evaluate(np.linspace(0, 1, 21)[:, None] * _path(one, other))[0]
-    return not heights.min() > min(_height(one), _height(other)) - SHALLOW
+    return not heights.min() > min(one.height, other.height) - SHALLOW
 
 
 def _rivalry(best: Target, second: Target) -> str | None:

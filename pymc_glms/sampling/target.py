@@ -14,6 +14,9 @@ from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.parts.shared.steps import Step
 from pymc_glms.sampling.coordinates import Coordinates
 
+# In log units for each parameter. A change of variables alone cannot lower the density as much.
+GREATEST_FALL = 20
+
 
 class Runner(Protocol):
     """Runs a list of steps, for points given as (point, entry)."""
@@ -67,6 +70,11 @@ class Target:
         """The point at the centre."""
         return np.zeros(len(self.centre))
 
+    @property
+    def height(self) -> float:
+        """The log density at the centre."""
+        return float(np.nan_to_num(self.evaluate(self.origin)[0], nan=-np.inf))
+
     def moved(self, **changes: np.ndarray) -> "Target":
         """With another centre or rotation."""
         return replace(self, coordinates=replace(self.coordinates, **changes))
@@ -79,9 +87,16 @@ class Target:
             self.origin[None], self.coordinates, density.n_forward, whole
         )
         values = self.constrain(self.origin)
-        derivatives = derivatives_at(problem, density.heard, program.scales, values)
-        target = self._rewritten(Estimate(workspace, values, derivatives), density.heard)
-        return target.moved(centre=np.where(target.program.is_standardised, 0.0, self.centre))
+
+        def standardised(*, damped: bool) -> Target:
+            found = derivatives_at(problem, density.heard, program.scales, values, damped=damped)
+            target = self._rewritten(Estimate(workspace, values, found), density.heard)
+            return target.moved(centre=np.where(target.program.is_standardised, 0.0, self.centre))
+
+        # The new centre is a step of Newton's method, which can overshoot when far from the mode.
+        target = standardised(damped=False)
+        floor = self.height - GREATEST_FALL * len(self.centre)
+        return target if target.height > floor else standardised(damped=True)
 
     def hearing(self, kept: np.ndarray | bool) -> "Target":
         """With the likelihood of only the `kept` rows. The coordinates keep their meaning."""
