@@ -30,6 +30,8 @@ from pymc_glms.parts.shared.scales import Scales, wide_prior
 
 MOST_LEVELS = 100
 
+MOST_STARTS = 12
+
 
 @dataclass(frozen=True, repr=False)
 class Dirichlet(Prior):
@@ -132,6 +134,12 @@ class Monotonic(TermPart[MonotonicTerm]):
             concentration=np.array(self.concentration),
         )
         program.start[self.shares.at] = np.log(self.concentration)
+        program.reach[self.shares.at] = 4
+        # If the truth is not monotonic, a rise and a fall can each be a mode. A climb that starts
+        # with nearly all the change in one step sets off the way that this step favours.
+        for step in np.unique(np.linspace(0, self.count - 1, MOST_STARTS).round()):
+            shares = np.where(np.arange(self.count) == step, 1.0, -3.0)
+            program.other_guesses.append({self.shares: shares})
         climbed = self.count * (program.rows[self.key][:, None] > np.arange(self.count))
         program.add(Summand(self.channel, climbed.astype(float), steps))
 

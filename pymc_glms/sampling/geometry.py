@@ -106,11 +106,14 @@ def curvature(target: Target, directions: np.ndarray, step: float = 1e-4) -> np.
 
 def climb(target: Target, start: np.ndarray) -> np.ndarray:
     """A point at a peak, uphill from `start`."""
-    height = float(target.evaluate(start)[0])
+    height, first = float(target.evaluate(start)[0]), target.coordinates.unbounded(start)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         logp, gradient = target.evaluate(point)
-        if np.isfinite(logp) and np.isfinite(gradient).all() and height - 1e10 < logp:
+        in_reach = np.all(
+            np.abs(target.coordinates.unbounded(point) - first) < target.program.reach
+        )
+        if in_reach and np.isfinite(gradient).all() and height - 1e10 < logp < np.inf:
             return height - float(logp), -gradient
         # A finite wall, which the line search can back away from.
         return 1e10, np.zeros_like(point)

@@ -65,11 +65,12 @@ def _likelihood_has_several(target: Target) -> bool:
 
 def _other_starts(start: Target, first: Target) -> Iterator[np.ndarray]:
     program = start.program
-    for changes in program.other_starts:
-        vector = np.where(program.is_standardised, 0.0, first.centre)
-        for block, entries in changes.items():
-            vector[block.at] = entries
-        yield vector
+    for base, hints in ((start, program.other_guesses), (first, program.other_starts)):
+        for changes in hints:
+            vector = np.where(program.is_standardised, 0.0, base.centre)
+            for block, entries in changes.items():
+                vector[block.at] = entries
+            yield vector
     yield from _starts_at_priors(start, first)
     if not _likelihood_has_several(start):
         return

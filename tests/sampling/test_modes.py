@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import target_of
+from scipy import optimize
 
 import pymc_glms as pg
 from pymc_glms.priors import LKJ, Cauchy, HalfCauchy, Horseshoe, LogNormal, Truncated
+from pymc_glms.sampling import geometry, modes
 
 ROBUST = pg.GLM("y ~ x", family="student")
 
@@ -47,6 +50,37 @@ def test_rows_that_are_far_out_only_in_a_combination_of_predictors():
     data = {"x": x, "u": x + 0.1 * gap + 0.8 * (np.arange(800) < 80), "y": 2 * gap + 0.3 * noise}
     model = pg.GLM("y ~ x + u", family="student", priors={"u": LogNormal(2, 2)})
     assert model.fit(data, seed=1).summary().loc["u", "mean"] == pytest.approx(20, abs=0.6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_mode_of_a_monotonic_effect_over_counts_from_zero_to_half_a_million(seed):
+    r = np.random.default_rng(seed)
+    level = r.integers(6, size=600)
+    data = {"y": r.poisson(np.exp(3.0 * level - 2)), "level": level}
+    start = geometry.rough_start(target_of(pg.GLM("y ~ mo(level)", family="poisson", data=data)))
+    mode = modes.search(start).best
+    # A hundred rows at the lowest level hold about 14 events, so the slope's error is 0.054.
+    assert mode.constrain(mode.origin)[1] == pytest.approx(3, abs=4 * 0.054)
+
+
+def test_a_monotonic_effect_takes_the_better_direction_though_the_trend_points_the_other_way():
+    means = np.array([-6, 2, 1.5, 1, 0.5, 0, -0.5, -1, -1.5, -2, -2.5, -3])
+    level = np.arange(2400) % 12
+    rising, falling = (optimize.isotonic_regression(means, increasing=x).x for x in (True, False))
+    assert np.polyfit(range(12), means, 1)[0] < 0
+    assert np.square(means - rising).sum() < 0.8 * np.square(means - falling).sum()
+    data = {"y": means[level] + np.random.default_rng(0).normal(size=2400), "level": level}
+    fit = pg.GLM("y ~ mo(level)", family="gaussian").fit(data, seed=1)
+    assert fit.summary().loc["mo(level)", "mean"] == pytest.approx(np.ptp(rising) / 11, abs=0.05)
+
+
+def test_groups_whose_counts_differ_by_orders_of_magnitude():
+    r = np.random.default_rng(1)
+    g, z, effects = np.arange(600) % 30, r.normal(size=600), r.normal(0, 4, 30)
+    data = {"y": r.poisson(np.exp(8 + effects[g])), "g": g, "z": z}
+    fit = pg.GLM("y ~ z + (1 | g)", family="poisson").fit(data, seed=1)
+    assert len(fit.diagnostics().attempts) == 1
+    assert fit.summary().loc["sd_g_Intercept", "mean"] == pytest.approx(effects.std(), abs=0.4)
 
 
 def lines_by_year():

@@ -58,10 +58,15 @@ class Program:
 
     Attributes
     ----------
-    start, other_starts
-        A first guess at the unbounded vector; and changes to it that may lead to other modes.
+    start
+        A first guess at the unbounded vector.
+    other_guesses, other_starts
+        Changes that may lead to other modes: to the first guess, and to the first mode found.
     steps
         A first guess at the posterior sd of each entry that no summand's `block` covers.
+    reach
+        How far one climb towards the mode may move each entry. On a scale that flattens out, a
+        long step could never be taken back.
     is_standardised, is_local
         The entries whose meaning depends on the estimate; and those that are too many to rotate.
     uses_estimate
@@ -79,6 +84,8 @@ class Program:
         self.shared: dict[str, Slot] = {}
         self.start, self.is_local = np.zeros(size), np.zeros(size, dtype=bool)
         self.steps, self.is_standardised = np.ones(size), np.zeros(size, dtype=bool)
+        self.reach = np.full(size, np.inf)
+        self.other_guesses: list[dict[Block, np.ndarray]] = []
         self.other_starts: list[dict[Block, np.ndarray]] = []
         self.uses_estimate = self.mode_misleads = False
         self.length = 2 * size
