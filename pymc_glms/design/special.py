@@ -27,12 +27,15 @@ class SpecialTerm:
         What it is called in a formula, and the arguments that may follow its variable.
     reads_labels
         Its variable takes a few levels, and so has no slope.
+    has_one_slope
+        All its `slope_columns` share one coefficient.
     """
 
     kinds: ClassVar[dict[str, type["SpecialTerm"]]] = {}
     function: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
     reads_labels: ClassVar[bool] = False
+    has_one_slope: ClassVar[bool] = False
 
     variable: Expression
 
@@ -65,6 +68,10 @@ class SpecialTerm:
     def encode(self, variables: Variables) -> np.ndarray:
         """Its columns, for fitted and new rows alike."""
         raise NotImplementedError
+
+    def slope_columns(self, encoded: np.ndarray) -> np.ndarray:
+        """Any columns that it multiplies by plain slopes. Default priors allow for them."""
+        return np.empty((len(encoded), 0))
 
     @property
     def name(self) -> str:

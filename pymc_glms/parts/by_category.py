@@ -35,7 +35,7 @@ from pymc_glms.parts.shared.scales import Scales, wide_prior
 class ByCategoryTerm(SpecialTerm):
     """The column for each category, the baseline's first."""
 
-    function = "by_category"
+    function, has_one_slope = "by_category", True
     columns: tuple[Column, ...]
 
     @classmethod
@@ -69,6 +69,9 @@ class ByCategoryTerm(SpecialTerm):
     def encode(self, variables: Variables) -> np.ndarray:
         return fill_columns(self.columns, variables)
 
+    def slope_columns(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded[:, 1:] - encoded[:, :1]
+
 
 class ByCategory(TermPart[ByCategoryTerm]):
     """One coefficient in every category's predictor."""
@@ -91,11 +94,11 @@ class ByCategory(TermPart[ByCategoryTerm]):
 
     def differences(self, rows: Rows) -> np.ndarray:
         """Each later category's values less the baseline's, as (category, row)."""
-        return (rows[self.key][:, 1:] - rows[self.key][:, :1]).T
+        return self.term.slope_columns(rows[self.key]).T
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        gaps = np.ptp(rows[self.key], axis=1)
-        return {self.block: [wide_prior(0, 1 / (scales.median(gaps) or scales.step(gaps)))]}
+        step = scales.term_steps(self.predictor.parameter)[self.key].max()
+        return {self.block: [wide_prior(0, 1 / step)]}
 
     def density(self, program: Program) -> None:
         differences = self.differences(program.rows)

@@ -58,6 +58,9 @@ class CategorySpecificTerm(SpecialTerm):
     def encode(self, variables: Variables) -> np.ndarray:
         return fill_columns(self.columns, variables)
 
+    def slope_columns(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded
+
 
 class CategorySpecific(TermPart[CategorySpecificTerm]):
     """Adding ``x * b[k]`` to the predictor at threshold k is taking it from that cutpoint."""
@@ -83,7 +86,7 @@ class CategorySpecific(TermPart[CategorySpecificTerm]):
         return [[f"cs({variable.text})", variable.text, "slopes"]]
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        steps = map(scales.step, rows[self.key].T)
+        steps = scales.term_steps(self.predictor.parameter)[self.key]
         return {
             x: [wide_prior(0, 1 / step)] * len(x)
             for x, step in zip(self.blocks, steps, strict=True)

@@ -106,7 +106,10 @@ class Coefficients(Part):
 
     def room_for_constant(self, rows: Rows, scales: Scales) -> float:
         """By what factor the slopes could carry an intercept away from the outcome's level."""
-        room = scales.skew_allowance(self.matrix(rows))
+        room = math.hypot(
+            scales.skew_allowance(self.matrix(rows)),
+            scales.reach_of_terms(self.predictor.parameter),
+        )
         if self.predictor.is_centred or not self.columns:
             return room
         matrix = self.matrix(rows)

@@ -80,6 +80,9 @@ class MonotonicTerm(SpecialTerm):
     def encode(self, variables: Variables) -> np.ndarray:
         return variables.positions(self.variable, self.levels)
 
+    def slope_columns(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded[:, None].astype(float)
+
 
 def _steps(slope: Tensor, raw: Tensor, concentration: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Independent gammas over their sum are Dirichlet. `raw` holds their logs."""
@@ -114,7 +117,9 @@ class Monotonic(TermPart[MonotonicTerm]):
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
         # From the lowest level to the highest is one step, as between the levels of a factor.
-        slope = wide_prior(0, scales.of(self.predictor.parameter).unit / self.count)
+        name = self.predictor.parameter
+        share_left = scales.term_steps(name)[self.key][0] / scales.step(rows[self.key])
+        slope = wide_prior(0, scales.of(name).unit / (self.count * share_left))
         return {self.slope: [slope], self.shares: [Dirichlet(1)] * self.count}
 
     def name_variables(self, names: Names) -> None:

@@ -127,6 +127,48 @@ def test_one_outlier_does_not_hide_that_two_columns_are_nearly_equal():
     assert_near_maximum_likelihood(pg.GLM("y ~ a + b", family="bernoulli").fit(data, seed=1))
 
 
+def test_costs_whose_level_differs_by_category():
+    r = np.random.default_rng(0)
+    spread = r.normal(size=(600, 3))
+    costs = pd.DataFrame(spread + np.array([0, 500, 1000]), columns=["cost_0", "cost_1", "cost_2"])
+    data = costs.assign(y=(r.gumbel(size=(600, 3)) - spread).argmax(axis=1))
+    fit = pg.GLM("y ~ by_category(cost)", family="categorical").fit(data, seed=1)
+    slope = fit.summary().loc["cost"]
+    assert abs(slope["mean"] + 1) < 4 * slope["sd"] < 0.4
+    assert_near_maximum_likelihood(fit)
+
+
+def test_threshold_slopes_on_a_year_are_those_on_the_years_since_2010():
+    r = np.random.default_rng(0)
+    since = r.integers(-15, 15, 600)
+    goes_on = r.random((600, 3)) < special.expit(0.5 + np.outer(since, [0.05, 0.1, 0.15]))
+    y, model = goes_on.cumprod(axis=1).sum(axis=1), pg.GLM("y ~ cs(year)", family="sratio")
+    plain, centred = (
+        model.fit({"y": y, "year": x}, seed=1).summary()[:3] for x in (since + 2010, since)
+    )
+    assert ((plain["mean"] - centred["mean"]).abs() < 0.3 * centred["sd"]).all()
+
+
+@pytest.mark.parametrize(("term", "family"), [("cs", "sratio"), ("mo", "bernoulli")])
+def test_a_slope_beside_a_special_term_that_nearly_imitates_it(term, family):
+    r = np.random.default_rng(0)
+    level, gap = r.integers(6, size=600), r.normal(size=600)
+    goes_on = r.random((600, 1 + (term == "cs"))) < special.expit(gap)[:, None]
+    data = {"y": goes_on.cumprod(axis=1).sum(axis=1), "level": level, "x": 20 * level + gap}
+    slope = pg.GLM(f"y ~ x + {term}(level)", family=family).fit(data, seed=1).summary().loc["x"]
+    assert abs(slope["mean"] - 1) < 3 * slope["sd"]
+
+
+def test_heavy_censoring_does_not_shrink_the_unit():
+    r = np.random.default_rng(0)
+    x = r.normal(size=600)
+    latent = 100 + 50 * x + 30 * r.normal(size=600)
+    data = {"x": x, "y": np.minimum(latent, 0), "hidden": latent > 0}
+    model = pg.GLM("y | cens(hidden) ~ x", family="gaussian", data=data)
+    assert 0.25 < model.prior_summary()["prior"]["x"].sigma / (2.5 * latent.std()) < 1
+    assert_near_maximum_likelihood(model.fit(seed=1))
+
+
 def test_forty_ordered_levels():
     r = np.random.default_rng(0)
     x = r.normal(size=300)

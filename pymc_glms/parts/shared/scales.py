@@ -9,6 +9,7 @@ import numpy as np
 from pymc_glms import weighted
 from pymc_glms.design.design import Design
 from pymc_glms.design.rows import Rows
+from pymc_glms.design.special import SpecialTerm
 from pymc_glms.distributions import StudentT
 from pymc_glms.parts.shared import spreads
 
@@ -34,7 +35,7 @@ class Scales:
 
     def __init__(self, design: Design, rows: Rows) -> None:
         self._design, self._rows, self._weights = design, rows, rows.weights
-        self._steps: dict[str, np.ndarray] = {}
+        self._steps: dict[str, tuple[np.ndarray, dict[str, np.ndarray]]] = {}
 
     def of(self, name: str) -> Scale:
         """The scale of one parameter's linear predictor, apart from its offset."""
@@ -76,9 +77,16 @@ class Scales:
         outcomes, informative = self.outcomes
         if self._design.link("mu").domain == "real":
             outcomes = outcomes - self._rows[self._design.predictors["mu"].offset_key][informative]
-        return float(
-            weighted.sd(outcomes, self._weights[informative]) or np.abs(outcomes).max() or 1
-        )
+        spread = weighted.sd(outcomes, self._weights[informative]) or np.abs(outcomes).max() or 1
+        return float(spread / math.sqrt(self._share_located()))
+
+    def _share_located(self) -> float:
+        """The share of rows that are not censored on one side. The others hide their spread."""
+        rows = self._rows
+        if "censored" not in rows.arrays:
+            return 1.0
+        is_located = (rows["censored"] == 0) | np.isfinite(rows["high"] - rows["low"])
+        return float(max(self._weights @ is_located, self._weights.min()) / self._weights.sum())
 
     @property
     def informative_rows(self) -> float:
@@ -99,12 +107,51 @@ class Scales:
 
     def own_steps(self, name: str) -> np.ndarray:
         """`steps_apart` for a parameter's design columns, after a column for any cutpoints."""
-        if name not in self._steps:
-            predictor = self._design.predictors[name]
-            matrix = self._rows[predictor.design_key]
-            if predictor.has_constant and not predictor.has_intercept:
-                matrix = np.column_stack([np.ones(len(matrix)), matrix])
-            self._steps[name] = self.steps_apart(matrix)
+        return self._joint_steps(name)[0]
+
+    def term_steps(self, name: str) -> dict[str, np.ndarray]:
+        """The same for the slope columns of each special term, by its key."""
+        steps = {}
+        for term, columns in self._slope_columns(name):
+            apart = self._joint_steps(name)[1][term.key(name)]
+            if term.has_one_slope and np.isfinite(apart).any():
+                apart = np.full(len(apart), np.nanmax(apart))
+            steps[term.key(name)] = np.where(
+                np.isnan(apart), list(map(self.step, columns.T)), apart
+            )
+        return steps
+
+    def reach_of_terms(self, name: str) -> float:
+        """How many steps their slope columns lie from zero. Unlike others, they are not centred."""
+        distances = [
+            self.median(values) / step
+            for term, columns in self._slope_columns(name)
+            for values, step in zip(columns.T, self.term_steps(name)[term.key(name)], strict=True)
+        ]
+        return math.hypot(*distances)
+
+    def _slope_columns(self, name: str) -> list[tuple[SpecialTerm, np.ndarray]]:
+        terms = self._design.predictors[name].specials
+        pairs = [(term, term.slope_columns(self._rows[term.key(name)])) for term in terms]
+        return [(term, columns) for term, columns in pairs if columns.size]
+
+    def _joint_steps(self, name: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """A term's column that those before it reproduce exactly takes no part, and gets NaN."""
+        if name in self._steps:
+            return self._steps[name]
+        predictor, terms = self._design.predictors[name], self._slope_columns(name)
+        matrix = self._rows[predictor.design_key]
+        if predictor.has_constant and not predictor.has_intercept:
+            matrix = np.column_stack([np.ones(len(matrix)), matrix])
+        width, taking_part = matrix.shape[1], []
+        for values in (x for _, columns in terms for x in columns.T):
+            taking_part.append(spreads.adds_something(values, matrix))
+            matrix = np.column_stack([matrix, values]) if taking_part[-1] else matrix
+        steps, extra = self.steps_apart(matrix), np.full(len(taking_part), np.nan)
+        extra[taking_part] = steps[width:]
+        by_term = np.split(extra, np.cumsum([columns.shape[1] for _, columns in terms]))
+        keys = [term.key(name) for term, _ in terms]
+        self._steps[name] = steps[:width], dict(zip(keys, by_term, strict=False))
         return self._steps[name]
 
     def steps_apart(self, matrix: np.ndarray) -> np.ndarray:

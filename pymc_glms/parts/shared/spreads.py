@@ -32,6 +32,13 @@ def step(values: np.ndarray, weights: np.ndarray) -> float:
     return _spread(values, weights, values != weighted.median(values, weights))
 
 
+def adds_something(values: np.ndarray, matrix: np.ndarray) -> bool:
+    """Whether a column is more than a combination of a matrix's columns."""
+    scaled = matrix / (np.linalg.norm(matrix, axis=0) + 1e-300)
+    rest = values - scaled @ np.linalg.lstsq(scaled, values)[0]
+    return bool(np.linalg.norm(rest) > 1e-9 * np.linalg.norm(values))
+
+
 def steps_apart(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each column, a typical change in it that the other columns cannot imitate.
 
