@@ -89,6 +89,7 @@ class Coefficients(Part):
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
         locations, unit = scales.of(self.predictor.parameter)
         location, levels = locations[self.output], self._levels_for_intercept()
+        unit *= scales.crowding_of_categories(self.predictor.parameter)[self.output]
         priors: dict[Block, list[Prior]] = {}
         if self.predictor.has_intercept:
             priors[self.intercept] = [

@@ -127,6 +127,33 @@ def test_one_outlier_does_not_hide_that_two_columns_are_nearly_equal():
     assert_near_maximum_likelihood(pg.GLM("y ~ a + b", family="bernoulli").fit(data, seed=1))
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "bernoulli"])
+def test_sixty_levels_do_not_drag_their_baseline(family):
+    r = np.random.default_rng(0)
+    site, effects = np.arange(2400) % 60, np.append(-2, r.normal(0, 0.5, 59))
+    eta = 0.5 + effects[site]
+    y = {
+        "gaussian": r.normal(eta),
+        "poisson": r.poisson(np.exp(eta)),
+        "bernoulli": r.binomial(1, special.expit(eta)),
+    }[family]
+    fit = pg.GLM("y ~ C(site)", family=family).fit({"y": y, "site": site}, seed=1)
+    link = {"gaussian": float, "poisson": np.log, "bernoulli": special.logit}[family]
+    baseline = fit.summary().loc["Intercept"]
+    assert abs(baseline["mean"] - link(y[site == 0].mean())) < 1.5 * baseline["sd"]
+
+
+def test_twenty_categories_do_not_drag_a_rare_baseline():
+    y = np.where(np.arange(2000) < 10, 0, np.random.default_rng(0).integers(1, 20, 2000))
+    assert_near_maximum_likelihood(pg.GLM("y ~ 1", family="categorical").fit({"y": y}, seed=1))
+
+
+def test_rare_levels_beside_a_common_baseline_keep_the_scale_of_the_link():
+    data = {"y": np.arange(2000) % 2, "cause": np.append(np.arange(60) % 20 + 1, np.zeros(1940))}
+    priors = pg.GLM("y ~ C(cause)", family="bernoulli", data=data).prior_summary()["prior"]
+    assert {prior.sigma for prior in priors} == {2.5}
+
+
 def test_costs_whose_level_differs_by_category():
     r = np.random.default_rng(0)
     spread = r.normal(size=(600, 3))
@@ -209,7 +236,8 @@ def table_with_subsets(size=600):
 )
 def test_a_column_that_others_imitate_in_most_rows_keeps_a_prior_of_ordinary_width(right, name):
     model = pg.GLM(f"y ~ {right}", family="bernoulli", data=table_with_subsets())
-    assert 1.5 < model.prior_summary()["prior"][name].sigma < 7
+    # The width for a lone column is 2.5. A product's step and four correlated levels each add some.
+    assert 1.5 < model.prior_summary()["prior"][name].sigma < 10
 
 
 def test_separation_in_the_baseline_of_an_interaction_stays_on_the_scale_of_the_link():

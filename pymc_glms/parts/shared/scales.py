@@ -158,6 +158,19 @@ class Scales:
         """For each column, a typical change in it that the other columns cannot imitate."""
         return spreads.steps_apart(matrix, self._weights)
 
+    def crowding_of_categories(self, name: str) -> np.ndarray:
+        """`crowding` for each output. Unordered categories all move with their baseline."""
+        outputs = len(self._design.predictors[name].prefixes)
+        if name != "mu" or not self._design.family.has_baseline:
+            return np.ones(outputs)
+        y = self._rows["y"]
+        if y.ndim == 2:
+            counts = self._weights @ y
+        else:
+            counts = np.bincount(y.astype(int), self._weights, outputs + 1)
+        variances = 1 / (counts + 0.5)  # Of the log of a count.
+        return spreads.crowding(np.diag(variances[1:]) + variances[0])
+
     def skew_allowance(self, matrix: np.ndarray) -> float:
         """How much to widen an intercept's prior, as the means may lie far from most rows."""
         distances = [

@@ -134,7 +134,20 @@ def _steps_left(
         # Residuals that mostly tie have no spread, though their sum of squares shows some left.
         size = math.sqrt(influence @ np.square(values - np.average(values, weights=influence)))
         steps[at] = max(steps[at], _LEAST_SHARE * whole * min(left[at] / size, 1))
+    is_slope = np.ptp(matrix, axis=0) > 0
+    steps[is_slope] /= crowding(duals[np.ix_(is_slope, is_slope)])
     return steps
+
+
+def crowding(covariance: np.ndarray) -> np.ndarray:
+    """By what factor to widen each prior, for estimates with a covariance of this shape.
+
+    Sixty levels' coefficients all move with their baseline. Sixty priors would each pull a little
+    on it, and together a lot. Widened like this, they pull about as hard as four.
+    """
+    sds = np.sqrt(np.diag(covariance))
+    with_others = np.square(covariance / sds / sds[:, None]).sum(axis=1) - 1
+    return np.sqrt(np.maximum(with_others, 1))
 
 
 def _spread(values: np.ndarray, weights: np.ndarray, counted: np.ndarray) -> float:
