@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pymc_glms.distributions import RANGES
+from pymc_glms._lazy import special
+from pymc_glms.distributions import RANGES, Prior
 from pymc_glms.model.problem import Problem
 from pymc_glms.parts.shared.block import Section
 from pymc_glms.sampling import geometry
@@ -33,7 +34,7 @@ def overruled_data(mode: Target) -> str | None:
         if block.section <= Section.CUTPOINTS and block.domain == "real"
         for at in block.positions
         if at in coordinates.rotated
-        and (priors[at].joint or not np.isfinite(priors[at].bounds("real")).any())
+        and (block.section == Section.COEFFICIENTS or not _count_bounds(priors[at]))
     ]
     if not given.keys() & set(entries):
         return None
@@ -45,6 +46,10 @@ def overruled_data(mode: Target) -> str | None:
     gradient = directions @ data_alone.evaluate(mode.origin)[1]
     if not np.isfinite(information + gradient).all():
         return None
+    counts = np.array([_count_bounds(priors[at]) for at in entries])
+    gradient, information = _on_own_scales(
+        gradient, information, sizes, mode.centre[entries], counts
+    )
     curvatures, axes = np.linalg.eigh(information)
     inverse_roots = np.maximum(np.abs(curvatures), 1e-14) ** -0.5
     root = np.linalg.solve(sizes, axes * inverse_roots)
@@ -64,6 +69,30 @@ def overruled_data(mode: Target) -> str | None:
         "A prior holds the posterior far from where the data alone would put it: "
         f"{'; '.join(named[:5])}. {_REMEDY}"
     )
+
+
+def _count_bounds(prior: Prior) -> int:
+    return 0 if prior.joint else int(np.isfinite(prior.bounds("real")).sum())
+
+
+def _on_own_scales(
+    gradient: np.ndarray,
+    information: np.ndarray,
+    sizes: np.ndarray,
+    raw: np.ndarray,
+    n_bounds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take out the log or logit by which a bounded coefficient is sampled, and its Jacobian.
+
+    Near a bound such a scale flattens the likelihood, and would hide how far away the data are.
+    `bend` is the map's second derivative over its first, which is also the log Jacobian's slope.
+    """
+    share, to_directions = special.expit(raw), np.linalg.inv(sizes).T
+    bend = np.choose(n_bounds, [0.0, 1.0, 1 - 2 * share])
+    bend_slope = np.where(n_bounds == 2, -2 * share * (1 - share), 0.0)
+    own = sizes.T @ gradient - bend
+    correction = (to_directions * (bend_slope + bend * own)) @ to_directions.T
+    return to_directions @ own, information + correction
 
 
 def strained_priors(problem: Problem, values: np.ndarray) -> list[str]:

@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 import pymc_glms as pg
 from pymc_glms.posterior.predict import Posterior
-from pymc_glms.priors import Cauchy, Normal, Truncated, Uniform
+from pymc_glms.priors import Cauchy, LogNormal, Normal, Truncated, Uniform
 
 CONSTANTS = {
     "sigma": 0.5,
@@ -290,6 +290,21 @@ def test_a_chosen_prior_that_wins_outright_is_named():
         pg.GLMWarning, match=r"x is \d+ standard errors away under Normal\(0, 0.01\)"
     ):
         assert not model.fit(strong_slope(), seed=1).diagnostics().ok
+
+
+@pytest.mark.parametrize("prior", [LogNormal(-5, 0.1), Truncated(Normal(0, 0.01), -1, 9)])
+def test_a_bounded_prior_that_wins_outright_is_as_far_from_the_data(prior):
+    data = strong_slope()
+    # Near a slope of zero, sigma is the outcome's own sd, and the distance is this score statistic.
+    distance = np.corrcoef(data["x"], data["y"])[0, 1] * np.sqrt(200)
+    with pytest.warns(pg.GLMWarning, match=f"x is {distance:.0f} standard errors away"):
+        pg.GLM("y ~ x", family="gaussian", priors={"x": prior}).fit(data, seed=1)
+
+
+@pytest.mark.parametrize("prior", [LogNormal(1.5, 1), Uniform(0, 10)])
+def test_a_bounded_prior_that_agrees_is_not_named(prior):
+    model = pg.GLM("y ~ x", family="gaussian", priors={"x": prior})
+    assert model.fit(strong_slope(), seed=1).diagnostics().ok
 
 
 @pytest.mark.parametrize("prior", [Uniform(-3, 3), Truncated(Cauchy(0, 2), upper=4)])
