@@ -72,17 +72,18 @@ class Trends:
 
     def _terms(self, observed: Any, drawn: Any, mean: Any, variance: Any) -> list[np.ndarray]:
         outcome = self.outcome
-        residuals = [outcome.by_label(outcomes) - mean for outcomes in (observed, drawn)]
+        pair = [outcome.by_label(outcomes) for outcomes in (observed, drawn)]
+        if not outcome.support.labels:
+            # Rows differ widely in spread, so each counts in its own sds.
+            with np.errstate(all="ignore"):
+                misses = [outcome.residual(x, mean, variance) for x in pair]
+            return [*(np.nan_to_num(x, posinf=0, neginf=0) for x in misses), np.ones(())]
+        residuals = [x - mean for x in pair]
         if outcome.support.labels == "ordered":
             # At or below each category, which is where the odds should be proportional.
             below = np.cumsum(mean[..., :-1], axis=-1)
             return [*(np.cumsum(x[..., :-1], axis=-1) for x in residuals), below * (1 - below)]
-        if outcome.support.labels:
-            return [*residuals, variance]
-        # Rows differ widely in spread, so each counts in its own sds, if it has a finite one.
-        with np.errstate(all="ignore"):
-            scale = np.where(np.isfinite(variance) & (variance > 0), variance**-0.5, 1.0)
-            return [*(np.nan_to_num(x * scale, posinf=0, neginf=0) for x in residuals), np.ones(())]
+        return [*residuals, variance]
 
 
 def _bins(outcome: Outcome, name: str, positions: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -178,6 +178,12 @@ class Family:
         """The outcome as an estimate of ``mu``, NaN where it says nothing: for default priors."""
         return y
 
+    @staticmethod
+    def residual(y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """A miss with mean 0 and sd 1, for the checks of trends. It should have light tails."""
+        has_sd = np.isfinite(variance) & (variance > 0)
+        return (y - mean) * np.where(has_sd, variance**-0.5, 1.0)
+
     def spelling(self, link: Link) -> str | None:
         """The stock PyMC spelling under a link."""
         return self.pymc

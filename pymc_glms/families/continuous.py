@@ -100,6 +100,10 @@ class Student(Family):
         inflation = pt.switch(nu.value > 2, nu.value / (nu.value - 2), np.inf)
         return mu.value, pt.sqr(sigma.value) * inflation
 
+    @staticmethod
+    def residual(y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        return np.sign(y - mean)
+
     def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value, nu: Value) -> Tails:
         z, degrees = (y - mu.value) / sigma.value, pt.minimum(nu.value, 1e7)
         log_odds = pt.log(degrees) - pt.log(pt.sqr(z) + 1e-30)
@@ -137,6 +141,11 @@ class Lognormal(Family):
     def moments(self, mu: Value, sigma: Value) -> tuple[Tensor, Tensor]:
         mean = pt.exp(mu.value + pt.sqr(sigma.value) / 2)
         return mean, pt.sqr(mean) * pt.expm1(pt.sqr(sigma.value))
+
+    @staticmethod
+    def residual(y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        sigma = np.sqrt(np.log1p(variance / np.square(mean)))
+        return np.log(y / mean) / sigma + sigma / 2
 
     def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value) -> Tails:
         shift = power * pt.sqr(sigma.value)

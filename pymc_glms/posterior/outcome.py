@@ -1,5 +1,6 @@
 """What a fit predicts, and for which rows. Each kind of outcome says how to read it as numbers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from pymc_glms.design.labels import Label
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError
-from pymc_glms.families import Support
+from pymc_glms.families import Family, Support
 
 MOST_COPIES = 5_000_000
 
@@ -31,6 +32,8 @@ class Outcome:
         The fitted rows, the columns that predict them, and those that the model reads as labels.
     left_out
         The positions, in the caller's table, of the rows that were not fitted.
+    residual
+        The family's standardised miss, from outcomes and their mean and variance.
     """
 
     name: str
@@ -43,6 +46,7 @@ class Outcome:
     label_columns: frozenset[str] = frozenset()
     trials_name: str = "trials"
     left_out: tuple[int, ...] = ()
+    residual: Callable[..., np.ndarray] = Family.residual
 
     # The name of the last axis of E[y], where it has one; and whether an outcome has a size.
     label_dim = ""
@@ -76,6 +80,8 @@ class Outcome:
             if "trials" in response.left.by_row
             else "total",
             left_out,
+            # A family's own residual relies on a shape that truncation destroys.
+            (Family if "floor" in rows.arrays else design.family).residual,
         )
 
     def __len__(self) -> int:

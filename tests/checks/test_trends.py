@@ -30,6 +30,16 @@ def test_a_line_through_a_parabola(family):
     assert "trend[x]" not in failures("y ~ x + I(x^2)", family, data)
 
 
+@pytest.mark.parametrize(
+    ("family", "spread"), [("student", {"sigma": 1, "nu": 1.2}), ("lognormal", {"sigma": 2})]
+)
+def test_a_parabola_under_heavy_tails(family, spread):
+    values = {"Intercept": -0.5, "x": 0.1, "I(x^2)": 0.5} | spread
+    rows = table(np.random.default_rng(1))
+    data = pg.GLM("y ~ x + I(x^2)", family=family).simulate(values, rows, seed=1)
+    assert "trend[x]" in failures("y ~ x", family, data)
+
+
 def test_a_missing_interaction_shows_within_levels():
     rng = np.random.default_rng(1)
     data = table(rng)
@@ -48,11 +58,12 @@ def test_odds_that_are_not_proportional():
     assert ("c", "share[0]") in failures("y ~ f", "cumulative", data, "f")
 
 
-@pytest.mark.parametrize("family", ["gaussian", "negbinomial", "cumulative"])
+@pytest.mark.parametrize("family", ["gaussian", "lognormal", "negbinomial", "cumulative"])
 def test_a_right_model_seldom_fails(family):
     model, rows = pg.GLM("y ~ x + f", family=family), []
     values = {"x": 0.5, "f[b]": 0.3, "f[c]": -0.3} | {
         "gaussian": {"Intercept": 0, "sigma": 1},
+        "lognormal": {"Intercept": 0, "sigma": 2},
         "negbinomial": {"Intercept": 1, "shape": 2},
         "cumulative": {"cutpoint[1|2]": -1, "cutpoint[2|3]": 0.5},
     }[family]
