@@ -148,7 +148,7 @@ JOBS: dict[str, Callable[[str], Verdicts]] = {
     "afternoon": partial(small_job, "afternoon", 2, None, 0),
     "first": partial(small_job, "first", 1.5, 2, 3),
     "lesson": partial(small_job, "lesson", None, 2.5, 3),
-    "kfold": partial(small_job, "kfold", None, 6, 1),
+    "kfold": partial(small_job, "kfold", None, 6, 3),
     "repeated": repeated,
     "wide": wide,
     "criteria": after_the_fit,
