@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymc_glms._lazy import special
-from pymc_glms.distributions import RANGES, Prior
+from pymc_glms.distributions import RANGES
 from pymc_glms.model.problem import Problem
 from pymc_glms.parts.shared.block import Section
 from pymc_glms.sampling import geometry
@@ -34,7 +34,7 @@ def overruled_data(mode: Target) -> str | None:
         if block.section <= Section.CUTPOINTS and block.domain == "real"
         for at in block.positions
         if at in coordinates.rotated
-        and (block.section == Section.COEFFICIENTS or not _count_bounds(priors[at]))
+        and (block.section == Section.COEFFICIENTS or not geometry.count_bounds(priors[at], "real"))
     ]
     if not given.keys() & set(entries):
         return None
@@ -46,7 +46,7 @@ def overruled_data(mode: Target) -> str | None:
     gradient = directions @ data_alone.evaluate(mode.origin)[1]
     if not np.isfinite(information + gradient).all():
         return None
-    counts = np.array([_count_bounds(priors[at]) for at in entries])
+    counts = np.array([geometry.count_bounds(priors[at], "real") for at in entries])
     gradient, information = _on_own_scales(
         gradient, information, sizes, mode.centre[entries], counts
     )
@@ -69,10 +69,6 @@ def overruled_data(mode: Target) -> str | None:
         "A prior holds the posterior far from where the data alone would put it: "
         f"{'; '.join(named[:5])}. {_REMEDY}"
     )
-
-
-def _count_bounds(prior: Prior) -> int:
-    return 0 if prior.joint else int(np.isfinite(prior.bounds("real")).sum())
 
 
 def _on_own_scales(

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from pymc_glms.design.columns import triangular_factor
+from pymc_glms.distributions import Domain, Prior
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.sampling.target import Target
 
@@ -15,13 +16,18 @@ MOST_ROTATED = 128
 USUAL_ROUNDS, MOST_ROUNDS = 8, 60
 
 
+def count_bounds(prior: Prior, domain: Domain) -> int:
+    """With none, the sampler has the parameter itself; with one, a log; with two, a logit."""
+    return 0 if prior.joint else int(np.isfinite(prior.bounds(domain)).sum())
+
+
 def plain_coefficients(target: Target) -> dict[Channel, tuple[np.ndarray, np.ndarray]]:
     """For each linear predictor, its coefficients' entries and their centred columns."""
     found: dict[Channel, list[tuple[int, np.ndarray]]] = defaultdict(list)
     for summand in target.program.summands:
         block = summand.block
         for at, prior in enumerate(block.priors if block else ()):
-            if block and (prior.joint or not np.isfinite(prior.bounds(block.domain)).any()):
+            if block and not count_bounds(prior, block.domain):
                 mean = 0.0 if summand.means is None else summand.means[at]
                 found[summand.channel].append((block.at.start + at, summand.matrix[:, at] - mean))
     return {
