@@ -123,10 +123,11 @@ class Scales:
 
     def reach_of_terms(self, name: str) -> float:
         """How many steps their slope columns lie from zero. Unlike others, they are not centred."""
+        steps = self.term_steps(name)
         distances = [
             self.median(values) / step
             for term, columns in self._slope_columns(name)
-            for values, step in zip(columns.T, self.term_steps(name)[term.key(name)], strict=True)
+            for values, step in zip(columns.T, steps[term.key(name)], strict=True)
         ]
         return math.hypot(*distances)
 
