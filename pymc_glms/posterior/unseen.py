@@ -85,8 +85,15 @@ def _gauss_hermite(count: int, sds: np.ndarray) -> Nodes:
         yield sds * nodes[at, None, None], (weights[at] / weights.sum()).prod()
 
 
+@cache
+def _even_shares(dimensions: int, exponent: int) -> np.ndarray:
+    """``2**exponent`` points that are spread evenly inside the unit cube."""
+    corners = stats.qmc.Sobol(dimensions, scramble=False).random_base2(exponent)
+    return corners + 0.5 ** (exponent + 1)
+
+
 def _even_quantiles(sds: np.ndarray) -> Nodes:
-    shares = stats.qmc.Sobol(len(sds), scramble=False).random_base2(10) + 0.5**11
+    shares = _even_shares(len(sds), 10)
     return ((sds * node[:, None, None], 1 / len(shares)) for node in special.ndtri(shares))
 
 
@@ -112,10 +119,7 @@ def marginal_logp(problem: Problem, values: np.ndarray, rows: Rows) -> np.ndarra
 @cache
 def _quadrature_rule(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spread quantiles of a t distribution, weighted to integrate a normal curve exactly."""
-    exponent = min(4 + 2 * dimensions, 10)
-    shares = stats.qmc.Sobol(dimensions, scramble=False).random_base2(exponent) + 0.5 ** (
-        exponent + 1
-    )
+    shares = _even_shares(dimensions, min(4 + 2 * dimensions, 10))
     nodes = stats.t.ppf(shares, _PROPOSAL_DEGREES)
     log_weights = -stats.t.logpdf(nodes, _PROPOSAL_DEGREES).sum(axis=1)
     return nodes, log_weights - special.logsumexp(log_weights - 0.5 * np.square(nodes).sum(axis=1))
