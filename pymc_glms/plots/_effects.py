@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pymc_glms.api.scores import Fits
-from pymc_glms.errors import ModelError, require_share, warn
+from pymc_glms.errors import ModelError, require_count, require_share, warn
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
 from pymc_glms.plots._effects_curves import MOST_SERIES, Curves, Request, curves_for
@@ -32,6 +33,7 @@ def effects(
     parameter: str | None = None,
     average: bool = False,
     prob: float = 0.95,
+    lines: int | None = None,
     points: bool | None = None,
     data_by: str | None = None,
     caption: bool = True,
@@ -70,6 +72,9 @@ def effects(
         Average over the fitted rows' other predictors, in place of holding them still.
     prob
         The mass of the central interval.
+    lines
+        Draw this many curves, each from one draw of the parameters, in place of the mean and its
+        interval.
     points
         True shows every row, and False none. The default shows rows where there are few, and
         otherwise their means. Censored outcomes are never shown.
@@ -94,11 +99,13 @@ def effects(
     curves = curves_for(fit, Request(x, by, facet, at, weights, kind, groups, parameter, average))
     require_share("prob", prob)
     if curves.grid.is_surface:
+        if lines is not None:
+            raise ModelError("A surface has no curves. Put one column on the axis, or drop lines=.")
         axes = draw_surface(curves, f"expected {_axis_label(curves)}", points, ax)
         notes = "" if points is False else "Dots show where the rows lie. "
         notes += "Places far from any row are left blank. " + _caption(curves, None, None)
     else:
-        axes, notes = _draw_curves(curves, prob, points, data_by, ax)
+        axes, notes = _draw_curves(curves, prob, lines, points, data_by, ax)
     for panel in axes:
         for letter, scale in zip("xy", curves.grid.scales, strict=False):
             if scale == "log":
@@ -147,18 +154,28 @@ def effects_table(
 
 
 def _draw_curves(
-    curves: Curves, prob: float, points: bool | None, data_by: str | None, ax: Axes | None
+    curves: Curves,
+    prob: float,
+    lines: int | None,
+    points: bool | None,
+    data_by: str | None,
+    ax: Axes | None,
 ) -> tuple[list[Axes], str]:
     """The panels, and what a caption should say of them."""
-    grid, outcome, series = curves.grid, curves.outcome, _series(curves, prob)
+    if lines is None:
+        table = curves.table(prob)[["mean", "lower", "upper"]].to_numpy()
+        draw, key = _draw_band, f"expected, with {100 * prob:g}% interval"
+    else:
+        table = _some_draws(curves, lines)
+        draw, key = _draw_lines, f"expected, in {lines:,} of the draws"
+    grid, outcome, series = curves.grid, curves.outcome, _series(curves) or [key]
     parameter = curves.request.parameter
     has_points = points is not False and not parameter and not outcome.is_censored
     observations = Observations(curves, data_by, points) if has_points else None
     facets = grid.values[grid.facet] if grid.facet is not None else [None]
-    # To (panel, series, x, estimate). Colours and labels never both have more than one entry.
-    table = curves.table(prob)[["mean", "lower", "upper"]].to_numpy()
-    table = table.reshape(len(facets), -1, len(grid.ticks), curves.draws.shape[-1], 3)
-    table = table.swapaxes(2, 3).reshape(len(facets), len(series), -1, 3)
+    # To (panel, series, x, column). Colours and labels never both have more than one entry.
+    table = table.reshape(len(facets), -1, len(grid.ticks), curves.draws.shape[-1], table.shape[1])
+    table = table.swapaxes(2, 3).reshape(len(facets), len(series), len(grid.ticks), -1)
     room = 0.0 if grid.continuous else ticks.height_for_names(grid.ticks)
     marks = len(series) * (1 if grid.continuous else len(grid.ticks))
     size = (6.8 + 2.6 * (len(series) > 4 or marks > 16), max(4 + room, 1.2 + 0.2 * len(series)))
@@ -170,7 +187,7 @@ def _draw_curves(
                 style.colour(number, len(series)),
                 slot * (number - (len(series) - 1) / 2),
             )
-            entries[name] = _draw_curve(panel, grid, table[position, number], shade, shift, marks)
+            entries[name] = draw(panel, grid, table[position, number], shade, shift, marks)
             if observations:
                 own = shade if len(series) > 1 else style.DATA
                 observations.draw(panel, position, number, own, shift + 0.35 * slot)
@@ -186,17 +203,28 @@ def _draw_curves(
         name = "observed means" if observations.as_means else "observed"
         entries[name if data_by is None else f"observed, by {data_by}"] = observations.key
     style.shared_legend(axes, entries)
-    return axes, _caption(curves, observations, prob if len(series) > 1 else None)
+    shown = f"Each line is one of {lines:,} draws." if lines else f"With {100 * prob:g}% intervals."
+    return axes, _caption(curves, observations, shown if len(series) > 1 else None)
 
 
-def _series(curves: Curves, prob: float) -> list[str]:
+def _some_draws(curves: Curves, lines: int) -> np.ndarray:
+    """Evenly spaced draws, with a row for each row of `Curves.table`."""
+    require_count("lines", lines)
+    count = len(curves.draws)
+    if lines > count:
+        raise ModelError(f"lines={lines} is more than the {count:,} draws behind this figure.")
+    return curves.draws[np.arange(lines) * count // lines].reshape(lines, -1).T
+
+
+def _series(curves: Curves) -> list[str]:
+    """The names of the colours, if there are several."""
     by = curves.grid.by
     if curves.labels and by is not None:
         raise ModelError(
             f"The colours show {curves.outcome.name}. Use facet={by!r} in place of by."
         )
     if by is None:
-        return list(map(str, curves.labels)) or [f"expected, with {100 * prob:g}% interval"]
+        return list(map(str, curves.labels))
     values = curves.grid.values[by]
     if len(values) > MOST_SERIES:
         raise ModelError(
@@ -206,7 +234,20 @@ def _series(curves: Curves, prob: float) -> list[str]:
     return [style.setting(by, value) for value in values]
 
 
-def _draw_curve(
+def _draw_lines(
+    ax: Axes, grid: Grid, draws: np.ndarray, shade: Any, shift: float, marks: int
+) -> Any:
+    alpha = float(np.clip(2 / np.sqrt(draws.shape[1]), 0.05, 1))
+    look: dict[str, Any] = {"color": shade, "linewidth": 0.9, "alpha": alpha, "zorder": 2}
+    if grid.continuous:
+        ax.plot(grid.values[grid.xs[0]], draws, **look)
+    else:
+        ticks.name_columns(ax, grid.ticks)
+        ax.plot(np.arange(len(draws)) + shift, draws, marker=".", **look)
+    return Line2D([], [], color=shade, linewidth=0.9)
+
+
+def _draw_band(
     ax: Axes, grid: Grid, table: np.ndarray, shade: Any, shift: float, marks: int
 ) -> Any:
     mean, low, high = table.T
@@ -228,10 +269,10 @@ def _axis_label(curves: Curves) -> str:
     return curves.outcome.axis_label
 
 
-def _caption(curves: Curves, observations: Observations | None, prob: float | None) -> str:
+def _caption(curves: Curves, observations: Observations | None, shown: str | None) -> str:
     request, grid, notes = curves.request, curves.grid, []
-    if prob:
-        notes.append(f"With {100 * prob:g}% intervals.")
+    if shown:
+        notes.append(shown)
     if request.average:
         notes.append("Averaged over the fitted rows.")
     elif curves.averaged:

@@ -56,6 +56,19 @@ def test_a_cycle_is_averaged_over_and_not_held_at_its_middle():
     np.testing.assert_allclose(table, fit.average_prediction(at={"u": table.index}))
 
 
+def test_each_line_is_one_draw_of_the_parameters():
+    fit = made_up(example("gaussian", "x + f"))
+    draws = fit.draws()
+    ax = plots.effects(fit, "x", at={"f": fit.data["f"].min()}, lines=7, points=False).axes[0]
+    drawn = [np.polyfit(*line.get_data(), 1) for line in ax.lines]
+    distances = np.abs(np.array(drawn)[:, None] - draws[["x", "Intercept"]].to_numpy()).sum(axis=2)
+    assert distances.min(axis=1).max() < 1e-9
+    assert (len(set(distances.argmin(axis=1))), len(ax.collections)) == (7, 0)
+    assert len(plots.effects(fit, "x", by="f", lines=7, points=False).axes[0].lines) == 21
+    with pytest.raises(pg.ModelError, match="more than the 60 draws"):
+        plots.effects(fit, "f", lines=61)
+
+
 def test_two_measurements_give_a_map():
     fit = made_up(example("gaussian", "x + u"), {"Intercept": 0.001, "x": 1, "u": -2}, 0.001)
     contours = plots.effects(fit, ["x", "u"]).axes[0].collections[0]
