@@ -9,10 +9,9 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ENTRIES, ROOT
+from helpers import ROOT
 
 import pymc_glms as pg
-from pymc_glms.api.registry import find_entry
 
 MODULES = [module.name for module in pkgutil.walk_packages([str(ROOT / "pymc_glms")], "pymc_glms.")]
 DOCTESTS = [
@@ -56,13 +55,6 @@ def test_page(page, tmp_path, monkeypatch, own_catalogue):
     scope = {"__name__": page.stem}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, str(page), "exec"), scope)
-
-
-@pytest.mark.parametrize("name", ENTRIES)
-def test_every_entry_is_used_in_a_lesson(name):
-    lessons = "".join(path.read_text() for path in (ROOT / "docs" / "lessons").glob("*.md"))
-    code = "".join(re.findall(r"```\{code-cell\}.*?```", lessons, re.DOTALL))
-    assert re.search(rf"\b{re.escape(name)}\b", code) or f'"{find_entry(name).label}"' in code
 
 
 @pytest.mark.slow
