@@ -158,6 +158,36 @@ def report(
 
 
 @app.command()
+def lessons(
+    folder: Annotated[Path, typer.Argument(help="It is made if it does not exist.")],
+    solutions: Annotated[
+        bool, typer.Option("--solutions", help="Include the solutions of the exercises.")
+    ] = False,
+) -> None:
+    """Write the lessons as Jupyter notebooks. A file that exists is left as it is."""
+    from pymc_glms.export.notebooks import notebooks
+
+    folder = folder.expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file. Name a folder for the notebooks.")
+    folder.mkdir(parents=True, exist_ok=True)
+    kept = []
+    for name, text in notebooks(solutions).items():
+        try:
+            with (folder / name).open("x", encoding="utf-8") as file:
+                file.write(text)
+            print(folder / name)
+        except FileExistsError:
+            kept.append(name)
+    if kept:
+        print(
+            f"Left as they were, since they exist: {', '.join(kept)}. "
+            "For fresh copies, name another folder.",
+            file=sys.stderr,
+        )
+
+
+@app.command()
 def download() -> None:
     """Fetch every dataset that is not bundled, so that no model needs the network later."""
     from pymc_glms.catalogue.datasets import dataset_names, download_files

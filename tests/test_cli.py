@@ -1,6 +1,7 @@
 """The command line."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -24,7 +25,8 @@ def run(monkeypatch, capsys):
 def test_list(run):
     assert [row["name"] for row in json.loads(run("list", "--json")[1])] == ENTRIES
     status, table = run("list", "--dataset", "kline")
-    assert (status, len(table.splitlines())) == (0, 9)
+    assert status == 0
+    assert set(re.findall(r"^\w+\.\w+", table, re.MULTILINE)) == set(pg.list_models("kline").index)
     assert "m10.10.c" in table
 
 
@@ -39,6 +41,19 @@ def test_fit(run, tmp_path):
     means = fitted("m10.11").summary()["mean"].to_dict()
     assert {row["parameter"]: row["mean"] for row in json.loads(printed)} == means
     assert pg.load_fit(tmp_path / "fit.nc").summary()["mean"].to_dict() == means
+
+
+def test_lessons_never_overwrites(run, tmp_path):
+    folder = tmp_path / "new" / "course"
+    status, printed = run("lessons", folder)
+    mine, lost, *others = sorted(folder.iterdir())
+    assert (status, printed.splitlines()) == (0, list(map(str, [mine, lost, *others])))
+    mine.write_text("my work")
+    lost.unlink()
+    assert run("lessons", folder, "--solutions") == (0, f"{lost}\n")
+    assert mine.read_text() == "my work"
+    assert ["# Your answer" in x.read_text() for x in (lost, others[0])] == [False, True]
+    assert "is a file" in run("lessons", mine)[0]
 
 
 @pytest.mark.slow
@@ -81,4 +96,4 @@ def test_the_guides_commands(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     guide = (ROOT / "docs" / "guides" / "command-line.md").read_text()
     commands = [line.split()[1:] for line in guide.splitlines() if line.startswith("pymc-glms ")]
-    assert [run(*command)[0] for command in commands] == [0] * 7
+    assert {run(*command)[0] for command in commands} == {0}

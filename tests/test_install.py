@@ -10,11 +10,20 @@ import zipfile
 import pytest
 from helpers import ROOT, fitted, run_python
 
+from pymc_glms.export.notebooks import notebooks
+
 pytestmark = pytest.mark.slow
 
-PARTS = ["pymc_glms", "models", "datasets", "setup.cfg", "pyproject.toml", "README.md", "LICENSE"]
+PARTS = ["pymc_glms", "models", "datasets", "docs/lessons", "docs/glossary.md"]
+PARTS += ["setup.cfg", "pyproject.toml", "README.md", "LICENSE"]
 DEMO = f"import runpy; runpy.run_path({str(ROOT / 'examples' / 'demo.py')!r}, run_name='__main__')"
 QUICK = "import pymc_glms as pg; print(pg.get_model('roaches.poisson').fit(seed=1), pg.__file__)"
+NOTEBOOK = """
+import sys, nbclient, nbformat
+notebook = nbformat.read(sys.argv[1], as_version=4)
+notebook.cells.append(nbformat.v4.new_code_cell(f"assert pg.__file__.startswith({sys.prefix!r})"))
+print(nbclient.execute(notebook))
+"""
 
 
 def call(*command, cwd=None):
@@ -32,7 +41,7 @@ def source(tmp_path):
                 ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__")
             )
         else:
-            shutil.copy(ROOT / part, folder)
+            shutil.copy(ROOT / part, folder / part)
     return folder
 
 
@@ -74,6 +83,12 @@ def test_a_wheel(source, tmp_path):
     assert "OK: 0 divergences" in call(
         python.with_name("pymc-glms"), "fit", "roaches.poisson", "--seed", 1, cwd=tmp_path
     )
+    # The docs build runs every lesson's cells, so one notebook is enough here.
+    call(python.with_name("pymc-glms"), "lessons", "course", "--solutions", cwd=tmp_path)
+    written = {path.name: path.read_text() for path in (tmp_path / "course").iterdir()}
+    assert written == notebooks(solutions=True)
+    (lesson,) = (tmp_path / "course").glob("*-basketball.ipynb")
+    assert "image/png" in call(python, "-c", NOTEBOOK, lesson, cwd=tmp_path)
     # In the repo's root, the checkout's package shadows the installed one.
     assert str(source / "pymc_glms") in run_python(QUICK, cwd=source, python=python)
 
@@ -89,5 +104,6 @@ def test_a_git_url(source, tmp_path):
 def test_an_editable_install(source, tmp_path):
     python = install(tmp_path, f"--editable={source}")
     assert str(source / "pymc_glms") in run_python(QUICK, cwd=tmp_path, python=python)
+    assert ".ipynb" in call(python.with_name("pymc-glms"), "lessons", "course", cwd=tmp_path)
     shadows = "import importlib.util as u; print(u.find_spec('datasets'), u.find_spec('models'))"
     assert run_python(shadows, cwd=tmp_path, python=python).split() == ["None", "None"]

@@ -1,1 +1,1 @@
-"""A bound model in other forms: plain PyMC source, LaTeX, and a Bambi model."""
+"""Other forms: a bound model as plain PyMC, LaTeX or a Bambi model, and lessons as notebooks."""
