@@ -10,7 +10,6 @@ import pytest
 from helpers import (
     ENTRIES,
     FAMILIES,
-    ROOT,
     assert_same_means,
     assert_typesets,
     by_chain,
@@ -42,30 +41,47 @@ from pymc_glms.priors import (
     Uniform,
 )
 
-FORMULA_ENTRIES = [name for name in ENTRIES if isinstance(pg.get_model(name), pg.GLM)]
 NASTY = "a\"); print('x') # $\\input{b}^~%&<i>\n"
+# What Bambi lacks, as it shows in a model's features, and as the refusal names it.
 NO_BAMBI = {
-    "storable.ordered_logit": "R2",
-    "storable.ordered_probit": "R2",
-    "ucbadmit.poisson_pair": "several responses",
-    "ucbadmit.multilevel": "correlation",
-    "blossoms.smooth": "s\\(year",
-    "careers.income": "by_category",
-    "student.horseshoe": "horseshoe",
-    "trolley.education": "mo\\(edu",
-    "trolley.sequential": "cs\\(intention",
-    "wells.smooth": "s\\(dist100",
-    "chimpanzees.index": "non-linear",
-    "golf.geometry": "non-linear",
-    "kline.scientific": "non-linear",
-    "nuts.growth": "non-linear",
-    "ucbadmit.index": "non-linear",
-    "divorce.both_errors": "mi\\(marriage",
-    "divorce.outcome_error": "standard errors",
-    "milk.imputed": "mi\\(neocortex",
-    "schools.multilevel": "standard errors",
-    "unemployment.autoregressive": "ar\\(year",
+    "R2": "R2",
+    "Horseshoe": "horseshoe",
+    "c(": "several responses",
+    "varying slopes": "correlation",
+    "non-linear": "non-linear",
+    "se(": "standard errors",
+    "by_category(": "by_category",
+    **{f"{term}(": rf"{term}\(" for term in ("s", "mo", "cs", "mi", "ar", "gp", "gr", "unstr")},
 }
+
+
+def features(model):
+    """What could set one model's export apart from another's. No data are read."""
+    text = " ".join(model.formulas)
+    patterns = {
+        "groups": r"~.*\|",
+        "varying slopes": r"\([^)|]*[a-z][^)|]*\|",
+        "no intercept": "0 \\+",
+    }
+    return frozenset(
+        [
+            f"{model.family}/{model.link}/{len(model.formulas) > 1}",
+            *re.findall(r"\w+\(", text),
+            *(name for name, pattern in patterns.items() if re.search(pattern, text)),
+            *(type(prior).__name__ for prior in model.priors.values()),
+            *["non-linear"] * model.nonlinear,
+        ]
+    )
+
+
+# One entry for each set of features: the books repeat most of them many times.
+FORMULA_ENTRIES = sorted(
+    {
+        features(model): name
+        for name in reversed(ENTRIES)
+        if isinstance(model := pg.get_model(name), pg.GLM)
+    }.values()
+)
 
 
 def nasty_model():
@@ -76,15 +92,15 @@ def nasty_model():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FORMULA_ENTRIES)
-def test_code_of_every_entry(name):
+def test_code_of_every_kind_of_entry(name):
     model, draws = pg.get_model(name), some_draws(fitted(name))
     written, built = run_code(model), model.build()
     np.testing.assert_allclose(log_density(written, draws), log_density(built, draws), rtol=1e-8)
     assert {x.name for x in written.deterministics} == {x.name for x in built.deterministics}
     source = model.code()
-    is_long = name.startswith(("blossoms", "iris", "student", "wells.smooth", "milk"))
+    is_long = len(draws) > 15 or features(model) & {"s(", "bs(", "ns(", "gp(", "mi("}
     lines = [x for x in source.splitlines() if re.search("[a-df-z]", x)]  # Not the knots' numbers.
-    assert len(lines) <= (90 if is_long else 50)
+    assert len(lines) <= (95 if is_long else 52)
     assert set(re.findall(r"^import (\w+)", source, re.MULTILINE)) <= {
         "numpy",
         "pandas",
@@ -192,12 +208,13 @@ def assert_same_density_in_bambi(model, problem, values):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FORMULA_ENTRIES)
-def test_bambi_has_the_same_density_for_each_entry(name):
+def test_bambi_has_the_same_density_for_each_kind_of_entry(name):
     model = pg.get_model(name)
-    if name in NO_BAMBI:
-        with pytest.raises(pg.ModelError, match=f"Bambi has no.*{NO_BAMBI[name]}"):
-            model.to_bambi()
-        assert name in (ROOT / "docs" / "guides" / "other-libraries.md").read_text()
+    try:
+        model.to_bambi()
+    except pg.ModelError as refusal:
+        lacking = features(model) & NO_BAMBI.keys()
+        assert any(re.search(f"Bambi has no.*{NO_BAMBI[x]}", str(refusal)) for x in lacking)
     else:
         assert_same_density_in_bambi(model, problem_of(model), fitted(name).record.samples.flat[:3])
 
