@@ -19,6 +19,11 @@ KINDS = ("difference", "ratio", "odds_ratio")
 def require_kind(inputs: Inputs, kind: str) -> None:
     """Refuse a kind of comparison that has no meaning for the family."""
     require_choice("kind of contrast", kind, KINDS)
+    if kind != "difference" and inputs.outcome_is_log:
+        raise ModelError(
+            f"The outcome is {inputs.outcome.name}, and a ratio of logs has no meaning. Use "
+            "summary(exp=True), or take the difference, which is the log of a ratio."
+        )
     if kind == "odds_ratio" and not inputs.mean_is_probability:
         raise ModelError(f"The mean of {inputs.outcome.name} is no probability. Use kind='ratio'.")
 

@@ -12,6 +12,7 @@ from pymc_glms.design import by_row
 from pymc_glms.design.design import Design
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
+from pymc_glms.effects.ratios import logarithm_of
 from pymc_glms.formulas.nonlinear import plain_name
 from pymc_glms.posterior.draws import at_most
 from pymc_glms.posterior.imputed import true_values
@@ -62,6 +63,7 @@ class Inputs:
         self.imputed: list[str] = []
         self.parameters: dict[str, str] = {}
         self.mean_is_probability = bool(outcome.support.labels or outcome.support.trials)
+        self.outcome_is_log = False
 
     @cached_property
     def table(self) -> Table:
@@ -144,6 +146,7 @@ class FormulaInputs(Inputs):
         is_share = family.parameters[0].domain == "unit" or family.has_cutpoints
         counts_successes = family.support.trials and response.is_truncated
         self.mean_is_probability = is_share and not counts_successes
+        self.outcome_is_log = logarithm_of(whole) is not None
 
     @cached_property
     def table(self) -> Table:

@@ -1,10 +1,12 @@
 """Coefficients as ratios: of odds, risks, rates, times or hazards."""
 
+import ast
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from pymc_glms.design.design import Design
 from pymc_glms.effects.follow_up import is_cut_short
 from pymc_glms.errors import ModelError
 from pymc_glms.parts.shared.block import Block
@@ -15,40 +17,61 @@ from pymc_glms.problem.problem import Problem
 WAITING_TIMES = ("exponential", "weibull")
 # Their mu is the mean of the outcome's log, so its identity link acts as a log link.
 LOGNORMALS = ("lognormal", "hurdle_lognormal")
+# The functions that make an outcome a logarithm, with the natural log of each one's base.
+LOGARITHMS = {"log": 1.0, "log1p": 1.0, "logit": 1.0, "log2": np.log(2), "log10": np.log(10)}
+# The exponential of more than this, with the margins of a log axis, overflows.
+LARGEST_LOG = 300
 
 
 def ratios(record: FitRecord, prob: float) -> pd.DataFrame:
-    """The exponentials of the coefficients that are logs of ratios, headed by what they are."""
-    positions, headings = [], {}
-    for parameter, block in _coefficients(record.draws.problem):
+    """The table of `log_ratios`, as ratios."""
+    log_bases, heading = log_ratios(record)
+    factors = np.array(list(log_bases.values()))
+    with np.errstate(over="ignore"):
+        table = parameter_table(record, list(log_bases), prob, lambda x: np.exp(factors * x))
+    return table.rename_axis(columns=heading)
+
+
+def log_ratios(record: FitRecord) -> tuple[dict[int, float], str]:
+    """The coefficients that are logs of ratios, and a heading that says of what.
+
+    Each one's position comes with the factor that makes it a natural log.
+    """
+    problem, found, headings = record.draws.problem, {}, {}
+    for parameter, block in _coefficients(problem):
         if kind := _kind_of_ratio(record, parameter, block.link):
-            positions += list(block.positions)
+            found |= dict.fromkeys(map(int, block.positions), log_base(problem.design, parameter))
             headings[parameter] = kind if parameter == "mu" else f"{parameter}: {kind}"
-    if not positions:
+    if not found:
         raise ModelError(
             "This model has no coefficient on a log or logit link, so none is the log of a ratio. "
-            "Use average_effect(x, kind='ratio')."
+            f"If {record.outcome.name} is itself a natural log, use hypothesis('exp(x)') for a "
+            "coefficient x. If it is not, average_effect(x, kind='ratio') compares its means."
         )
-    with np.errstate(over="ignore"):
-        table = parameter_table(record, sorted(positions), prob, np.exp)
-    return table.rename_axis(columns="; ".join(headings.values()))
+    return dict(sorted(found.items())), "; ".join(headings.values())
+
+
+def logarithm_of(design: Design) -> str | None:
+    """Which of `LOGARITHMS` the formula takes of its outcome, as in ``log(y) ~ x``."""
+    tree = design.response.left.outcomes[0].tree
+    name = ast.unparse(tree.func) if isinstance(tree, ast.Call) else None
+    return name if name in LOGARITHMS else None
+
+
+def log_base(design: Design, parameter: str) -> float:
+    """What turns a parameter's linear predictor into natural logs."""
+    is_outcomes = parameter == "mu" and design.is_linear_in_outcome
+    return LOGARITHMS[logarithm_of(design) or "log"] if is_outcomes else 1.0
 
 
 def hazard_ratios(record: FitRecord, prob: float) -> pd.DataFrame:
-    """A Weibull hazard is proportional to the mean to the power ``-shape``."""
-    problem, draws = record.draws.problem, record.samples.flat
-    family, design = problem.family.name, problem.design
-    if family not in WAITING_TIMES or "shape" in design.predictors:
-        why = "a shape that varies" if family in WAITING_TIMES else f"the {family} family"
-        raise ModelError(
-            f"With {why}, the ratio of two hazards is not constant. It is for 'exponential', and "
-            "for 'weibull' with one shape. Compare survival(times) or restricted_mean(limit)."
-        )
+    """Of the models whose hazards are proportional."""
+    problem, factor = record.draws.problem, _log_hazard_factor(record)
     baselines = _baselines(problem)
     positions = [
         at
         for parameter, block in _coefficients(problem)
-        if parameter == "mu" and block.link == "log"
+        if parameter == "mu"
         for at in block.positions
         if record.names[at] not in baselines
     ]
@@ -57,11 +80,36 @@ def hazard_ratios(record: FitRecord, prob: float) -> pd.DataFrame:
             "This model has no coefficient that compares two hazards. Add a predictor beside the "
             "intercept, or compare survival(times) or restricted_mean(limit)."
         )
-    shape = draws[:, [record.names.index("shape")]] if family == "weibull" else 1.0
     with np.errstate(over="ignore"):
-        values = np.exp(-shape * draws[:, positions])
+        values = np.exp(factor * record.samples.flat[:, positions])
     table = estimates(values, [record.names[at] for at in positions], prob)
     return table.rename_axis(columns="hazard ratio")
+
+
+def _log_hazard_factor(record: FitRecord) -> np.ndarray | float:
+    """What the linear predictor is multiplied by in the log hazard, in each draw."""
+    posterior, design = record.draws, record.draws.problem.design
+    family, link = design.family.name, design.link_name
+    if _kind_of_ratio(record, "mu", link) == "hazard ratio":
+        return 1.0
+    if family not in WAITING_TIMES or link != "log":
+        why = f"hazard_ratios() does not apply to {family} with the {link} link"
+        if design.family.support.amounts and not design.family.support.discrete:
+            why = f"For {family} with the {link} link, the ratio of two hazards is not constant"
+        raise ModelError(
+            f"{why}. It is for 'exponential', for 'weibull' with one shape, and for 'bernoulli' or "
+            "'binomial' with the cloglog link. For other times, compare survival(times) or "
+            "restricted_mean(limit). For counts of events, summary(exp=True) gives rate ratios."
+        )
+    if family == "exponential":
+        return -1.0
+    if "shape" in design.predictors and design.predictors["shape"].columns_needed(()):
+        raise ModelError(
+            "With a shape that varies, the ratio of two hazards is not constant. Drop the formula "
+            "for shape, or compare survival(times) or restricted_mean(limit)."
+        )
+    # A Weibull hazard is proportional to the mean to the power -shape.
+    return -posterior.array(posterior.rows(None).take(slice(1)), "parameter:shape")
 
 
 def _coefficients(problem: Problem) -> Iterator[tuple[str, Block]]:
@@ -73,10 +121,20 @@ def _coefficients(problem: Problem) -> Iterator[tuple[str, Block]]:
 
 
 def _kind_of_ratio(record: FitRecord, parameter: str, link: str | None) -> str | None:
-    family, outcome = record.draws.problem.family, record.outcome
+    design, outcome = record.draws.problem.design, record.outcome
+    family = design.family
     is_lognormal = family.name in LOGNORMALS and parameter == "mu"
     if link == "logit":
         return "odds ratio"
+    if link == "cloglog" and (outcome.support.labels == "two" or outcome.support.trials):
+        return "hazard ratio"
+    if parameter == "mu" and design.is_linear_in_outcome:
+        if logarithm := logarithm_of(design):
+            kinds = {"logit": "odds ratio", "log1p": "ratio of geometric means, of 1 + outcome"}
+            return kinds.get(logarithm, "ratio of geometric means")
+        # Only the user knows that the estimates are logs, and what of.
+        may_be_logs = "se" in outcome.by_row and np.abs(outcome.y).max() < LARGEST_LOG
+        return f"exp({outcome.name})" if may_be_logs else None
     if link != "log" and not is_lognormal:
         return None
     if parameter != "mu":

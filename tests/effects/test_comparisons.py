@@ -72,6 +72,8 @@ def test_a_hypothesis_that_is_no_arithmetic_is_refused(fit, text, message):
         ("bernoulli", (), {}, "odds ratio"),
         ("bernoulli", (), {"link": "log"}, "risk ratio"),
         ("binomial", (), {"link": "log"}, "risk ratio"),
+        ("binomial", (), {"link": "cloglog"}, "hazard ratio"),
+        ("gaussian", (), {"after": "se(t)"}, "exp(y)"),
     ],
 )
 def test_ratios_say_what_they_are(family, formulas, keywords, heading):
@@ -79,6 +81,30 @@ def test_ratios_say_what_they_are(family, formulas, keywords, heading):
     table = fit.summary(exp=True)
     assert str(table[["median"]]).splitlines()[0].removesuffix("median").strip() == heading
     assert table.loc["u", "mean"] == pytest.approx(np.exp(fit.draws()["u"]).mean())
+
+
+@pytest.mark.parametrize(("log", "base"), [("log", np.e), ("log2", 2), ("log10", 10)])
+def test_a_logged_outcome_gives_ratios_of_the_outcome_itself(log, base):
+    fit = made_up(pg.GLM(f"{log}(t) ~ u", family="gaussian", data=example("gaussian").data))
+    table = fit.summary(exp=True)
+    assert table.columns.name == "ratio of geometric means"
+    np.testing.assert_allclose(table["mean"], (base ** fit.draws()[["Intercept", "u"]]).mean())
+    with pytest.raises(pg.ModelError, match="ratio of logs"):
+        fit.average_effect("u", (0, 1), kind="ratio")
+
+
+@pytest.mark.parametrize(
+    ("family", "formulas", "keywords"),
+    [("weibull", ["shape ~ 1"], {}), ("bernoulli", [], {"link": "cloglog"})],
+)
+def test_a_hazard_ratio_is_the_ratio_of_cumulative_hazards(family, formulas, keywords):
+    fit = made_up(example(family, "u", *formulas, **keywords))
+    if family == "weibull":
+        surviving = flat(fit.survival(1.0, at={"u": [0, 1]}, summary=False))[..., 0]
+    else:
+        surviving = 1 - flat(fit.expected({"u": [0, 1]}))
+    low, high = np.log(surviving).T
+    assert fit.hazard_ratios()["mean"].to_dict() == {"u": pytest.approx(np.mean(high / low))}
 
 
 @pytest.mark.parametrize(
