@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -209,10 +210,16 @@ def run_python(code, *arguments, cwd=None, env=None, python=sys.executable):
     return done.stdout
 
 
+def unrounded_code(model):
+    """Its exported source, with every digit of the priors, so that densities can agree exactly."""
+    with mock.patch("pymc_glms.export.code.rounded", lambda call: call):
+        return model.code()
+
+
 def run_code(model):
     """The model that its exported source builds."""
     scope = {}
-    exec(model.code(), scope)
+    exec(unrounded_code(model), scope)
     return scope["build"](model.data)
 
 

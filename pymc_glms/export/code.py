@@ -11,6 +11,7 @@ from pymc_glms.design.predictor import Predictor
 from pymc_glms.distributions import RANGES, Call
 from pymc_glms.export.code_data import DataLines
 from pymc_glms.export.code_likelihood import likelihood_lines
+from pymc_glms.export.rounding import rounded
 from pymc_glms.export.source import Identifiers, wrapped
 from pymc_glms.export.stand_ins import SUM, Source, literal
 from pymc_glms.families.links import Link
@@ -28,6 +29,14 @@ _PYMC_FUNCTIONS = {
     "inv_logit": "pm.math.invlogit",
     "logit": "pm.math.logit",
 }
+_CENTRED_INTERCEPT = (
+    "# The intercept's prior applies where every predictor is at its mean.",
+    "# Subtracting the mean effect gives the intercept where they are all zero.",
+)
+_CENTRED_CUTPOINTS = (
+    "# The cutpoints' prior applies where every predictor is at its mean.",
+    "# Adding the mean effect gives the cutpoints where they are all zero.",
+)
 
 
 def write_code(problem: Problem, frame: pd.DataFrame) -> str:
@@ -92,8 +101,7 @@ class SourceBuilder(Builder):
         return lines
 
     def random(self, name: str, call: Call, dims: tuple[str, ...] = (), **more: Any) -> Source:
-        arguments = {key: _shortened(value) for key, value in call.arguments.items()}
-        value = getattr(self.pm, call.name)(name, **arguments, **more, **_dims(dims))
+        value = getattr(self.pm, call.name)(name, **rounded(call).arguments, **more, **_dims(dims))
         return self.let(f"b_{name}" if name in self._slopes else name, value)
 
     def ordered(
@@ -148,6 +156,8 @@ class SourceBuilder(Builder):
         )
 
     def at_means(self, predictor: Predictor, effects: Source, slopes: Sequence[Any]) -> Source:
+        explanation = _CENTRED_INTERCEPT if predictor.has_intercept else _CENTRED_CUTPOINTS
+        self._lines += [line for line in explanation if line not in self._lines]
         if weights := self.data_lines.weights:
             return self.pt.dot(effects, Source(weights)) / Source(weights).sum()
         return effects.mean()
@@ -262,10 +272,3 @@ class _Nothing(Source):
 
 def _dims(dims: tuple[str, ...]) -> dict[str, Any]:
     return {"dims": dims[0] if len(dims) == 1 else dims} if dims else {}
-
-
-def _shortened(value: Any) -> Any:
-    """A prior's argument, without the last digits of a default's arithmetic."""
-    if isinstance(value, list):
-        return [_shortened(entry) for entry in value]
-    return float(f"{value:.12g}") if isinstance(value, float) else value

@@ -1,6 +1,7 @@
 """The log density of a PyMC model at some draws, evaluated with nothing compiled."""
 
 import numpy as np
+from helpers import unrounded_code
 from internals import Evaluator
 from pymc.logprob import conditional_logp
 from pytensor.graph import graph_replace
@@ -11,7 +12,7 @@ COUNT = 3
 def source_of(model):
     """The function that a model's exported source defines."""
     scope = {}
-    exec(model.code(), scope)
+    exec(unrounded_code(model), scope)
     return scope["build"]
 
 
