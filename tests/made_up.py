@@ -11,11 +11,11 @@ from pymc_glms.sampling.mixing import Mixing
 from pymc_glms.sampling.settings import Settings
 
 
-def made_up(model, centres=None, spread=0.05):
+def made_up(model, centres=None, spread=0.05, draws=30):
     """Each parameter is near its entry in `centres`, or else near 0.4."""
     problem, rng = problem_of(model), np.random.default_rng(0)
     means = [(centres or {}).get(name, 0.4) for name in problem.layout.names]
-    values = means * rng.uniform(1 - spread, 1 + spread, (2, 30, len(means)))
+    values = means * rng.uniform(1 - spread, 1 + spread, (2, draws, len(means)))
     diverging = np.zeros(values.shape[:2], dtype=bool)
     samples = Samples(values, {"diverging": diverging}, Mixing.of(values, diverging))
     posterior = Posterior(problem, values, model.data)

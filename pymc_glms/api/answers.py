@@ -151,8 +151,10 @@ class Answers(Results):
         by
             One or more columns. The average is then taken within each of their levels.
         weights
-            A column that says how many people each row stands for, as in poststratification. The
-            default is the formula's ``weights`` times the trials, where the rows have them.
+            A column that says how many people each row stands for. With `data` they are a census,
+            as in poststratification. Without, the fitted rows are a survey, and the interval
+            includes the chance of which people were sampled. The default is the formula's
+            ``weights`` times the trials, where the rows have them.
         prob, summary
             The mass of the central interval; and whether to give a table, or else the draws.
 

@@ -64,8 +64,9 @@ def weights(left: LeftSide, variables: Variables) -> np.ndarray:
     if variables.fitting and not left.fractional:
         rule = (
             "A weight counts copies of a row, so it must be a whole number: other weights would "
-            "make the intervals wrong. For a survey, fit the rows unweighted, and give the weights "
-            "to average_prediction or average_effect. For known variances, write "
+            "make the intervals wrong. For a survey, fit the rows unweighted, with the columns "
+            "that the weights were made from as predictors; then call average_prediction or "
+            f"average_effect with weights={name!r} and no data=. For known variances, write "
             "y | se(standard_error) or, if they are known up to a factor, "
             f"'sigma ~ offset(-log({name}) / 2)'. To raise each row's likelihood to this power, "
             f"write weights({name}, fractional = TRUE)"

@@ -24,11 +24,11 @@ MOST_DOSES = 12
 
 
 def finish(draws: xr.DataArray, prob: float, summary: bool) -> pd.DataFrame | xr.DataArray:
-    """The draws, or their table without the cells that have no rows."""
+    """The draws, or their table: headed by what it averages over, and with no empty cells."""
     require_share("prob", prob)
     if not summary:
         return draws
-    table = summarize(draws, prob)
+    table = summarize(draws, prob).rename_axis(columns=draws.attrs.get("over"))
     empty = draws.isnull().all(["chain", "draw"]).to_numpy().ravel()
     return table[~empty] if not empty.all() else table
 

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_glms._support.memory import require_memory
-from pymc_glms.design.table import as_frame
+from pymc_glms.design.table import Table, as_frame
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs, inputs_of
@@ -43,8 +43,9 @@ def contrast(posterior: Predictive, a: Any, b: Any, kind: str, seed: int) -> xr.
     refuse_episodes(posterior.outcome)
     frames = [inputs.table.frame if x is None else as_frame(x) for x in (a, b)]
     tables = [posterior.rows(frame, "per trial") for frame in frames]
+    remedy = "They would follow the columns that differ. Fill them in, or use average_effect()."
     for frame in frames:
-        inputs.refuse_gaps(frame)
+        Table(frame).require_complete(inputs.imputed, remedy)
     sizes = [rows.size for rows in tables]
     if sizes[0] != sizes[1] and 1 not in sizes:
         raise DataError(f"A contrast pairs rows, but a has {sizes[0]} and b has {sizes[1]}.")

@@ -10,12 +10,13 @@ import pandas as pd
 
 from pymc_glms.design import by_row
 from pymc_glms.design.design import Design
+from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
 from pymc_glms.effects.ratios import logarithm_of
 from pymc_glms.formulas.nonlinear import plain_name
-from pymc_glms.posterior.draws import at_most
-from pymc_glms.posterior.imputed import true_values
+from pymc_glms.posterior.draws import at_most, batches
+from pymc_glms.posterior.imputed import WithTrueValues, true_values
 from pymc_glms.posterior.new_rows import Predictive
 from pymc_glms.posterior.predict import Posterior
 
@@ -44,12 +45,17 @@ class Inputs:
         For a smooth's column, the factor or second measurement that its shape depends on.
     skipped
         The groupings whose fitted effects are ignored.
+    clusters
+        The columns of the coarsest grouping, if its levels are taken as a sample of a population.
+    groups_heading
+        Which groups an average is over, in words.
     parameters
         The parameters that have a formula, and what each is called inside.
     """
 
     def __init__(self, posterior: Predictive) -> None:
-        self.outcome = outcome = posterior.outcome
+        self.posterior, self.outcome = posterior, posterior.outcome
+        outcome = self.outcome
         self.predictors, self.labels = list(outcome.predictors), set(outcome.label_columns)
         self.bounds: list[str] = []
         self.jumping: set[str] = set()
@@ -59,11 +65,12 @@ class Inputs:
         self.averaged |= getattr(posterior, "tied_columns", set())
         self.partners: dict[str, str] = {}
         self.skipped: list[str] = []
+        self.clusters: list[str] = []
         self.inert: list[str] = []
         self.imputed: list[str] = []
         self.parameters: dict[str, str] = {}
         self.mean_is_probability = bool(outcome.support.labels or outcome.support.trials)
-        self.outcome_is_log = False
+        self.outcome_is_log, self.groups_heading = False, ""
 
     @cached_property
     def table(self) -> Table:
@@ -87,13 +94,9 @@ class Inputs:
         """Which rows are outside the cells that the fitted data left empty."""
         return np.ones(len(frame), dtype=bool)
 
-    def refuse_gaps(self, frame: pd.DataFrame) -> None:
-        """Rows whose columns are set or compared must hold each ``mi(x)`` still."""
-        remedy = (
-            "They would follow the columns that are set or compared. Fill them in, or use "
-            "average_effect() or average_prediction() without data=."
-        )
-        Table(frame).require_complete(self.imputed, remedy)
+    def with_true_values(self, rows: Any, table: Table, names: list[str]) -> Any:
+        """`rows` made from a table with some columns set, with its own true values of `names`."""
+        return rows
 
     def weights(self, table: Table) -> np.ndarray:
         """How many times each row of a table counts."""
@@ -117,9 +120,12 @@ class Inputs:
 class FormulaInputs(Inputs):
     """What a design says. With `only`, the predictors are those of that one parameter."""
 
+    posterior: Posterior
+
     def __init__(self, posterior: Posterior, only: str | None) -> None:
-        super().__init__(posterior)
-        self.posterior, self.problem = posterior, posterior.problem
+        has_true_values = bool(posterior.problem.design.measured)
+        super().__init__(WithTrueValues.of(posterior) if has_true_values else posterior)
+        self.problem = posterior.problem
         self.design = whole = posterior.problem.design
         design, family, response = _for_means(whole), whole.family, whole.response
         names = whole.parameter_names
@@ -132,6 +138,9 @@ class FormulaInputs(Inputs):
         self.inert = [name for name in needed if name not in self.predictors + self.bounds]
         self.imputed = [plain_name(x.parameter) for x in whole.measured]
         self.jumping, self.skipped = design.jumping_columns, sorted(posterior.skipped)
+        if posterior.averages and design.outcome_groups:
+            coarsest = min(design.outcome_groups, key=lambda term: len(term.cells))
+            self.clusters = [name for x in coarsest.factors for name in x.columns]
         specials = [term for predictor in design.predictors.values() for term in predictor.specials]
         others = design.predictor_columns([term.name for term in design.groups], only)
         self.averaged = set(self.predictors) - set(others)
@@ -147,13 +156,27 @@ class FormulaInputs(Inputs):
         counts_successes = family.support.trials and response.is_truncated
         self.mean_is_probability = is_share and not counts_successes
         self.outcome_is_log = logarithm_of(whole) is not None
+        self.groups_heading = _groups_heading(posterior)
 
     @cached_property
     def table(self) -> Table:
         # Left as a gap, a value would be imputed afresh, and follow any column that is set.
         few = at_most(self.posterior, max(MOST_CELLS // len(self.outcome), FEWEST_DRAWS))
-        means = {name: true_values(few, name, 0).mean(axis=0) for name in self.imputed}
+        every = np.arange(len(self.outcome))
+        slices = batches(len(every), len(few.flat))
+        means = {
+            name: np.hstack([true_values(few, name, 0, every[x]).mean(axis=0) for x in slices])
+            for name in self.imputed
+        }
         return Table(self.outcome.table.assign(means))
+
+    def with_true_values(self, rows: Rows, table: Table, names: list[str]) -> Rows:
+        for name in names:
+            if table is self.table:
+                rows = WithTrueValues.of(self.posterior).as_fitted(rows, name, table.numbers(name))
+            else:
+                rows = WithTrueValues.of(self.posterior).as_measured(rows, name, table)
+        return rows
 
     @property
     def settable(self) -> list[str]:
@@ -199,6 +222,16 @@ class FormulaInputs(Inputs):
         if design.link("mu").domain == "real" and not design.family.support.amounts:
             return y - excess, 1.0, True
         return (y.T / np.exp(excess)).T, np.exp(excess), True
+
+
+def _groups_heading(posterior: Posterior) -> str:
+    names = dict.fromkeys(term.name for term in posterior.problem.design.outcome_groups)
+    ignored = "population of groups" if posterior.averages else "typical group"
+    kinds = {
+        "fitted groups": [name for name in names if name not in posterior.skipped],
+        ignored: [name for name in names if name in posterior.skipped],
+    }
+    return "; ".join(f"{kind} ({', '.join(own)})" for kind, own in kinds.items() if own)
 
 
 def _for_means(design: Design) -> Design:

@@ -3,54 +3,100 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pymc_glms._support.memory import require_memory
+from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.errors import DataError, ModelError, require_choice
 from pymc_glms.posterior.draws import count_of
-from pymc_glms.posterior.imputed import WithTrueValues
 from pymc_glms.posterior.new_rows import Predictive
-from pymc_glms.posterior.predict import Posterior
 
 type Setting = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Tally:
-    """One row of each kind in each cell, with the weight of all its kind there.
+class Bootstrap:
+    """The Bayesian bootstrap (Rubin 1981), for the chance of which units a survey sampled.
+
+    Attributes
+    ----------
+    units, counts
+        Each row's sampling unit; and for each unit, how many independent ones it sums.
+    """
+
+    units: np.ndarray
+    counts: np.ndarray
+    seed: int
+
+    def factors(self, rows: np.ndarray, draws: int) -> np.ndarray:
+        """For some rows' weights, as (draw, row). A unit's are the same in any batch or call."""
+        units, inverse = np.unique(self.units[rows], return_inverse=True)
+        drawn = [
+            np.random.default_rng([self.seed, 8, unit]).gamma(count, 1 / count, draws)
+            for unit, count in zip(units, self.counts[units], strict=True)
+        ]
+        return np.array(drawn)[inverse].T
+
+
+class BatchSums(NamedTuple):
+    """The cells that a batch of rows falls in, with its weighted sums and its weights there."""
+
+    cells: np.ndarray
+    sums: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class CellMeans:
+    """Weighted means within cells, in which one row stands for all those identical to it.
 
     Attributes
     ----------
     rows, cells, weights
         The rows' positions in the table, cell after cell; their cells; and their weights.
-    totals
-        The weight of each cell.
+    count
+        The number of cells.
+    scales
+        What each row's value is multiplied by.
+    bootstrap
+        For a survey, whose weights differ from draw to draw.
     """
 
     rows: np.ndarray
     cells: np.ndarray
     weights: np.ndarray
-    totals: np.ndarray
+    count: int
+    scales: np.ndarray | None = None
+    bootstrap: Bootstrap | None = None
 
-    def add_up(self, where: slice, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The cells that a batch of `rows` falls in, and its sums there."""
-        present = np.unique(self.cells[where])
+    def add_up(self, where: slice, values: np.ndarray) -> BatchSums:
+        """For the values of a batch of `rows`, as (draw, row, ...)."""
+        present, values = np.unique(self.cells[where]), np.atleast_3d(values)
         membership = (self.cells[where] == present[:, None]) * self.weights[where]
-        return present, np.tensordot(membership, np.atleast_3d(values), (1, 1))
+        factors = np.ones((1, values.shape[1], 1))
+        if self.bootstrap is not None:
+            factors = self.bootstrap.factors(self.rows[where], len(values))[..., None]
+            values = values * factors
+        scaled = membership if self.scales is None else membership * self.scales[where]
+        return BatchSums(
+            present, np.tensordot(scaled, values, (1, 1)), np.tensordot(membership, factors, (1, 1))
+        )
 
-    def means(self, batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    def means(self, batches: Iterable[BatchSums]) -> np.ndarray:
         """From the results of `add_up`, as (draw, cell, label). A cell with no weight has NaN."""
-        total: Any = None
-        for present, sums in batches:
-            total = np.zeros((len(self.totals), *sums.shape[1:])) if total is None else total
-            total[present] += sums
-        return total.swapaxes(0, 1) / np.where(self.totals > 0, self.totals, np.nan)[:, None]
+        totals: list[np.ndarray] = []
+        for cells, *parts in batches:
+            totals = totals or [np.zeros((self.count, *x.shape[1:])) for x in parts]
+            for total, part in zip(totals, parts, strict=True):
+                total[cells] += part
+        sums, weights = totals
+        return (sums / np.where(weights > 0, weights, np.nan)).swapaxes(0, 1)
 
 
 class Averager:
@@ -66,12 +112,11 @@ class Averager:
         seed: int,
         quantity: str = "mean",
     ) -> None:
-        self.posterior, self.seed, self.quantity = posterior, seed, quantity
         self.inputs = inputs_of(posterior)
+        self.posterior, self.seed, self.quantity = self.inputs.posterior, seed, quantity
         self.table = self.inputs.table if data is None else Table(as_frame(data))
-        if data is None and self.inputs.imputed:
-            assert isinstance(posterior, Posterior)
-            self.posterior = WithTrueValues.of(posterior)
+        # Fitted rows that stand for other people are a survey. A table in `data` is a census.
+        self.is_survey = data is None and weights is not None
         self.at, self.listed = read_settings(at, self.inputs)
         self.by = [str(name) for name in as_list(by)]
         if repeated := [name for name in self.by if name in self.at or self.by.count(name) > 1]:
@@ -96,19 +141,14 @@ class Averager:
 
     def frame(self, setting: Setting) -> pd.DataFrame:
         """The rows, with some columns set."""
-        frame = self.table.assign(setting)
-        if setting:
-            self.inputs.refuse_gaps(frame)
-        return frame
+        return self.table.assign(setting)
 
     def with_true_values(self, rows: Any, setting: Setting) -> Any:
-        """A fitted row's ``mi(x)`` differs from draw to draw, unless it is set to one value."""
-        if not isinstance(self.posterior, WithTrueValues):
-            return rows
+        """Each row keeps its own uncertain ``mi(x)``, unless that is set to one value."""
         free = [x for x in self.inputs.imputed if x not in setting or not is_one_value(setting[x])]
-        return self.posterior.marked(rows, free)
+        return self.inputs.with_true_values(rows, self.table, free)
 
-    def average(self, setting: Setting, scale: np.ndarray | float = 1.0) -> np.ndarray:
+    def average(self, setting: Setting, scale: np.ndarray | None = None) -> np.ndarray:
         """As (draw, cell, label), with each row's value times its `scale`."""
         name = self.quantity.partition(":")[2] or None
         rows = self.posterior.rows(self.frame(setting), "parameter" if name else "per trial", name)
@@ -118,12 +158,17 @@ class Averager:
             self.posterior.map_rows(rows, tally.add_up, [self.quantity], tally.rows, self.seed)
         )
 
-    def tally(self, kinds: np.ndarray, scale: np.ndarray | float = 1.0) -> Tally:
+    def tally(self, kinds: np.ndarray, scale: np.ndarray | None = None) -> CellMeans:
         """Rows of one kind have the same values, and so are evaluated once for each cell."""
+        bootstrap = self._bootstrap() if self.is_survey else None
+        if bootstrap:
+            kinds = distinct_rows([kinds, bootstrap.units], len(kinds))[1]
         pairs = self.cells * len(kinds) + kinds
         _, rows, at = np.unique(pairs, return_index=True, return_inverse=True)
-        totals = np.bincount(self.cells, self.weights, self.count)
-        return Tally(rows, self.cells[rows], np.bincount(at, self.weights * scale), totals)
+        weights = np.bincount(at, self.weights)
+        if scale is not None:
+            scale = np.bincount(at, self.weights * scale) / np.where(weights > 0, weights, 1.0)
+        return CellMeans(rows, self.cells[rows], weights, self.count, scale, bootstrap)
 
     def labelled(
         self, results: list[np.ndarray], name: str, inner: tuple[str, list[Any]] | None = None
@@ -141,9 +186,21 @@ class Averager:
             while dim in coords:
                 dim += "_"
             coords[dim] = pd.Index(labels)
+        notes = [self.inputs.groups_heading, f"survey ({self.weight_column})" * self.is_survey]
+        heading = "; ".join(filter(None, notes))
+        values = values.reshape(tuple(map(len, coords.values())))
         return xr.DataArray(
-            values.reshape(tuple(map(len, coords.values()))), coords, list(coords), name
+            values, coords, list(coords), name, {"over": heading} if heading else {}
         )
+
+    def _bootstrap(self) -> Bootstrap:
+        table = self.table
+        if self.inputs.clusters:
+            codes = [table.factor(name).codes for name in self.inputs.clusters]
+            first, units = distinct_rows(codes, len(table))
+            return Bootstrap(units, np.ones(len(first)), self.seed)
+        people = self._weights(None)
+        return Bootstrap(np.arange(len(table)), np.where(people > 0, people, 1.0), self.seed)
 
     def _weights(self, name: Any) -> np.ndarray:
         table = self.table

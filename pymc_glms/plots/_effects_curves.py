@@ -16,7 +16,7 @@ from pymc_glms.design.table import Table
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs, inputs_of
-from pymc_glms.effects.tally import Averager, Tally, as_list
+from pymc_glms.effects.tally import Averager, CellMeans, as_list
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots._effects_grid import Grid, Roles
 from pymc_glms.posterior.draws import count_of, labelled
@@ -157,10 +157,8 @@ class Curves:
             frame = grid.merge(others, how="cross")
             rows = posterior.rows(frame, "parameter" if name else "per trial", name)
             every = np.arange(len(frame))
-            tally = Tally(
-                every, every // len(others), np.tile(shares, len(grid)), np.ones(len(grid))
-            )
-            averages = tally.means(posterior.map_rows(rows, tally.add_up, [quantity], seed=seed))
+            cells = CellMeans(every, every // len(others), np.tile(shares, len(grid)), len(grid))
+            averages = cells.means(posterior.map_rows(rows, cells.add_up, [quantity], seed=seed))
         return labelled(posterior, averages if averages.shape[-1] > 1 else averages[..., 0])
 
     def _combinations(self) -> tuple[pd.DataFrame, np.ndarray]:

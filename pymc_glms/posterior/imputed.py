@@ -1,7 +1,6 @@
 """The true values of a predictor that is missing in places, or measured with error."""
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,8 @@ import numpy as np
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.design import Purpose
 from pymc_glms.design.rows import Rows
+from pymc_glms.design.table import Table
+from pymc_glms.design.variables import Variables
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.parts.missing import TrueValues
 from pymc_glms.posterior.draws import Draws, batches, thin
@@ -16,46 +17,64 @@ from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.unseen import Mixture
 
 
-def true_values(posterior: Posterior, name: str, seed: int) -> np.ndarray:
-    """As (draw, row), given all the data, the row's own outcome included."""
+def true_values(
+    posterior: Posterior, name: str, seed: int, positions: np.ndarray | None = None
+) -> np.ndarray:
+    """Of some fitted rows, as (draw, row), given all the data, the row's own outcome included."""
     rows, count, parts = posterior.problem.rows, len(posterior.flat), _parts(posterior)
     if not parts:
         raise ModelError("This model has no term such as mi(x), so it imputes nothing.")
     require_choice("predictor in mi()", name, parts)
-    require_memory(2 * count * rows.size, f"The true values of {name!r}", "Fit fewer draws.")
-    found = np.tile(rows[parts[name].value], (count, 1))
-    found[:, rows[parts[name].uncertain] > 0] = _uncertain_values(posterior, parts[name], seed)
+    part, positions = parts[name], np.arange(rows.size) if positions is None else positions
+    require_memory(2 * count * len(positions), f"The true values of {name!r}", "Fit fewer draws.")
+    found = np.tile(rows[part.value][positions], (count, 1))
+    if (uncertain := rows[part.uncertain][positions] > 0).any():
+        found[:, uncertain] = _uncertain_values(posterior, part, seed, positions[uncertain])
     return found
 
 
 @dataclass(frozen=True)
 class WithTrueValues(Posterior):
-    """Where a row holds a true value's posterior mean, each draw puts its own value instead."""
+    """Draws for rows whose columns are set, though their true values must not follow.
+
+    A fitted row gets a true value in each draw, a batch of rows at a time. For any other row it is
+    integrated over, given the row as it was. Each is then shifted as far as its own column was.
+    """
 
     @classmethod
-    def of(cls, posterior: Posterior) -> Posterior:
+    def of(cls, posterior: Posterior) -> "WithTrueValues":
         """The same draws, and the same choice of groups."""
         return cls(*_fields_of(posterior))
 
-    def marked(self, rows: Rows, names: list[str]) -> Rows:
-        """The fitted rows, in their order, with such means in the columns `names`."""
-        own, parts = self.problem.rows, _parts(self)
-        return rows.replace(**{f"{x} imputed": own[parts[x].uncertain] for x in names})
+    def as_fitted(self, rows: Rows, name: str, means: np.ndarray) -> Rows:
+        """For `rows` that were made from the fitted ones, with `means` in the column `name`."""
+        shift = rows[_parts(self)[name].value] - means
+        return rows.replace(position=np.arange(rows.size), **{f"{name} shift": shift})
+
+    def as_measured(self, rows: Rows, name: str, table: Table) -> Rows:
+        """For `rows` that were made from a new table. Without its errors, a value is exact."""
+        part, design = _parts(self)[name], self.problem.design
+        errors = {column for x in part.predictor.inputs[1:] for column in x.columns}
+        exact = not errors or not errors <= set(table.names)
+        if exact and not table.missing(name).any():
+            return rows
+        table.require(set(part.predictor.columns_needed((), self.skipped)) - errors)
+        variables = Variables(table, design.learned, fitting=False)
+        arrays, new = part.predictor.encode(variables, skipped=self.skipped, exact=exact)
+        arrays[f"{name} shift"] = rows[part.value] - arrays[part.value]
+        return Rows(rows.size, rows.arrays | arrays, rows.new_levels | new)
 
     def mixture(self, rows: Rows, seed: int | None = None) -> Mixture:
         mixture = super().mixture(rows, seed)
-        moved = {
-            part.value: rows[part.value] + self._deviations[name][:, rows[f"{name} imputed"]]
-            for name, part in _parts(self).items()
-            if f"{name} imputed" in rows.arrays
-        }
-        return replace(mixture, arguments=mixture.arguments | moved)
-
-    @cached_property
-    def _deviations(self) -> dict[str, np.ndarray]:
-        """From the means, as (draw, uncertain row). The first column is for the certain rows."""
-        values = {name: _uncertain_values(self, x, 0) for name, x in _parts(self).items()}
-        return {name: np.pad(x - x.mean(axis=0), ((0, 0), (1, 0))) for name, x in values.items()}
+        arguments = dict(mixture.arguments)
+        for name, part in _parts(self).items():
+            if (shift := rows.arrays.get(f"{name} shift")) is None:
+                continue
+            if "position" in rows.arrays:
+                arguments[part.value] = true_values(self, name, 0, rows["position"])
+            for key in (part.value, part.predictor.parameter):
+                arguments[key] = arguments[key] + shift
+        return replace(mixture, arguments=arguments)
 
 
 @dataclass(frozen=True)
@@ -125,18 +144,18 @@ def _parts(posterior: Posterior) -> dict[str, TrueValues]:
     return {part.name: part for part in posterior.problem.parts if isinstance(part, TrueValues)}
 
 
-def _uncertain_values(posterior: Posterior, part: TrueValues, seed: int) -> np.ndarray:
+def _uncertain_values(
+    posterior: Posterior, part: TrueValues, seed: int, positions: np.ndarray
+) -> np.ndarray:
     posterior = replace(posterior, skipped=frozenset())  # The data were of the fitted groups.
     problem, values = posterior.problem, posterior.flat
-    rows = posterior.rows(None).take(np.flatnonzero(problem.rows[part.uncertain]))
-    what = f"The true values of {part.name!r}"
-    require_memory(3 * len(values) * rows.size, what, "Fit fewer draws.")
-    found, rng = np.empty((len(values), rows.size)), np.random.default_rng([seed, 6])
+    rows, found = posterior.rows(None).take(positions), np.empty((len(values), len(positions)))
+    rng = np.random.default_rng([seed, 6, part.sigma.at.start, positions[0]])
     for where in batches(rows.size, len(values)):
         arguments = posterior.mixture(rows.take(where)).arguments
         mean, sd = part.given_seen(arguments)
         if not part.widens_sigma:
-            found[:, where] = mean + sd * part.noise.of(values)[:, where]
+            found[:, where] = mean + sd * part.noise.of(values)[:, rows[part.uncertain][where] - 1]
             continue
         # The true value and the outcome are jointly normal, so one regresses on the other.
         centre, spread = problem.likelihood.evaluate("mu and sigma", arguments)

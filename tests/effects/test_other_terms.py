@@ -1,6 +1,9 @@
 """Answers from models with gaps, known errors, a series, or a non-linear formula."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import example, flat, problem_of
 from made_up import columns_of, made_up
@@ -36,8 +39,9 @@ def test_no_effect_leaks_through_an_imputed_value(measured):
     assert set(points) <= set(GAPS["x"]) and len(points)
     with pytest.raises(pg.ModelError, match="does not depend on 'w'"):
         fit.average_effect("w")
-    with pytest.raises(pg.DataError, match="would follow the columns"):
-        fit.average_effect("u", data=GAPS)
+    np.testing.assert_allclose(
+        flat(fit.average_effect("u", data=GAPS, summary=False)), b["u"], 1e-6
+    )
     with pytest.raises(pg.DataError, match="would follow the columns"):
         fit.contrast(GAPS.assign(u=1), GAPS.assign(u=0))
     np.testing.assert_allclose(flat(fit.contrast(DATA.assign(u=1), DATA.assign(u=0))) / b["u"], 1)
@@ -61,6 +65,38 @@ def test_each_draw_of_an_average_has_its_own_true_values(measured):
         (fit.survival(0, summary=False), 1 - np.exp(-own)),
     ):
         np.testing.assert_allclose(flat(ours).ravel(), exact.mean(axis=1), rtol=1e-5)
+
+
+def test_an_average_over_new_rows_heeds_their_measurement_errors():
+    counts = DATA.assign(y=np.arange(len(DATA)) % 3)
+    fit = made_up(pg.GLM("y ~ mi(x) + u", "x | mi(t) ~ u", family="poisson", data=counts))
+    b, (x, u, t) = columns_of(fit), counts[["x", "u", "t"]].to_numpy().T
+    reliability = b["x_sigma"] ** 2 / (b["x_sigma"] ** 2 + t**2)
+    true = reliability * x + (1 - reliability) * (b["x_Intercept"] + b["x_u"] * u)
+    rest = b["Intercept"] + b["mi(x)"] * true + b["mi(x)"] ** 2 * reliability * t**2 / 2
+    own = np.exp(rest + b["u"] * u)
+    for ours, exact in (
+        (fit.average_prediction(counts, summary=False), own),
+        (fit.average_prediction(counts, at={"u": 2}, summary=False), np.exp(rest + 2 * b["u"])),
+        (fit.average_effect("x", data=counts, summary=False), b["mi(x)"] * own),
+        (
+            fit.average_prediction(counts.drop(columns="t"), summary=False),
+            np.exp(b["Intercept"] + b["mi(x)"] * x + b["u"] * u),
+        ),
+    ):
+        np.testing.assert_allclose(flat(ours).ravel(), exact.mean(axis=1), rtol=1e-5)
+
+
+def test_true_values_are_drawn_a_batch_of_rows_at_a_time():
+    rng, size, draws = np.random.default_rng(1), 8000, 2000
+    data = pd.DataFrame(rng.normal(size=(size, 3)), columns=["y", "x", "u"]).assign(t=0.3)
+    model = pg.GLM("y ~ mi(x) + u", "x | mi(t) ~ u", family="gaussian", data=data)
+    fit = made_up(model, draws=draws // 2)
+    tracemalloc.start()
+    fit.average_prediction()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * size * draws / 2
 
 
 def test_known_errors_widen_a_survival_curve_and_count_in_r2():

@@ -35,8 +35,46 @@ def test_rows_count_equally_without_trials_or_as_the_weights_say():
     shares = flat(fit.expected(TABLE.assign(n=1)))
     plain = fit.average_prediction(TABLE[["x"]], summary=False)
     np.testing.assert_allclose(flat(plain), shares.mean(axis=1))
-    weighted = fit.average_prediction(weights="x", summary=False)
+    weighted = fit.average_prediction(TABLE, weights="x", summary=False)
     np.testing.assert_allclose(flat(weighted), shares @ TABLE["x"] / 10)
+
+
+def test_a_survey_has_the_sampling_error_of_its_weighted_mean():
+    rng, size = np.random.default_rng(1), 400
+    data = pd.DataFrame({"x": rng.normal(0, 3, size), "w": rng.uniform(1, 9, size)})
+    data = data.assign(arm=np.arange(size) % 2, y=rng.normal(size=size))
+    truth = {"Intercept": 1, "x": 1, "arm": 2, "x:arm": 1e-9}
+    fit = made_up(pg.GLM("y ~ x * arm", family="gaussian", data=data), truth, 1e-9, draws=1000)
+    table, w, means = fit.average_prediction(weights="w"), data["w"], data.eval("1 + x + 2 * arm")
+    mean = np.average(means, weights=w)
+    error = np.linalg.norm(w * (means - mean)) / w.sum()  # Of the Hajek estimator.
+    assert table["mean"].item() == pytest.approx(mean, abs=4 * error / np.sqrt(2000))
+    assert table["sd"].item() == pytest.approx(error, rel=4 / np.sqrt(2 * 2000))
+    assert table.columns.name == "survey (w)"
+    # An effect that is the same for everyone does not depend on who was sampled, nor does a census.
+    assert fit.average_effect("arm", weights="w")["sd"].item() < 1e-6
+    assert fit.average_effect("x", weights="w")["sd"].item() < 1e-6
+    assert fit.average_prediction(data, weights="w")["sd"].item() < 1e-6
+
+
+def test_a_survey_of_clusters_has_the_sampling_error_of_their_means():
+    rng, school = np.random.default_rng(1), np.arange(400) % 40
+    means = rng.normal(size=40)
+    data = {"school": school, "x": means[school], "w": 5, "y": rng.normal(size=400)}
+    model = pg.GLM("y ~ x + (1 | school)", family="gaussian", data=data)
+    fit = made_up(model, {"x": 1}, 1e-9, draws=1000)
+    ours = fit.average_prediction(weights="w", groups="population")["sd"].item()
+    assert ours == pytest.approx(means.std() / np.sqrt(41), rel=4 / np.sqrt(2 * 2000))
+
+
+@pytest.mark.parametrize(
+    ("groups", "heading"),
+    [("fitted", "fitted groups"), ("typical", "typical group"), ("population", "population")],
+)
+def test_a_printed_average_says_which_groups(groups, heading):
+    fit = made_up(example("poisson", "u + (1 | g)"))
+    for table in (fit.average_prediction(groups=groups), fit.average_effect("u", groups=groups)):
+        assert str(table).startswith(heading) and "(g)" in str(table)
 
 
 def test_multinomial_rows_count_by_their_totals():
