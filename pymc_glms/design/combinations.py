@@ -4,7 +4,7 @@ from pymc_glms.errors import ModelError
 from pymc_glms.families import Family
 from pymc_glms.families.continuous import Gaussian, Lognormal, Student
 from pymc_glms.formulas.left import LeftSide
-from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR, plain_name
+from pymc_glms.formulas.nonlinear import NONLINEAR, plain_name
 from pymc_glms.formulas.right import RightSide
 
 type Sides = dict[str, RightSide]
@@ -27,7 +27,7 @@ def refuse_unsupported(family: Family, link: str, left: LeftSide, sides: Sides) 
                 f"{name!r} is a parameter of {family.name}, so it cannot be used in "
                 f"{arithmetic.text!r}. Give yours another name."
             )
-    if any(name.startswith(MISSING) for name in sides):
+    if any(side.role == "measured" for side in sides.values()):
         _refuse_with_mi(family, link, left, sides, several)
     if count := sum(call.function == "ar" for side in sides.values() for call in side.specials):
         _refuse_with_ar(family, link, left, sides, count)
@@ -48,10 +48,10 @@ def _refuse_with_mi(family: Family, link: str, left: LeftSide, sides: Sides, sev
     users = {name for name, used in uses.items() if used}
     if several:
         raise ModelError(f"mi() needs an outcome with one linear predictor. {instead}")
-    if any(name.startswith(MISSING) for name in users):
+    if any(sides[name].role == "measured" for name in users):
         raise ModelError(f"mi() cannot stand in the formula of another such predictor. {instead}")
     used = {text.replace("`", "") for texts in uses.values() for text in texts}
-    for name in (plain_name(x) for x in sides if x.startswith(MISSING)):
+    for name in (plain_name(x) for x, side in sides.items() if side.role == "measured"):
         if name not in used:
             raise ModelError(f"{name!r} has a formula, but no other has the term mi({name}).")
         if name in sides or NONLINEAR + name in sides:

@@ -20,7 +20,7 @@ from pymc_glms.design.variables import Learned, Variables
 from pymc_glms.errors import DataError, ModelError, first_few, nearest, warn
 from pymc_glms.families import IDENTITY, Family, Parameter
 from pymc_glms.families.links import Link
-from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR, plain_name
+from pymc_glms.formulas.nonlinear import plain_name
 from pymc_glms.formulas.right import RightSide
 
 # What new rows are for: a parameter alone; outcomes of one trial, or of their own; or a likelihood.
@@ -71,7 +71,12 @@ class Design:
     @property
     def measured(self) -> list[Predictor]:
         """The models of the predictors that are missing in places, or measured with error."""
-        return [x for name, x in self.predictors.items() if name.startswith(MISSING)]
+        return [x for x in self.predictors.values() if x.role == "measured"]
+
+    @property
+    def nonlinear_parameters(self) -> list[str]:
+        """The keys of the predictors that a non-linear formula joins."""
+        return [name for name, x in self.predictors.items() if x.role == "nonlinear"]
 
     @property
     def parameter_names(self) -> dict[str, str]:
@@ -79,7 +84,7 @@ class Design:
         own = {x.name: x.name for x in self.family.parameters}
         if self.response.left.fixes_sigma:
             del own["sigma"]
-        return own | {plain_name(x): x for x in self.predictors if x.startswith(NONLINEAR)}
+        return own | {plain_name(x): x for x in self.nonlinear_parameters}
 
     @property
     def may_have_several_modes(self) -> bool:
@@ -124,8 +129,8 @@ class Design:
     ) -> list[str]:
         """The columns that the right sides read, without the groupings that are `skipped`."""
         names = []
-        for parameter, predictor in self.predictors.items():
-            if _serves(parameter, only):
+        for predictor in self.predictors.values():
+            if _serves(predictor, only):
                 names += predictor.columns_needed(self.response.labels, skipped)
         return list(dict.fromkeys(names))
 
@@ -137,7 +142,7 @@ class Design:
 
     def parameter(self, name: str) -> Parameter:
         """One of the family's parameters, or a predictor that is none of them."""
-        if name.startswith((NONLINEAR, MISSING)):
+        if name in self.predictors and self.predictors[name].role != "family":
             return Parameter(plain_name(name), (IDENTITY,))
         return self.family.parameter(name)
 
@@ -181,8 +186,8 @@ class Design:
         variables = Variables(table, self.learned, fitting=False)
         arrays = self.response.encode(variables, purpose)
         new_levels: dict[str, list[str]] = {}
-        for parameter, predictor in self.predictors.items():
-            if _serves(parameter, only):
+        for predictor in self.predictors.values():
+            if _serves(predictor, only):
                 encoded, new = predictor.encode(variables, skipped=skipped, exact=exact)
                 arrays |= encoded
                 new_levels |= new
@@ -207,14 +212,15 @@ class Design:
             )
 
 
-def _serves(predictor: str, only: str | None) -> bool:
+def _serves(predictor: Predictor, only: str | None) -> bool:
     """Whether a predictor is needed for one parameter, or for all."""
-    return only in (None, predictor) or predictor.startswith((f"{only}.", MISSING))
+    served = "mu" if predictor.role == "nonlinear" else predictor.parameter
+    return only in (None, predictor.parameter, served) or predictor.role == "measured"
 
 
 def _without_gaps(needed: list[str], sides: Mapping[str, RightSide | Predictor]) -> list[str]:
     """The columns of ``mi()`` may have gaps."""
-    inputs = [x for name, side in sides.items() if name.startswith(MISSING) for x in side.inputs]
+    inputs = [x for side in sides.values() if side.role == "measured" for x in side.inputs]
     may_have_gaps = {name for x in inputs for name in x.columns}
     return [name for name in needed if name not in may_have_gaps]
 
@@ -324,7 +330,7 @@ def learn_design(
     return design, rows
 
 
-def _require_one_meaning(parameters: list[str], main: RightSide, table: Table) -> None:
+def _require_one_meaning(parameters: Collection[str], main: RightSide, table: Table) -> None:
     """Each name in a non-linear formula is a column or a parameter."""
     if both := [name for name in parameters if name in table.names]:
         raise ModelError(f"{first_few(both)} is both a column and a parameter. Rename one of them.")

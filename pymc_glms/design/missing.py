@@ -24,7 +24,7 @@ _INHERITED = ("s", "te", "t2", "mo")
 def default_formulas(sides: Mapping[str, RightSide]) -> dict[str, RightSide]:
     """For each ``mi(x)`` with no formula of its own, a regression on the other predictors."""
     found: dict[str, RightSide] = {}
-    of_outcome = [side for name, side in sides.items() if not name.startswith(MISSING)]
+    of_outcome = [side for side in sides.values() if side.role != "measured"]
     for side in sides.values():
         for call in (call for call in side.specials if call.function == "mi"):
             variable = Expression.parse(call.split(())[0])
@@ -56,6 +56,7 @@ def _default_formula(variable: Expression, user: RightSide, sides: list[RightSid
         specials=specials,
         inputs=(variable,),
         borrowed=borrowed,
+        role="measured",
     )
 
 

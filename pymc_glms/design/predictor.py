@@ -20,8 +20,8 @@ from pymc_glms.design.special import SpecialTerm
 from pymc_glms.design.variables import Variables
 from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
-from pymc_glms.formulas.nonlinear import MISSING, input_key, plain_name
-from pymc_glms.formulas.right import RightSide
+from pymc_glms.formulas.nonlinear import input_key, plain_name
+from pymc_glms.formulas.right import RightSide, Role
 from pymc_glms.formulas.text import Invocation
 
 # The search for the mode holds several square matrices of this size.
@@ -42,7 +42,7 @@ class Predictor:
         Where the prior on the intercept or the cutpoints applies. All zero without centring.
     aliases
         The columns that were dropped as redundant.
-    arithmetic, inputs
+    arithmetic, inputs, role
         As in `RightSide`.
     n_uncertain
         For a predictor of ``mi()``, in how many fitted rows its true value is not known.
@@ -61,6 +61,7 @@ class Predictor:
     arithmetic: Expression | None = None
     inputs: tuple[Expression, ...] = ()
     n_uncertain: int = 0
+    role: Role = "family"
 
     @property
     def design_key(self) -> str:
@@ -131,7 +132,7 @@ class Predictor:
                     new_levels[group.key] = new
         for term in self.specials:
             arrays[term.key(self.parameter)] = term.encode(variables)
-        if self.parameter.startswith(MISSING):
+        if self.role == "measured":
             arrays |= missing.encode(self.parameter, self.inputs, variables, exact=exact)
         else:
             arrays |= {input_key(at): variables.numbers(x) for at, x in enumerate(self.inputs)}
@@ -192,6 +193,7 @@ def learn_predictor(
         tuple(specials),
         arithmetic=right_side.arithmetic,
         inputs=right_side.inputs,
+        role=right_side.role,
     )
     arrays = predictor.encode(variables, matrix)[0]
     encoded = [(term, arrays[term.key(parameter)]) for term in specials]

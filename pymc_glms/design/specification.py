@@ -26,6 +26,8 @@ class Specification:
     ----------
     right_sides
         The text after the tilde, for ``mu`` and each other predictor that has a formula.
+    parameters
+        The names of a non-linear formula's parameters.
     measured
         For each predictor of ``mi()`` that has a formula, the variable and any standard error.
     zero_or_one
@@ -39,7 +41,7 @@ class Specification:
     right_sides: dict[str, str]
     center: bool
     zero_or_one: bool
-    nonlinear: bool = False
+    parameters: tuple[str, ...] = ()
     measured: dict[str, tuple[Expression, ...]] = field(default_factory=dict)
 
     @classmethod
@@ -59,10 +61,10 @@ class Specification:
         if zero_or_one:
             family = families.built_in("bernoulli")
         check_left_side(left, family)
-        right_sides, measured = _by_predictor(main, others, family, nonlinear)
+        right_sides, parameters, measured = _by_predictor(main, others, family, nonlinear)
         link_name = family.link(link).name
         specification = cls(
-            family, link_name, left, right_sides, bool(center), zero_or_one, nonlinear, measured
+            family, link_name, left, right_sides, bool(center), zero_or_one, parameters, measured
         )
         parsed = specification.parse()
         if family.has_cutpoints and not parsed["mu"].fixed.intercept:
@@ -103,31 +105,28 @@ class Specification:
         return parsed | missing.default_formulas(parsed)
 
     @property
-    def parameters(self) -> list[str]:
-        """The names of a non-linear formula's parameters."""
-        return [plain_name(name) for name in self.right_sides if name.startswith(NONLINEAR)]
-
-    @property
     def _measured_columns(self) -> list[str]:
         return [name for inputs in self.measured.values() for x in inputs for name in x.columns]
 
     def _parse(self, name: str, specials: tuple[str, ...], dot: tuple[str, ...] = ()) -> RightSide:
         text = self.right_sides[name]
-        if name == "mu" and self.nonlinear:
+        if name == "mu" and self.parameters:
             arithmetic, inputs = split_arithmetic(text, self.parameters)
             return RightSide(
                 Terms(self.family.has_cutpoints, ()), arithmetic=arithmetic, inputs=inputs
             )
         side = parse_right(text, specials, dot)
-        if name.startswith(NONLINEAR):
-            return replace(side, fixed=replace(side.fixed, centred=False))
-        return replace(side, inputs=self.measured.get(name, ()))
+        if name in self.measured:
+            return replace(side, inputs=self.measured[name], role="measured")
+        if name in (NONLINEAR + x for x in self.parameters):
+            return replace(side, fixed=replace(side.fixed, centred=False), role="nonlinear")
+        return side
 
 
 def _by_predictor(
     main: str, others: Sequence[tuple[str, str]], family: Family, nonlinear: bool
-) -> tuple[dict[str, str], dict[str, tuple[Expression, ...]]]:
-    """Each right side under its predictor's name, and what the formulas for ``mi()`` measure."""
+) -> tuple[dict[str, str], tuple[str, ...], dict[str, tuple[Expression, ...]]]:
+    """Each right side by its key, the non-linear parameters, and what ``mi()`` measures."""
     own, found, measured = [x.name for x in family.parameters[1:]], {"mu": main}, {}
     for left, text in others:
         if "|" in left:
@@ -140,10 +139,11 @@ def _by_predictor(
             if name in found:
                 raise ModelError(f"{plain_name(name)!r} has two formulas.")
             found[name] = text
-    if nonlinear and not any(name.startswith(NONLINEAR) for name in found):
+    in_curve = [name for name in found if name not in ("mu", *own, *measured)]
+    if nonlinear and not in_curve:
         raise ModelError("A non-linear formula needs a formula for each parameter, as in 'a ~ 1'.")
-    first = [name for name in found if name == "mu" or name.startswith(NONLINEAR)]
-    return {name: found[name] for name in (*first, *own, *found) if name in found}, measured
+    ordered = {name: found[name] for name in ("mu", *in_curve, *own, *found) if name in found}
+    return ordered, tuple(map(plain_name, in_curve)), measured
 
 
 def _predictor(name: str, own: Sequence[str], family: Family, nonlinear: bool) -> str:

@@ -16,7 +16,6 @@ from pymc_glms.engine.compiled import nuts
 from pymc_glms.engine.compiled.runner import CompiledRunner
 from pymc_glms.engine.program import FAST_FORMS, Estimate, Program
 from pymc_glms.engine.row_steps import RowSteps
-from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.problem.likelihood import Arguments, central_differences
@@ -161,12 +160,13 @@ def derivatives_at(
 
     def derivatives(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
         name = channel[0]
-        if name.startswith(NONLINEAR):  # By the chain rule, as in the Gauss-Newton method.
+        role = problem.design.predictors[name].role
+        if role == "nonlinear":  # By the chain rule, as in the Gauss-Newton method.
             slope, stiffness = derivatives(("mu", 0))
             loading = np.nan_to_num(problem.likelihood.evaluate(f"slope:{name}", arguments)[0][0])
             return slope * loading, stiffness * np.square(loading)
         # An uncertain value gives way, so its outcome holds little.
-        logp = of_predictors if name.startswith(MISSING) else of_outcomes
+        logp = of_predictors if role == "measured" else of_outcomes
         step = 1e-2 * scales.of(name).unit
         slope, stiffness = central_differences(logp, arguments, channel, step)
         if damped:

@@ -16,7 +16,7 @@ from pymc_glms.export.source import Identifiers, wrapped
 from pymc_glms.export.stand_ins import SUM, Source, literal
 from pymc_glms.families.links import Link
 from pymc_glms.formulas.expressions import Expression, apply_function
-from pymc_glms.formulas.nonlinear import MISSING, compute, plain_name
+from pymc_glms.formulas.nonlinear import compute, plain_name
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.parts.shared.forms import Builder, DataSource
 from pymc_glms.parts.shared.joining import Row
@@ -186,7 +186,7 @@ class SourceBuilder(Builder):
                 )
             if name not in family.arguments:
                 is_named = sums[0].isidentifier()
-                wanted = plain_name(name) + ("_mu" if name.startswith(MISSING) else "")
+                wanted = plain_name(name) + ("_mu" if predictor.role == "measured" else "")
                 values[name] = Source(sums[0]) if is_named else self.let(wanted, values[name])
             elif not family.parameter(name).latent:
                 links[name] = design.link(name)

@@ -1,7 +1,7 @@
 """A model in the stacked notation of the textbooks."""
 
 from pymc_glms.design.predictor import Predictor
-from pymc_glms.formulas.nonlinear import MISSING, plain_name
+from pymc_glms.formulas.nonlinear import plain_name
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.notation import by_row, in_row, symbol, text
 from pymc_glms.problem.problem import Problem
@@ -60,7 +60,7 @@ def _linear_predictor(
     name, link = predictor.parameter, problem.design.link(predictor.parameter).name
     owner = notation.owner(predictor, output) if predictor.several else ""
     left = f"{symbol(plain_name(name))}_i{owner}"
-    if name.startswith(MISSING):
+    if predictor.role == "measured":
         left = rf"\mu^{{{text(plain_name(name))}}}_i"
     elif problem.design.parameter(name).latent:
         left = r"\eta_i"

@@ -15,7 +15,7 @@ from pymc_glms.formulas.expressions import (
 )
 from pymc_glms.formulas.text import QUOTED
 
-# A predictor that is no parameter of the family has one of these before its name.
+# These keep a predictor's key apart from the names of the family's parameters.
 NONLINEAR, MISSING = "mu.", "mi."
 _ALLOWED = (
     f"A curve may use only these functions: {', '.join(NESTING)}. A term such as C(g) or s(x) "
@@ -30,7 +30,7 @@ _REMEDIES = {
 
 def plain_name(predictor: str) -> str:
     """A predictor's name, as the formula has it."""
-    return predictor.removeprefix(NONLINEAR if predictor.startswith(NONLINEAR) else MISSING)
+    return predictor.partition(".")[2] or predictor
 
 
 def input_key(position: int) -> str:

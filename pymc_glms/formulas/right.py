@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Literal
 
 from pymc_glms.errors import ModelError
 from pymc_glms.formulas.algebra import Expansion
@@ -10,6 +11,8 @@ from pymc_glms.formulas.expressions import ALLOWED, Expression
 from pymc_glms.formulas.text import NAME, Invocation, as_invocation, split_outside_brackets
 
 type Term = tuple[Expression, ...]
+# What a formula predicts: a family's parameter, a non-linear formula's, or a column in mi().
+type Role = Literal["family", "nonlinear", "measured"]
 
 _BAR_ADVICE = (
     "A group term goes in brackets of its own, as in y ~ x + (1 | g) or y ~ x + (1 + x | g)."
@@ -64,6 +67,7 @@ class RightSide:
     arithmetic: Expression | None = None
     inputs: tuple[Expression, ...] = ()
     borrowed: tuple[Term, ...] = ()
+    role: Role = "family"
 
     @property
     def expressions(self) -> list[Expression]:

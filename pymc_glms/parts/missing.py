@@ -134,7 +134,8 @@ class TrueValues(RowWise):
 
     @classmethod
     def possible_keys(cls, specification: Specification) -> list[Keys]:
-        return [_sigma_keys(name) for name in specification.parse() if name.startswith(MISSING)]
+        sides = specification.parse().items()
+        return [_sigma_keys(name) for name, side in sides if side.role == "measured"]
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
         rate = float(f"{1 / scales.of(self.predictor.parameter).unit:.9g}")

@@ -9,7 +9,7 @@ from pymc_glms.design.design import Design
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
 from pymc_glms.distributions import Cauchy
-from pymc_glms.formulas.nonlinear import NONLINEAR, input_key, plain_name
+from pymc_glms.formulas.nonlinear import input_key, plain_name
 from pymc_glms.parts.base import Part, RowWise
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Keys
@@ -73,7 +73,7 @@ class Arithmetic(RowWise):
     def latex(self, page: notation.Page) -> None:
         symbols = [
             f"{notation.symbol(plain_name(name))}_i"
-            if name.startswith(NONLINEAR)
+            if name not in self.reads
             else notation.arithmetic_in_row(self.inputs[self.reads.index(name)])
             for name in self.arithmetic.columns
         ]

@@ -12,7 +12,6 @@ import numpy as np
 from pymc_glms.errors import ModelError
 from pymc_glms.families.continuous import Gaussian
 from pymc_glms.families.links import IDENTITY
-from pymc_glms.formulas.nonlinear import NONLINEAR
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.posterior import quadrature
 from pymc_glms.problem.likelihood import Arguments, Likelihood
@@ -73,7 +72,8 @@ class Mixture:
     @property
     def in_curve(self) -> dict[Channel, np.ndarray]:
         """The variances of the effects that pass through a non-linear formula."""
-        return {key: x for key, x in self.variances.items() if key[0].startswith(NONLINEAR)}
+        names = self.likelihood.nonlinear_parameters
+        return {key: x for key, x in self.variances.items() if key[0] in names}
 
     def drawn(self, seed: list[int]) -> Arguments:
         """The arguments, as if each row were in a new group of its own."""

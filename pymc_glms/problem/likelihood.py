@@ -15,7 +15,6 @@ from pymc_glms._support.lazy import Tensor, pt
 from pymc_glms.design.design import Design
 from pymc_glms.families import Family, Value
 from pymc_glms.families.links import IDENTITY, Link
-from pymc_glms.formulas.nonlinear import NONLINEAR
 from pymc_glms.parts.base import Part, RowWise
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.parts.shared.joining import Row
@@ -65,8 +64,13 @@ class Likelihood:
     """Its graphs are built once for each bound model, so a refit sees an edited family."""
 
     def __init__(
-        self, family: Family, links: Mapping[str, Link], derived: Sequence[RowWise] = ()
+        self,
+        family: Family,
+        links: Mapping[str, Link],
+        derived: Sequence[RowWise] = (),
+        nonlinear_parameters: Sequence[str] = (),
     ) -> None:
+        self.nonlinear_parameters = nonlinear_parameters
         self.family, self.links, self.derived = family, dict(links), derived
         reads = (name for part in derived for name in part.reads)
         self.inputs = list(dict.fromkeys([*family.arguments, *links, *reads]))
@@ -76,10 +80,11 @@ class Likelihood:
     def of(cls, design: Design, parts: Sequence[Part]) -> "Likelihood":
         """The likelihood of a design."""
         links = {name: design.link(name) for name in design.predictors}
-        return cls(design.family, links, [part for part in parts if isinstance(part, RowWise)])
+        derived = [part for part in parts if isinstance(part, RowWise)]
+        return cls(design.family, links, derived, design.nonlinear_parameters)
 
     def __reduce__(self) -> Any:
-        return Likelihood, (self.family, self.links, self.derived)
+        return Likelihood, (self.family, self.links, self.derived, self.nonlinear_parameters)
 
     def remembered[T](self, key: Any, make: Callable[[], T]) -> T:
         """Something made from the family's graphs, made only once."""
@@ -114,7 +119,7 @@ class Likelihood:
     @property
     def can_escape(self) -> bool:
         """Whether the formula can give ``mu`` a value that is impossible."""
-        is_nonlinear = any(name.startswith(NONLINEAR) for name in self.links)
+        is_nonlinear = bool(self.nonlinear_parameters)
         return is_nonlinear or self.family.parameters[0].can_escape(self.links.get("mu", IDENTITY))
 
     def out_of_range(self, arguments: Arguments) -> np.ndarray:

@@ -71,7 +71,7 @@ class Choices:
         if (
             old.left.outcomes != new.left.outcomes
             or _scale(old) != _scale(new)
-            or old.nonlinear != new.nonlinear
+            or bool(old.parameters) != bool(new.parameters)
         ):
             return Choices()
         before, after = _possible_keys(old), _possible_keys(new)

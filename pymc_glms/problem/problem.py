@@ -116,6 +116,8 @@ class Problem:
         for key, prior in choices.priors.items():
             if isinstance(prior, JointPrior):
                 parts = prior.take_over(key, parts)
+        for block in (x for x in blocks_of(parts) if x.domain in ("real", "positive")):
+            block.has_no_unit = any(x.term[0] in design.nonlinear_parameters for x in block.keys)
         layout, scales = Layout(blocks_of(parts)), Scales(design, rows)
         if stored is None:
             _require_priors_without_units(layout.blocks)

@@ -13,7 +13,7 @@ from pymc_glms.families import Family
 from pymc_glms.storage import format_1
 from pymc_glms.storage.schema import encode_design
 
-FORMAT = 3
+FORMAT = 4
 
 type Json = dict[str, Any]
 
@@ -24,6 +24,8 @@ def upgrade(described: Json, version: int, frame: pd.DataFrame, family: Family) 
         _to_format_2(described, frame, family)
     if version < 3:
         _to_format_3(described)
+    if version < 4:
+        _to_format_4(described)
 
 
 def _to_format_2(described: Json, frame: pd.DataFrame, family: Family) -> None:
@@ -44,6 +46,12 @@ def _to_format_3(described: Json) -> None:
         name = ":".join(factor["text"] for factor in group["factors"])
         if {"cor", f"cor_{name}"} & described["priors_given"].keys():
             group["centring"] = []
+
+
+def _to_format_4(described: Json) -> None:
+    roles = {"mu.": "nonlinear", "mi.": "measured"}
+    for predictor in _records(described["design"], "predictor"):
+        predictor["role"] = roles.get(predictor["parameter"][:3], "family")
 
 
 def _records(stored: Any, kind: str) -> Iterator[Json]:

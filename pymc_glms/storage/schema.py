@@ -43,7 +43,7 @@ KEYS = {
     "left": "outcomes by_row failures fractional adds_sigma",
     "predictor": (
         "parameter prefixes several has_constant columns means offsets groups specials aliases "
-        "arithmetic inputs n_uncertain"
+        "arithmetic inputs n_uncertain role"
     ),
     "settings": (
         "draws tune chains sampler target_accept max_treedepth adaptation cores thin retry tables"

@@ -141,7 +141,7 @@ def test_bad_files(tmp_path):
     (tmp_path / "short.nc").write_bytes(content[: len(content) // 2])
     (tmp_path / "text.nc").write_text("y,x\n1,2\n")
     xr.Dataset({"a": ("i", [1])}).to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
-    edited(tmp_path / "newer.nc", pymc_glms_format=lambda _: 4)
+    edited(tmp_path / "newer.nc", pymc_glms_format=lambda _: 99)
     edited(tmp_path / "garbled.nc", pymc_glms_description=lambda text: text[:50])
     draw = pg.load_fit(FIXTURES / "format-1.nc").draws().iloc[3, 0].tobytes()
     (tmp_path / "flipped.nc").write_bytes(content.replace(draw, bytes(8)))
@@ -149,7 +149,7 @@ def test_bad_files(tmp_path):
         "short": "truncated",
         "text": "not a NetCDF",
         "foreign": "not a fit",
-        "newer": "format 4, newer",
+        "newer": "format 99, newer",
     }
     for name, reason in (reasons | {"garbled": "damaged", "flipped": "damaged"}).items():
         with pytest.raises(pg.DataError, match=rf"{name}\.nc.*{reason}"):

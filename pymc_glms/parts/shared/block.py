@@ -8,7 +8,6 @@ import numpy as np
 
 from pymc_glms._support.lazy import special
 from pymc_glms.distributions import Domain, Prior
-from pymc_glms.formulas.nonlinear import NONLINEAR
 
 type Channel = tuple[str, int]  # A family's argument, and which of its linear predictors.
 type Key = tuple[str, str]  # A prefix such as "zi_", and what follows it. A * stands for any text.
@@ -52,6 +51,8 @@ class Block:
     at, priors, given
         Set when the model is bound: where the block lies, each parameter's prior, and the key that
         gave it (None for a default).
+    has_no_unit
+        Set then too: it is in the unit of a non-linear parameter, which only the user knows.
     """
 
     names: list[str]
@@ -63,6 +64,7 @@ class Block:
     at: slice = field(default_factory=lambda: slice(0, 0))
     priors: list[Prior] = field(default_factory=list)
     given: list[str | None] = field(default_factory=list)
+    has_no_unit: bool = False
 
     def __len__(self) -> int:
         return len(self.names)
@@ -71,12 +73,6 @@ class Block:
     def positions(self) -> np.ndarray:
         """Its entries' places in the flat vector."""
         return np.arange(self.at.start, self.at.stop)
-
-    @property
-    def has_no_unit(self) -> bool:
-        """Whether it is in the unit of a non-linear parameter, which only the user knows."""
-        is_sized = self.domain in ("real", "positive")
-        return is_sized and any(keys.term[0].startswith(NONLINEAR) for keys in self.keys)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Its share of the last axis of some draws, as a view."""

@@ -13,7 +13,6 @@ from pymc_glms.design.rows import Rows
 from pymc_glms.design.special import SpecialTerm
 from pymc_glms.distributions import StudentT
 from pymc_glms.errors import DataError
-from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR
 from pymc_glms.parts.shared import spreads
 
 WIDTH = 2.5
@@ -51,9 +50,9 @@ class Scales:
         design, family = self._design, self._design.family
         predictor, parameter = design.predictors[name], design.parameter(name)
         offset = self._rows[predictor.offset_key]
-        if name.startswith(NONLINEAR):  # Its priors are all given.
+        if predictor.role == "nonlinear":  # Its priors are all given.
             return Scale(np.zeros(1), 1.0)
-        if name.startswith(MISSING):
+        if predictor.role == "measured":
             values = self._rows[f"{name}.value"] - offset
             weights = self._rows.copies * self._rows[f"{name}.seen"]
             mean = np.average(values, weights=weights)
