@@ -14,7 +14,6 @@ from pymc_glms import families
 from pymc_glms._support import seeds
 from pymc_glms._support.memory import paused_collection
 from pymc_glms.catalogue.datasets import dataset_info, load_dataset
-from pymc_glms.design.imputations import is_list_of_tables
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.distributions import Prior
 from pymc_glms.errors import DataError, ModelError, require_count
@@ -500,17 +499,14 @@ def from_description(description: Description) -> GLM:
 def prepare_fit(model: GLM, data: Any, dropna: bool, settings: Settings, seed: int) -> Job[GLM]:
     """Check all that needs no compiling, and tie the model to the fitted rows."""
     description = model.description
-    if is_list_of_tables(data) or (data is None and description.other_tables):
-        problem, (selection, *others) = description.bind_imputed(data, dropna)
-    else:
-        (problem, selection), others = description.bind(data, dropna), []
+    problem, (selection, *others) = description.bind_all(data, dropna)
     if others or data is not None or selection.left_out:
         settings = replace(settings, tables=1 + len(others))
         tied = replace(
             description,
             source=selection.frame,
             other_tables=tuple(x.frame for x in others),
-            resolved=replace(problem, other_tables=()) if others else None,
+            resolved=problem if others else None,
             origin=None,
         )
         model = from_description(tied)

@@ -105,15 +105,15 @@ class FitRecord(Record):
         )
 
     def by_table(self) -> Sequence[Posterior]:
-        others, whole = self.description.other_tables, self.draws
-        if not others:
+        model, whole = self.description, self.draws
+        if not (model.resolved and model.other_tables):
             return [whole]
-        first, *values = np.split(whole.values, 1 + len(others))
-        found = [replace(whole, values=first)]
-        for frame, own in zip(others, values, strict=True):
-            problem = replace(whole.problem, rows=whole.problem.design.encode(frame, "likelihood"))
-            found.append(replace(whole, problem=problem, values=own, frame=frame))
-        return found
+        first, *values = np.split(whole.values, 1 + len(model.other_tables))
+        others = zip(model.resolved.other_tables, values, model.other_tables, strict=True)
+        return [replace(whole, values=first)] + [
+            replace(whole, problem=replace(whole.problem, rows=rows), values=own, frame=frame)
+            for rows, own, frame in others
+        ]
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

@@ -1,7 +1,7 @@
 """Everything that a ``GLM`` holds, as a frozen record that other modules can read."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.design.design import rows_to_fit
+from pymc_glms.design.imputations import is_list_of_tables
 from pymc_glms.design.specification import Specification
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.errors import DataError
@@ -93,24 +94,23 @@ class Description:
         return Selection(frame[kept] if left_out else frame, left_out, dropped)
 
     def bind(self, data: Any = None, dropna: bool = False) -> tuple[Problem, Selection]:
-        """Check a table against the model, and settle every prior."""
-        selection = self.select(data, dropna)
-        if data is None and self.resolved:
-            return self.resolved, selection
-        if data is None and self.other_tables:  # The first table, under the priors of them all.
-            return replace(self.bind_imputed(None, dropna)[0], other_tables=()), selection
-        return Problem.bind(self.specification, selection.frame, self.choices), selection
+        """Check a table against the model, and settle every prior.
 
-    def bind_imputed(
-        self, tables: Sequence[Any] | None, dropna: bool
-    ) -> tuple[Problem, list[Selection]]:
-        """The same for several imputations of a table, or for None the model's own."""
-        own = [self.frame(None), *self.other_tables] if tables is None else tables
-        if tables is None and self.resolved:
-            others = (self.resolved.design.encode(x, "likelihood") for x in self.other_tables)
-            return replace(self.resolved, other_tables=tuple(others)), list(map(Selection, own))
-        selections = [self.select(table, dropna) for table in own]
+        Of imputed tables this gives the first, under the priors of them all.
+        """
+        problem, selections = self.bind_all(data, dropna)
+        return replace(problem, other_tables=()), selections[0]
+
+    def bind_all(self, data: Any, dropna: bool) -> tuple[Problem, list[Selection]]:
+        """The same for one table or a list of imputed ones, or for None the model's own."""
+        if data is None and self.resolved:
+            return self.resolved, [Selection(x) for x in (self.frame(None), *self.other_tables)]
+        tables = data if is_list_of_tables(data) else [data]
+        others = self.other_tables if data is None else ()
+        selections = [self.select(table, dropna) for table in (*tables, *others)]
         frames = [selection.frame for selection in selections]
+        if len(frames) == 1:
+            return Problem.bind(self.specification, frames[0], self.choices), selections
         return Problem.bind_imputed(self.specification, frames, self.choices), selections
 
     def bind_for_simulation(self, data: Any) -> tuple[Problem, Selection]:

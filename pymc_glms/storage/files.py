@@ -179,7 +179,8 @@ def _restore(tree: xr.DataTree, version: int) -> FitRecord:
     for i, entry in enumerate(described["imputed_columns"] if others else ()):
         array = tree["model_data"][f"imputed_{i}"].to_numpy()
         others[entry["table"]][entry["name"]] = decode_column(entry, array)
-    model = replace(model, source=frame, resolved=problem, other_tables=others)
+    resolved = replace(problem, other_tables=tuple(design.encode(x, "likelihood") for x in others))
+    model = replace(model, source=frame, resolved=resolved, other_tables=others)
     return FitRecord.of(
         posterior, samples, described["seed"], model, settings, described["dropped_rows"]
     )
