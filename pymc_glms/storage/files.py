@@ -1,6 +1,7 @@
 """Write a fit's record, and read it back. No code from a file is ever run."""
 
 import json
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ from pymc_glms.storage.schema import (
     encode_design,
     encode_prior,
 )
+
+CHECKSUM, FIRST_FORMAT_WITH_CHECKSUM = "pymc_glms_checksum", 4
 
 
 def save_record(record: FitRecord, path: str | Path) -> None:
@@ -86,8 +89,9 @@ def save_record(record: FitRecord, path: str | Path) -> None:
 
 
 def write_tree(tree: xr.DataTree, path: str | Path) -> None:
-    """Write arrays with the format's number, and a checksum for each."""
+    """Write arrays with the format's number. Each has a checksum, and so has the description."""
     tree.attrs["pymc_glms_format"] = FORMAT
+    tree.attrs[CHECKSUM] = _checksum(tree)
     checksums = {
         node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.leaves
     }
@@ -115,7 +119,16 @@ def read_tree(path: str | Path) -> xr.DataTree:
             f"{path} has format {version}, newer than this version of pymc_glms reads "
             f"(format {FORMAT}). Upgrade the package."
         )
+    is_checked = version >= FIRST_FORMAT_WITH_CHECKSUM or CHECKSUM in tree.attrs
+    if is_checked and tree.attrs.get(CHECKSUM) != _checksum(tree):
+        raise DataError(f"{path} is damaged: its description does not match its checksum.")
     return tree
+
+
+def _checksum(tree: xr.DataTree) -> int:
+    """Of the root's attributes, whose text NetCDF itself does not protect."""
+    attributes = {name: str(x) for name, x in tree.attrs.items() if name != CHECKSUM}
+    return zlib.crc32(json.dumps(attributes, sort_keys=True).encode())
 
 
 def restore(tree: xr.DataTree, path: str | Path) -> FitRecord:
@@ -124,7 +137,7 @@ def restore(tree: xr.DataTree, path: str | Path) -> FitRecord:
         return _restore(tree, int(tree.attrs["pymc_glms_format"]))
     except ModelError as error:
         raise ModelError(f"{path} describes a model that cannot be built: {error}") from error
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, SyntaxError) as error:
+    except Exception as error:  # Older formats have no checksum, so any value may be altered.
         raise DataError(
             f"{path} is damaged: its contents do not fit together ({error!r})."
         ) from error

@@ -156,6 +156,30 @@ def test_bad_files(tmp_path):
             pg.load_fit(tmp_path / f"{name}.nc")
 
 
+def test_a_flipped_bit_in_the_description_is_refused(tmp_path):
+    path = tmp_path / "fit.nc"
+    pg.load_fit(FIXTURES / "format-1.nc").save(path)
+    content = path.read_bytes()
+    with h5netcdf.File(path) as file:
+        text = file.attrs["pymc_glms_description"].encode()
+    rng = np.random.default_rng(0)
+    for at in content.index(text) + rng.integers(len(text), size=8):
+        damaged = bytearray(content)
+        damaged[at] ^= 1 << rng.integers(8)
+        path.write_bytes(damaged)
+        with pytest.raises(pg.DataError, match="damaged"):
+            pg.load_fit(path)
+
+
+def test_an_older_file_with_an_altered_name_is_refused_in_words(tmp_path):
+    shutil.copy(min((FIXTURES / "format-3").glob("*.nc")), path := tmp_path / "fit.nc")
+    with h5netcdf.File(path, "a") as file:
+        text = file.attrs["pymc_glms_description"]
+        file.attrs["pymc_glms_description"] = text.replace('"mu"', '"mt"')
+    with pytest.raises(pg.DataError, match="damaged"):
+        pg.load_fit(path)
+
+
 def test_a_files_formula_is_never_run(tmp_path):
     path = edited(
         tmp_path / "fit.nc",
