@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import pandas as pd
 
 from pymc_glms.design import by_row
 from pymc_glms.design.design import Design
+from pymc_glms.design.expansions import is_basis
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
 from pymc_glms.effects.ratios import logarithm_of
+from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.nonlinear import plain_name
 from pymc_glms.posterior.draws import at_most, batches
 from pymc_glms.posterior.imputed import WithTrueValues, true_values
@@ -40,9 +43,11 @@ class Inputs:
     logged
         The columns of whose log the model is a smooth.
     averaged
-        The columns that have no typical value: those that name groups, or go round in a cycle.
+        The columns that have no typical value: they name groups or places, or go round in a cycle.
     partners
         For a smooth's column, the factor or second measurement that its shape depends on.
+    splines_by
+        Pairs of columns, where the first has a flexible curve for each value of the second.
     skipped
         The groupings whose fitted effects are ignored.
     clusters
@@ -64,6 +69,7 @@ class Inputs:
         self.averaged = {x for x in self.labels if outcome.table.series(x).nunique() > FEW_LEVELS}
         self.averaged |= getattr(posterior, "tied_columns", set())
         self.partners: dict[str, str] = {}
+        self.splines_by: set[tuple[str, str]] = set()
         self.skipped: list[str] = []
         self.clusters: list[str] = []
         self.inert: list[str] = []
@@ -150,8 +156,13 @@ class FormulaInputs(Inputs):
             self.logged |= {x.columns[0] for x in term.variables if x.is_log}
             if len(term.variables) > 1 and len(columns) > 1:
                 self.partners[columns[0]] = columns[-1]
+                self.splines_by |= set(permutations(columns, 2))
             if getattr(term, "period", None):
                 self.averaged.add(columns[0])
+            # The mean of some places may be far from any of them.
+            if len(coordinates := set(columns) - self.labels) > 1:
+                self.averaged |= coordinates
+        self.splines_by |= _interactions_with_curves(design)
         is_share = family.parameters[0].domain == "unit" or family.has_cutpoints
         counts_successes = family.support.trials and response.is_truncated
         self.mean_is_probability = is_share and not counts_successes
@@ -222,6 +233,16 @@ class FormulaInputs(Inputs):
         if design.link("mu").domain == "real" and not design.family.support.amounts:
             return y - excess, 1.0, True
         return (y.T / np.exp(excess)).T, np.exp(excess), True
+
+
+def _interactions_with_curves(design: Design) -> set[tuple[str, str]]:
+    """As in ``f * bs(x)`` or ``f * (x + I(x^2))``."""
+    transforms: dict[tuple[str, str], set[Expression]] = {}
+    for column in (x for predictor in design.predictors.values() for x in predictor.columns):
+        for one, other in permutations(column.variables, 2):
+            for pair in product(one.columns, other.columns):
+                transforms.setdefault(pair, set()).add(one)
+    return {pair for pair, own in transforms.items() if len(own) > 1 or any(map(is_basis, own))}
 
 
 def _groups_heading(posterior: Posterior) -> str:

@@ -14,6 +14,7 @@ from pymc_glms.plots._ppc_statistic import ppc_statistic
 from pymc_glms.plots._ppc_survival import ppc_survival
 from pymc_glms.plots._prior_predictive import prior_predictive
 from pymc_glms.plots._residuals import residuals
+from pymc_glms.plots._style import relabel
 from pymc_glms.plots._survival import survival
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "ppc_statistic",
     "ppc_survival",
     "prior_predictive",
+    "relabel",
     "residuals",
     "survival",
     "trace",

@@ -1,4 +1,4 @@
-"""E[y] along a predictor, over the data."""
+"""E[y] along a predictor or over two, drawn over the data."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,16 +8,24 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from scipy.spatial import KDTree
 
 from pymc_glms.api.scores import Fits
 from pymc_glms.errors import ModelError, require_count, require_share, warn
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
 from pymc_glms.plots._effects_curves import MOST_SERIES, Curves, Request, curves_for
-from pymc_glms.plots._effects_data import Observations
 from pymc_glms.plots._effects_grid import Grid
-from pymc_glms.plots._effects_surface import draw_surface
 from pymc_glms.plots._outcome import fit_outcome_axis
+
+# More single rows than this would bury the curve, and more dots the map.
+MOST_POINTS, MOST_DOTS = 500, 2000
+BINS = 10
+# A place on a map is coloured if a row is within this share of the map's width.
+NEAR = 0.1
+# A band that flares to this many times the height of all the rest is cut off.
+FLARE = 4
 
 
 def effects(
@@ -54,8 +62,9 @@ def effects(
         measurements, `by` is the smooth's other column by default.
     at
         Values for the other predictors. The rest sit at their mean, at the median of a few values
-        or at the commonest level, and the figure says where. A list chooses the values of `by` or
-        `facet`, or the range of `x`.
+        or at the commonest level, and the figure says where. One that is constant within each
+        colour or panel keeps that value. A list chooses the values of `by` or `facet`, or the range
+        of `x`. Without one, a level that has a spline of its own keeps to its own rows' range.
     weights
         For several fits, as for :func:`average`.
     kind
@@ -77,7 +86,8 @@ def effects(
         interval.
     points
         True shows every row, and False none. The default shows rows where there are few, and
-        otherwise their means. Censored outcomes are never shown.
+        otherwise their means. Estimates with known errors are sized by their precision. Censored
+        outcomes are never shown.
     data_by
         A column. The observed means of each of its values are joined.
     caption
@@ -101,9 +111,9 @@ def effects(
     if curves.grid.is_surface:
         if lines is not None:
             raise ModelError("A surface has no curves. Put one column on the axis, or drop lines=.")
-        axes = draw_surface(curves, f"expected {_axis_label(curves)}", points, ax)
+        axes = _draw_surface(curves, f"expected {_axis_label(curves)}", points, ax)
         notes = "" if points is False else "Dots show where the rows lie. "
-        notes += "Places far from any row are left blank. " + _caption(curves, None, None)
+        notes += "Places far from any row are left blank. " + _caption(curves, None)
     else:
         axes, notes = _draw_curves(curves, prob, lines, points, data_by, ax)
     for panel in axes:
@@ -150,7 +160,8 @@ def effects_table(
     curves = curves_for(fit, request)
     if curves.follow_up_note:
         warn(curves.follow_up_note)
-    return curves.table(prob).dropna(subset="mean")
+    table = curves.table(prob).dropna(subset="mean")
+    return table.rename_axis(columns=curves.inputs.groups_heading or None)
 
 
 def _draw_curves(
@@ -163,11 +174,17 @@ def _draw_curves(
 ) -> tuple[list[Axes], str]:
     """The panels, and what a caption should say of them."""
     if lines is None:
-        table = curves.table(prob)[["mean", "lower", "upper"]].to_numpy()
-        draw, key = _draw_band, f"expected, with {100 * prob:g}% interval"
+        summary = curves.table(prob)
+        # A few huge draws can pull the mean out of its own interval.
+        mean, low, high = summary[["mean", "lower", "upper"]].to_numpy().T
+        is_skewed = bool(np.any((low < high) & ((mean < low) | (mean > high))))
+        table = summary[["median" if is_skewed else "mean", "lower", "upper"]].to_numpy()
+        draw, shown = _draw_band, f"{'medians, ' * is_skewed}with {100 * prob:g}% intervals"
+        key = f"expected{' (median)' * is_skewed}, with {100 * prob:g}% interval"
     else:
         table = _some_draws(curves, lines)
-        draw, key = _draw_lines, f"expected, in {lines:,} of the draws"
+        draw, shown = _draw_lines, f"each line is one of {lines:,} draws"
+        key = f"expected, in {lines:,} of the draws"
     grid, outcome, series = curves.grid, curves.outcome, _series(curves) or [key]
     parameter = curves.request.parameter
     has_points = points is not False and not parameter and not outcome.is_censored
@@ -197,14 +214,29 @@ def _draw_curves(
         fit_outcome_axis(
             axes[0], outcome, single_rows=bool(observations and not observations.as_means)
         )
+    notes = [f"{shown.capitalize()}."] * (len(series) > 1)
+    if lines is None and _cut_off_flares(axes[0], table, observations):
+        notes.append("The widest intervals run off the scale.")
     ylabel = style.text(_axis_label(curves), 26 if len(axes) > 1 else 44)
     style.label_axes(axes, style.text(" / ".join(grid.xs), 40 if len(axes) > 1 else 70), ylabel)
     if observations:
         name = "observed means" if observations.as_means else "observed"
         entries[name if data_by is None else f"observed, by {data_by}"] = observations.key
     style.shared_legend(axes, entries)
-    shown = f"Each line is one of {lines:,} draws." if lines else f"With {100 * prob:g}% intervals."
-    return axes, _caption(curves, observations, shown if len(series) > 1 else None)
+    return axes, " ".join([*notes, _caption(curves, observations)])
+
+
+def _cut_off_flares(ax: Axes, table: np.ndarray, observations: "Observations | None") -> bool:
+    """Keep the axis to the data, the curves and the usual band, if a few intervals dwarf them."""
+    middle, low, high = table[np.isfinite(table).all(axis=-1)].T
+    seen = observations.rows["y"] if observations else []
+    bulk = np.concatenate([middle, seen, [np.median(low), np.median(high)]])
+    room = np.ptp(bulk)
+    if ax.get_yscale() != "linear" or not 0 < FLARE * room < high.max() - low.min():
+        return False
+    bottom, top = max(low.min(), bulk.min() - room), min(high.max(), bulk.max() + room)
+    ax.set_ylim(bottom - 0.05 * room, top + 0.05 * room)
+    return True
 
 
 def _some_draws(curves: Curves, lines: int) -> np.ndarray:
@@ -269,10 +301,8 @@ def _axis_label(curves: Curves) -> str:
     return curves.outcome.axis_label
 
 
-def _caption(curves: Curves, observations: Observations | None, shown: str | None) -> str:
+def _caption(curves: Curves, observations: "Observations | None") -> str:
     request, grid, notes = curves.request, curves.grid, []
-    if shown:
-        notes.append(shown)
     if request.average:
         notes.append("Averaged over the fitted rows.")
     elif curves.averaged:
@@ -282,6 +312,8 @@ def _caption(curves: Curves, observations: Observations | None, shown: str | Non
     if held:
         more = f" and {len(held) - 6} more" if len(held) > 6 else ""
         notes.append(f"Held at {', '.join(held[:6])}{more}.")
+    for anchor, names in grid.followers.items():
+        notes.append(f"Each {anchor} has its own {', '.join(names)}.")
     if observations and len(held) > len(grid.given):
         notes.append("The observed rows vary in these, so they need not match.")
     if skipped := curves.skipped:
@@ -289,9 +321,147 @@ def _caption(curves: Curves, observations: Observations | None, shown: str | Non
         notes.append(f"{how} {' and '.join(skipped)}.")
     if observations and grid.xs[0] in curves.inputs.imputed:
         notes.append(f"The curve is for the true {grid.xs[0]}, and the points are as measured.")
+    if observations and observations.is_sized:
+        notes.append("A larger point is a more precise estimate.")
     if observations and observations.rescaled:
         notes.append("Observed values are scaled to that exposure.")
     if len(curves.shares) > 1:
         shares = (f"{name} {share:.2f}" for name, share in curves.shares.items())
         notes.append(f"Weights: {', '.join(shares)}.")
     return " ".join(notes)
+
+
+class Observations:
+    """One point for each row, or for each row and label, with its panel, series and line.
+
+    Attributes
+    ----------
+    as_means, is_sized
+        Whether it draws means in place of rows; and whether a point's area shows its precision.
+    rescaled
+        Whether the values were moved to the plot's offset.
+    """
+
+    def __init__(self, curves: Curves, data_by: Any, points: bool | None) -> None:
+        grid, outcome = curves.grid, curves.outcome
+        table, lines = grid.table, np.zeros(len(outcome), dtype=int)
+        if data_by is not None:
+            table.require_complete([str(data_by)], "Every row needs a value to be placed.")
+            lines = table.factor(str(data_by)).codes
+        places = [grid.positions(name) for name in (grid.facet, grid.by)]
+        if grid.continuous:
+            # An imputed value is partly made from its outcome, and would flatter the curve.
+            seen = outcome.table if grid.xs[0] in curves.inputs.imputed else table
+            x, along = seen.numbers(grid.xs[0]), grid.values[grid.xs[0]]
+            shown = (x >= along[0]) & (x <= along[-1])
+        else:
+            codes, sizes = (
+                np.array([grid.positions(x) for x in grid.xs]),
+                [len(grid.values[x]) for x in grid.xs],
+            )
+            x, shown = np.ravel_multi_index(tuple(codes), sizes, "clip"), codes.min(axis=0) >= 0
+        y = outcome.by_label(outcome.y) if curves.labels else outcome.as_numbers(outcome.y)
+        held = grid.given if curves.request.average else grid.held
+        y, exposure, self.rescaled = curves.inputs.at_offset(outcome.per_trial(y), held)
+        weight = outcome.weights * exposure * outcome.by_row.get("trials", 1.0)
+        if has_errors := "se" in outcome.by_row:
+            errors = outcome.by_row["se"]  # Beside a sigma, some may be zero.
+            weight = weight / np.maximum(errors, min(errors[errors > 0], default=1.0)) ** 2
+        rows = pd.DataFrame({"x": x, "panel": places[0], "line": lines, "weight": weight})
+        if curves.labels:
+            rows = pd.concat([rows.assign(y=one, series=at)[shown] for at, one in enumerate(y.T)])
+        else:
+            rows = rows.assign(y=y, series=places[1])[shown]
+        self.rows, self.continuous, self.joined = (
+            rows.dropna(),
+            grid.continuous,
+            data_by is not None,
+        )
+        if points is None:
+            # Zeros and ones cannot be read as points, only as shares.
+            indicators = outcome.support.labels and not curves.scored
+            are_few = outcome.weights.sum() <= MOST_POINTS
+            points = (grid.continuous or has_errors) and not indicators and are_few
+        self.as_means = self.joined or not points
+        self.is_sized = has_errors and not self.as_means
+        self.look: dict[str, Any] = {"marker": "o", "markersize": 4, "markeredgewidth": 0}
+        self.look |= {"linewidth": 0.8, "alpha": 0.45} if self.joined else {"linestyle": "none"}
+        if self.as_means and not self.joined:
+            self.look |= {"markerfacecolor": "white", "markeredgewidth": 1.1, "markersize": 4.5}
+
+    @property
+    def key(self) -> Line2D:
+        """The legend's entry."""
+        return Line2D([], [], color=style.DATA, **self.look)
+
+    def draw(self, ax: Axes, panel: int, series: int, shade: Any, shift: float) -> None:
+        """Draw one series of one panel, moved sideways by `shift`."""
+        rows = self.rows[(self.rows["panel"] == panel) & (self.rows["series"] == series)]
+        if self.is_sized:
+            largest = np.clip(12_000 / (len(self.rows) + 1), 100, 400)
+            areas = np.maximum(largest * rows["weight"] / self.rows["weight"].max(), 4)
+            ax.scatter(rows["x"] + shift, rows["y"], areas, color=shade, alpha=0.4, linewidths=0.6)
+            return
+        if not self.as_means:
+            alpha = float(np.clip(8 / np.sqrt(len(rows) + 1), 0.08, 0.7))
+            ax.plot(rows["x"] + shift, rows["y"], color=shade, alpha=alpha, zorder=1, **self.look)
+            return
+        cells = rows["x"].to_numpy()
+        if self.continuous and rows["x"].nunique() > 12:
+            cells = pd.qcut(cells, BINS, labels=False, duplicates="drop")
+        weighted = rows[["x", "y"]].mul(rows["weight"], axis=0).assign(weight=rows["weight"])
+        sums = weighted.groupby([rows["line"].to_numpy(), cells]).sum()
+        for _, line in sums[["x", "y"]].div(sums["weight"], axis=0).groupby(level=0):
+            order = 2 if self.joined else 4
+            ax.plot(line["x"] + shift, line["y"], color=shade, zorder=order, **self.look)
+
+
+def _draw_surface(curves: Curves, label: str, points: bool | None, ax: Axes | None) -> list[Axes]:
+    """A panel of filled contours for each facet, with a dot where each row lies."""
+    grid = curves.grid
+    if grid.by is not None or curves.labels:
+        raise ModelError(
+            "A surface uses its colours for one expected value. Use facet= in place of by=, or put "
+            f"{grid.xs[0]!r} on the axis and give facet={grid.xs[1]!r}."
+        )
+    across, up = (grid.values[name] for name in grid.xs)
+    facets = grid.values[grid.facet] if grid.facet is not None else [None]
+    heights = curves.draws.mean(axis=0).reshape(len(facets), len(across), len(up))
+    dots, panels = np.array([grid.table.numbers(x) for x in grid.xs]), grid.positions(grid.facet)
+    for position, own in enumerate(heights):
+        # A facet at a value that no row has is judged by all the rows.
+        rows = panels == position
+        own[_is_far(grid, dots[:, rows] if rows.any() else dots)] = np.nan
+    if np.isnan(heights).all():
+        raise ModelError(
+            "No fitted row is near the ranges in at=, so the map would be blank. Change them, or "
+            "use pg.plots.effects_table for the numbers."
+        )
+    levels = MaxNLocator(12).tick_values(np.nanmin(heights), np.nanmax(heights))
+    figure, axes = style.panels(len(facets), ax, size=(6.4, 5))
+    for position, panel in enumerate(axes):
+        filled = panel.contourf(across, up, heights[position].T, levels, cmap="viridis")
+        if points is not False:
+            own = dots[:, panels == position]
+            own = own[:, :: 1 + own.shape[1] // MOST_DOTS]
+            panel.plot(*own, "o", color="white", markersize=2, markeredgewidth=0, alpha=0.6)
+        panel.set(xlim=(across[0], across[-1]), ylim=(up[0], up[-1]))
+        if grid.facet is not None:
+            style.title_panel(panel, grid.facet, facets[position])
+    style.label_axes(axes, *(style.text(name, 40) for name in grid.xs))
+    figure.colorbar(filled, ax=axes, label=style.text(label, 44)).outline.set_visible(False)
+    return axes
+
+
+def _is_far(grid: Grid, dots: np.ndarray) -> np.ndarray:
+    """Where no row is near, the surface is a guess, and often one that dwarfs all the rest."""
+    sides, places = [], []
+    for name, scale, own in zip(grid.xs, grid.scales, dots, strict=True):
+        on_axis = np.log if scale == "log" else np.asarray
+        side = on_axis(grid.values[name])
+        width = max(np.ptp(side), np.ptp(on_axis(grid.table.numbers(name))))
+        sides.append(side / width)
+        places.append(on_axis(own) / width)
+    distances = KDTree(np.transpose(places)).query(np.dstack(np.meshgrid(*sides, indexing="ij")))[0]
+    # The gaps between a few rows are wide, and are no reason for holes in the map.
+    return distances > max(NEAR, dots.shape[1] ** -0.5)

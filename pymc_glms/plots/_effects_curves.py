@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.effects.tally import Averager, CellMeans, as_list
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.plots._effects_grid import Grid, Roles
+from pymc_glms.plots._effects_grid import Grid, Roles, value_in_each_level
 from pymc_glms.posterior.draws import count_of, labelled
 from pymc_glms.posterior.estimates import estimates
 from pymc_glms.posterior.new_rows import Predictive
@@ -55,7 +56,7 @@ class Curves:
         kept = [*roles[0], *roles[1:], *at]
         choices = [request.groups or _default_groups(x, request) for x in fits.values()]
         posteriors = [
-            x.predictive.for_groups(groups, kept)
+            x.predictive.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
             for x, groups in zip(fits.values(), choices, strict=True)
         ]
         inputs = [inputs_of(posterior, request.parameter) for posterior in posteriors]
@@ -75,6 +76,7 @@ class Curves:
         free = [name for name in self.grid.held if name not in self.grid.given]
         self.averaged = [name for name in free if any(name in x.averaged for x in inputs)]
         self.known = np.all([model.can_predict(self.rows) for model in inputs], axis=0)
+        self.known &= self.grid.is_near_data
         if not self.known.any():
             raise ModelError("The fitted data had no rows in any of these cells. Change at=.")
         seed = next(iter(fits.values())).record.seed
@@ -191,6 +193,13 @@ def _default_groups(fit: Answers, request: Request) -> str:
         return "typical"
     # A non-linear curve need have no average over every possible group.
     return "fitted" if fit.model.nonlinear else "population"
+
+
+def _enclosing(outcome: Outcome, names: list[str | None]) -> list[str]:
+    """The labels that some others settle, as a class settles its school."""
+    labels = outcome.label_columns
+    pairs = product(labels - set(names), labels.intersection(names))
+    return [outer for outer, inner in pairs if value_in_each_level(outcome.table, outer, inner)]
 
 
 def _roles(request: Request) -> tuple[Roles, dict[str, list]]:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms._support import weighted
-from pymc_glms.design.labels import Factor, plain_label
+from pymc_glms.design.labels import plain_label
+from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
 from pymc_glms.effects.inputs import Inputs
 from pymc_glms.errors import ModelError, nearest, require_choice
@@ -33,6 +34,10 @@ class Grid:
         What each plotted column takes.
     held
         Where the other predictors are. The frame has only those that ``at`` gave.
+    followers
+        For a column of levels, the predictors that keep the value that they have in each level.
+    is_near_data
+        False in the rows where a level's own spline would be extrapolated.
     continuous, is_surface
         Whether x is a line rather than a set of positions; and whether it is a plane.
     """
@@ -68,8 +73,18 @@ class Grid:
             if name not in predictors:
                 self._follow(name, free)
         given = {name: values[0] for name, values in at.items() if name not in plotted}
-        self.held = given | {name: self._typical(name) for name in free if name not in self.frame}
         self.given, self.frame = given, self.frame.assign(**given)
+        self.followers = {
+            name: followed
+            for name in (self.facet, self.by, *given)
+            if name in predictors and (followed := self._keep_own_values(name, free))
+        }
+        self.held = given | {name: self._typical(name) for name in free if name not in self.frame}
+        self.is_near_data = np.ones(len(self.frame), dtype=bool)
+        if self.continuous and self.xs[0] not in at:
+            for name in (self.facet, self.by):
+                if name and any((self.xs[0], name) in x.splines_by for x in inputs):
+                    self.is_near_data &= self._in_own_range(name)
 
     @property
     def ticks(self) -> list[str]:
@@ -151,10 +166,34 @@ class Grid:
             np.bincount(self.table.factor(name).seen().codes, weights).argmax()
         ]
 
+    def _in_own_range(self, name: str) -> np.ndarray:
+        """Whether x is among the values that it has in the fitted rows of each level."""
+        along, values = np.array(self.values[self.xs[0]]), pd.Series(self.table.numbers(self.xs[0]))
+        ends = values.groupby(self.positions(name)).agg(["min", "max"])
+        # A level that no row has is all extrapolation, and is asked for as such.
+        ends = ends.reindex(range(len(self.values[name]))).fillna({"min": -np.inf, "max": np.inf})
+        first = np.searchsorted(along, ends["min"])
+        last = np.maximum(np.searchsorted(along, ends["max"], "right") - 1, first)
+        level = pd.Index(self.values[name], dtype=object).get_indexer(self.frame[name])
+        place = np.arange(len(self.frame)) % len(along)
+        return (first[level] <= place) & (place <= last[level])
+
+    def _keep_own_values(self, name: str, predictors: list[str]) -> list[str]:
+        """Move the predictors that are constant within each level, and name them."""
+        if self.is_number(name) and len(self.table.seen_levels(name)) > MOST_VALUES:
+            return []
+        levels, followed = list(map(plain_label, self.frame[name])), []
+        for other in (x for x in predictors if x not in self.frame):
+            mapping = value_in_each_level(self.table, other, name)
+            if mapping and mapping.keys() >= set(levels):
+                self.frame[other] = [mapping[level] for level in levels]
+                followed.append(other)
+        return followed
+
     def _follow(self, name: str, predictors: list[str]) -> None:
         """Move the predictors that a column outside the model determines."""
         argument = self.table.factor(name).seen()
-        mappings = {other: _as_function(self.table.factor(other), argument) for other in predictors}
+        mappings = {other: _as_function(self.table, other, name) for other in predictors}
         if not any(mappings.values()):
             hint = nearest(name, self.predictors)
             raise ModelError(f"The model does not depend on {name!r}. {hint}")
@@ -165,14 +204,22 @@ class Grid:
                 self.frame[other] = [mapping[value] for value in self.frame[name]]
 
 
-def _as_function(result: Factor, argument: Factor) -> dict[Any, Any] | None:
-    """How one column follows from another, as ``contact_high`` does from ``contact``."""
-    pairs = np.unique(np.column_stack([argument.codes, result.codes]), axis=0)
-    if len(pairs) > len(argument.levels):
+def value_in_each_level(table: Table, name: str, by: str) -> dict[Any, Any] | None:
+    """If a column varies, but never within a level of `by`."""
+    values, levels = table.factor(name).seen(), table.factor(by).seen()
+    first = distinct_rows([levels.codes, values.codes], len(table))[0]
+    if len(first) > len(levels.levels) or len(values.levels) < 2:
         return None
+    return {levels.levels[levels.codes[row]]: values.levels[values.codes[row]] for row in first}
+
+
+def _as_function(table: Table, name: str, argument: str) -> dict[Any, Any] | None:
+    """How one column follows from another, as ``contact_high`` does from ``contact``."""
+    mapping = value_in_each_level(table, name, argument)
+    if mapping is None or len(mapping) <= len(table) / 2:
+        return mapping
     # If the argument's values hardly repeat, any column is a function of it by accident. Then a
     # column counts only if it always rises with the argument, or always falls.
-    steps = np.diff(pairs[:, 1])
-    if len(pairs) > len(argument.codes) / 2 and not (np.all(steps > 0) or np.all(steps < 0)):
-        return None
-    return {argument.levels[a]: result.levels[b] for a, b in pairs}
+    codes = np.column_stack([table.factor(x).codes for x in (argument, name)])
+    steps = np.diff(np.unique(codes, axis=0)[:, 1])
+    return mapping if np.all(steps > 0) or np.all(steps < 0) else None

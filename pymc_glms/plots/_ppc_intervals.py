@@ -158,8 +158,10 @@ def _draw(ax: Axes, record: Record, observed: np.ndarray, drawn: np.ndarray) -> 
     for series in range(n_series):
         at = np.arange(count) + 0.6 * (series - (n_series - 1) / 2) / n_series
         shade = style.colour(series, n_series)
-        marks = style.draw_intervals(ax, at, drawn[..., series], shade)
-        size, own = 4.5 if count <= MOST_LABELLED else 1.8, shade if n_series > 1 else style.DATA
+        marks = style.draw_intervals(ax, at, drawn[..., series], style.paler(shade))
+        # A white edge parts each point from the bar behind it.
+        size, own = np.clip(52 / np.sqrt(count), 3.2, 6), shade if n_series > 1 else style.DATA
+        look: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": size / 8}
         name = f"observed {record.outcome.labels[series]}" if n_series > 1 else "observed"
-        (entries[name],) = ax.plot(at, observed[:, series], "D", color=own, markersize=size)
+        (entries[name],) = ax.plot(at, observed[:, series], "D", color=own, markersize=size, **look)
     style.legend(ax, entries | {"predicted, 50% and 95%": marks})

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends import BackendFilter, backend_registry
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
@@ -57,6 +59,11 @@ def colour(position: int, count: int = 1) -> Any:
     if count <= len(COLOURS):
         return COLOURS[position % len(COLOURS)]
     return matplotlib.colormaps["turbo"](0.04 + 0.92 * position / (count - 1))
+
+
+def paler(shade: Any) -> Any:
+    """Half way to white, for marks that lie behind the data."""
+    return tuple((1 + channel) / 2 for channel in to_rgb(shade))
 
 
 def text(words: object, width: int = 0) -> str:
@@ -151,6 +158,41 @@ def label_axes(axes: list[Axes], x: str, y: str) -> None:
     for position, ax in enumerate(axes):
         ax.set_xlabel(x if position + columns >= len(axes) else "")
         ax.set_ylabel("" if position % columns else y)
+
+
+def relabel(figure: Figure, labels: Mapping[str, str]) -> Figure:
+    """Put words in place of the columns' names on a figure's axes.
+
+    Parameters
+    ----------
+    figure
+        From any of these plots. It is changed in place.
+    labels
+        The words for each column, or for a whole label such as ``"y / n"``. Columns that the axes
+        do not name are ignored, so a whole codebook may be given.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> figure = pg.plots.effects(pg.get_model("roaches.negbinomial").fit(seed=1), "treatment")
+    >>> pg.plots.relabel(figure, {"y": "Roaches caught"}).axes[0].get_ylabel()
+    'Roaches caught'
+    """
+    words = {text(name): text(label) for name, label in labels.items()}
+    names = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w.])(?:{names})(?![\w.])")
+    for ax in figure.axes if words else ():
+        for label, length in zip((ax.xaxis.label, ax.yaxis.label), ax.bbox.size, strict=True):
+            old = " ".join(label.get_text().split())
+            new = pattern.sub(lambda name: words[name[0]], old)
+            # On this axis, the word is never a column.
+            if new != old and (label, old) != (ax.yaxis.label, "density"):
+                label.set_text(textwrap.fill(new, max(20, int(length / figure.dpi / 0.07))))
+    return figure
 
 
 def legend(ax: Axes, entries: Mapping[str, Any]) -> None:

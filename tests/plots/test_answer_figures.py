@@ -50,6 +50,65 @@ def test_a_smooth_has_a_curve_for_each_value_of_its_other_column(right, other):
     assert plots.effects_table(fit, "x", at={other: table.index[0][0]}).index.names == ["x"]
 
 
+@pytest.mark.parametrize("right", ["f + s(x, by = f)", "f * bs(x, df = 4)", "f * (x + I(x^2))"])
+def test_a_levels_own_spline_keeps_to_its_own_range(right):
+    data = example("gaussian").data
+    data = data.assign(x=data["x"] + data["f"].map({"a": 0, "b": 1, "c": 2}).astype(float))
+    fit = made_up(pg.GLM(f"y ~ {right}", family="gaussian", data=data))
+    for roles in ({"by": "f"}, {"facet": "f"}):
+        drawn = plots.effects_table(fit, "x", **roles).reset_index()
+        ours, theirs = (x.groupby("f")["x"].agg(["min", "max"]) for x in (drawn, data))
+        np.testing.assert_allclose(ours, theirs, atol=np.ptp(data["x"]) / 59)
+    asked = plots.effects_table(fit, "x", by="f", at={"x": [3, 9]}).reset_index()
+    assert (asked.groupby("f")["x"].agg(np.ptp) == 6).all()
+
+
+def test_a_few_wild_draws_take_neither_the_line_nor_the_axis():
+    fit = made_up(example("poisson", "u"), {"Intercept": 1, "u": 0.1}, draws=100)
+    fit.record.draws.values[0, :4, 1] = 9  # Of 200, so that they are just outside the interval.
+    ax = plots.effects(fit, "u", points=False).axes[0]
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), plots.effects_table(fit, "u")["median"])
+    fit.record.draws.values[0, :20, 1] = np.linspace(1, 2, 20)
+    fit.record.draws.values[0, 0, 1] = 9
+    ax = plots.effects(fit, "u", points=False).axes[0]
+    assert ax.get_ylim()[1] < plots.effects_table(fit, "u")["upper"].max() / 2
+    assert "off the scale" in ax.texts[0].get_text()
+
+
+def test_what_is_constant_within_a_panel_keeps_its_value():
+    subject = np.arange(80) % 8
+    data = example("gaussian").data.assign(subject=subject, dose=subject**2, site=subject // 3)
+    model = pg.GLM("y ~ x + dose + (1 | site) + (1 | subject)", family="gaussian", data=data)
+    fit = made_up(model, spread=0.9)
+    for keywords in ({"facet": "subject"}, {"by": "subject"}, {"at": {"subject": 5}}):
+        table = plots.effects_table(fit, "x", **keywords)
+        rows = {"subject": 5} | table.index.to_frame(index=False).to_dict("series")
+        rows |= {"dose": rows["subject"] ** 2, "site": rows["subject"] // 3}
+        np.testing.assert_allclose(table, pg.summarize(fit.expected(rows)))
+
+
+def test_places_are_averaged_over_and_not_held_at_their_mean():
+    fit = made_up(example("gaussian", "w + s(x, u)"))
+    table = plots.effects_table(fit, "w")
+    np.testing.assert_allclose(table, fit.average_prediction(at={"w": table.index}))
+
+
+def test_estimates_are_sized_by_their_precision():
+    data = {"y": [1.0, 2, 4, 3], "x": [0, 1, 2, 3], "s": [0.1, 0.2, 0.4, 0.2]}
+    fit = made_up(pg.GLM("y | se(s) ~ x", family="gaussian", data=data))
+    areas = plots.effects(fit, "x").axes[0].collections[-1].get_sizes()
+    np.testing.assert_allclose(areas / areas[0], [1, 1 / 4, 1 / 16, 1 / 4])
+
+
+def test_axes_take_their_words_from_a_codebook():
+    fit = made_up(example("binomial", "x"))
+    words = {"x": "Feet, n of them", "y": "Holed ($)", "n": "Tried", "unused": "Nothing"}
+    (ax,) = plots.relabel(plots.effects(fit, "x"), words).axes
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Feet, n of them", r"Holed (\$) / Tried")
+    (ax,) = plots.relabel(plots.effects(fit, "x"), words | {"y / n": "Share holed"}).axes
+    assert ax.get_ylabel() == "Share holed"
+
+
 def test_a_cycle_is_averaged_over_and_not_held_at_its_middle():
     fit = made_up(example("gaussian", "u + s(x, period = 4)"))
     table = plots.effects_table(fit, "u")
