@@ -96,7 +96,7 @@ class Coefficients(Part):
         elif not (self.predictor.has_constant or levels):
             unit = math.hypot(unit, location)  # The slopes alone must reach the outcome's level.
         if None in self.slopes.given:
-            steps = scales.own_steps(self.predictor.parameter)[self.predictor.has_constant :]
+            steps = scales.own_steps(self.predictor.parameter, self.output)
             priors[self.slopes] = [
                 wide_prior(location if column in levels else 0, unit / step)
                 for column, step in zip(self.columns, steps, strict=True)
@@ -105,16 +105,8 @@ class Coefficients(Part):
 
     def room_for_constant(self, rows: Rows, scales: Scales) -> float:
         """By what factor the slopes could carry an intercept away from the outcome's level."""
-        room = math.hypot(
-            scales.skew_allowance(self.matrix(rows)),
-            scales.reach_of_terms(self.predictor.parameter),
-        )
-        if self.predictor.is_centred or not self.columns:
-            return room
-        matrix = self.matrix(rows)
-        if None not in self.slopes.given:  # A joint prior may allow columns that are collinear.
-            return math.hypot(room, *(scales.median(x) / scales.step(x) for x in matrix.T))
-        return max(room, 1 / scales.own_steps(self.predictor.parameter)[0])
+        jointly = None in self.slopes.given or 2 * len(self.columns) < rows.weights.sum()
+        return scales.room_for_constant(self.predictor.parameter, self.output, jointly=jointly)
 
     def _levels_for_intercept(self) -> list[Column]:
         """In a formula with ``0 +``, the indicators that stand in for the intercept."""

@@ -70,7 +70,7 @@ class MissingSlope(TermPart[MissingTerm]):
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
         name = self.predictor.parameter
-        step = scales.term_steps(name)[self.key][0]
+        step = scales.term_steps(name, self.output)[self.key][0]
         return {self.block: [wide_prior(0, scales.of(name).unit / step)]}
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:

@@ -47,7 +47,7 @@ class Dirichlet(Prior):
 
 @dataclass(frozen=True)
 class MonotonicTerm(SpecialTerm):
-    """The levels in order: those declared, or every whole number from the least to the greatest."""
+    """The levels in order: the declared ones that occur, or all whole numbers in their range."""
 
     function, reads_labels = "mo", True
     levels: tuple[Label, ...]
@@ -56,7 +56,7 @@ class MonotonicTerm(SpecialTerm):
     def learn(
         cls, variable: Expression, options: dict[str, Any], variables: Variables, response: Response
     ) -> Self:
-        factor, name = variables.factor(variable), f"mo({variable.text})"
+        factor, name = variables.factor(variable).seen(), f"mo({variable.text})"
         whole = [level for level in factor.levels if isinstance(level, int)]
         if not factor.ordered and (factor.declared or len(whole) < len(factor.levels)):
             raise DataError(
@@ -65,10 +65,10 @@ class MonotonicTerm(SpecialTerm):
                 "pd.Categorical(column, [lowest, ..., highest], ordered=True)."
             )
         count = len(factor.levels) if factor.ordered else whole[-1] - whole[0] + 1
-        if not 3 <= count <= MOST_LEVELS or len(factor.seen().levels) < 2:
+        if not 3 <= count <= MOST_LEVELS:
             raise DataError(
-                f"{name} needs 3 to {MOST_LEVELS} levels, and has {count:,}, of which "
-                f"{len(factor.seen().levels):,} occur. Use {variable.text} itself, or s()."
+                f"{name} needs 3 to {MOST_LEVELS} levels, and has {count:,}. Use "
+                f"{variable.text} itself" + (", or s() of its numbers." if count > 3 else ".")
             )
         return cls(
             variable, factor.levels if factor.ordered else tuple(range(whole[0], whole[-1] + 1))
@@ -105,7 +105,7 @@ class Monotonic(TermPart[MonotonicTerm]):
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
         # From the lowest level to the highest is one step, as between the levels of a factor.
         name = self.predictor.parameter
-        share_left = scales.term_steps(name)[self.key][0] / scales.step(rows[self.key])
+        share_left = scales.term_steps(name, self.output)[self.key][0] / scales.step(rows[self.key])
         slope = wide_prior(0, scales.of(name).unit / (self.count * share_left))
         return {self.slope: [slope], self.shares: [Dirichlet(1)] * self.count}
 

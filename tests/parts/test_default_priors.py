@@ -53,7 +53,7 @@ def assert_near_maximum_likelihood(fit):
     summary = fit.summary().drop(list(CONSTANTS), errors="ignore")
     distances = (summary["mean"] - maximum_likelihood(fit)[summary.index]) / summary["sd"]
     assert fit.diagnostics().ok
-    assert distances.abs().max() < 1.5, distances
+    assert distances.abs().max() < 1, distances
 
 
 def awkward_design(kind, rng, size=400):
@@ -204,6 +204,44 @@ def test_forty_ordered_levels():
     data = {"x": x, "y": pd.qcut(4 * x + r.logistic(size=300), 40, labels=False)}
     slope = pg.GLM("y ~ x", family="cumulative").fit(data, seed=1).summary().loc["x"]
     assert abs(slope["mean"] - 4.38) < 1.5 * slope["sd"]
+
+
+@pytest.mark.parametrize(
+    "formula", ["y | se(s) ~ 1", "y | se(s) ~ 1 + (1 | study)", "y | se(s, sigma = TRUE) ~ 1"]
+)
+def test_studies_that_agree_are_no_surer_than_their_errors(formula):
+    errors = np.array([0.22, 0.3, 0.26])
+    studies = {"study": list("ABC"), "y": [-0.21, -0.25, -0.23], "s": errors}
+    pooled = pg.GLM(formula, family="gaussian").fit(studies, seed=1).summary().loc["Intercept"]
+    assert pooled["sd"] > 0.93 * np.sum(errors**-2) ** -0.5
+    assert pooled["upper"] > 0
+
+
+@pytest.mark.parametrize(
+    ("family", "formulas", "name"),
+    [
+        ("cumulative", ["y ~ dose"], "dose"),
+        ("categorical", ["y ~ dose"], "mu_2_dose"),
+        ("hurdle_poisson", ["y ~ 1", "hu ~ dose"], "hu_dose"),
+    ],
+)
+def test_doses_that_saturate_any_edge_do_not_narrow_the_prior(family, formulas, name):
+    """The true slope is 0.1, so the doses from 200 up all give the highest outcome."""
+    rng, dose = np.random.default_rng(5), np.repeat([0, 2, 5, 20, 50, 200, 500, 2000.0], 40)
+    data = {"dose": dose, "y": np.digitize(0.1 * dose + rng.logistic(size=320), [1, 2.5])}
+    priors = pg.GLM(*formulas, family=family).prior_summary(data)["prior"]
+    assert 0.1 < priors[name].sigma < 1
+
+
+def test_mo_drops_the_declared_levels_that_no_row_has():
+    rng = np.random.default_rng(1)
+    level = rng.integers(3, size=300)
+    data = {"m": pd.Categorical(level + 1, range(6), ordered=True), "y": rng.normal(level, 0.2)}
+    fit = pg.GLM("y ~ mo(m)", family="gaussian").fit(data, seed=1)
+    means = pd.Series(data["y"]).groupby(level).mean()
+    assert fit.summary().loc["mo(m)", "mean"] == pytest.approx((means[2] - means[0]) / 2, abs=0.003)
+    with pytest.raises(pg.DataError, match=r"level 5 .* did not have"):
+        fit.expected({"m": [5]})
 
 
 def table_with_subsets(size=600):

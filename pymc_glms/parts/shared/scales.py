@@ -10,10 +10,9 @@ from pymc_glms._support import weighted
 from pymc_glms._support.lazy import special
 from pymc_glms.design.design import Design
 from pymc_glms.design.rows import Rows
-from pymc_glms.design.special import SpecialTerm
 from pymc_glms.distributions import StudentT
 from pymc_glms.errors import DataError
-from pymc_glms.parts.shared import spreads
+from pymc_glms.parts.shared import saturation, spreads
 
 WIDTH = 2.5
 DEGREES = 3
@@ -24,6 +23,14 @@ class Scale(NamedTuple):
 
     locations: np.ndarray
     unit: float
+
+
+class _Steps(NamedTuple):
+    """Each column's step, and how many steps the informative rows lie from the prior's origin."""
+
+    own: np.ndarray
+    of_terms: dict[str, np.ndarray]
+    distances: np.ndarray
 
 
 def wide_prior(location: float, unit: float) -> StudentT:
@@ -43,7 +50,7 @@ class Scales:
 
     def __init__(self, design: Design, rows: Rows) -> None:
         self._design, self._rows, self._weights = design, rows, rows.weights
-        self._steps: dict[str, tuple[np.ndarray, dict[str, np.ndarray]]] = {}
+        self._steps: dict[tuple[str, int], _Steps] = {}
 
     def of(self, name: str) -> Scale:
         """The scale of one parameter's linear predictor, apart from its offset."""
@@ -56,7 +63,8 @@ class Scales:
             values = self._rows[f"{name}.value"] - offset
             weights = self._rows.copies * self._rows[f"{name}.seen"]
             mean = np.average(values, weights=weights)
-            return Scale(np.atleast_1d(mean), weighted.sd(values, weights))
+            error = weighted.median(self._rows[f"{name}.error"], weights)
+            return Scale(np.atleast_1d(mean), max(weighted.sd(values, weights), error))
         if name != "mu" or parameter.latent or family.has_baseline:
             is_spread = name != "mu" and parameter.prior is None
             typical = math.log(self.outcome_spread) if is_spread else parameter.typical
@@ -97,10 +105,15 @@ class Scales:
 
     @cached_property
     def outcome_spread(self) -> float:
-        """The outcome's standard deviation, on the scale of ``mu``."""
+        """The outcome's standard deviation, on the scale of ``mu``, or its typical known error.
+
+        Studies that happen to agree are no more precise for that.
+        """
         values, counts = self._single_outcomes()
-        spread = max(weighted.sd(x, counts) for x in values.T) or np.abs(values).max() or 1
-        return float(spread / math.sqrt(self._share_located()))
+        spread = max(weighted.sd(x, counts) for x in values.T)
+        if "se" in self._rows.arrays:
+            spread = max(spread, weighted.median(self._rows["se"], self._weights))
+        return float((spread or np.abs(values).max() or 1) / math.sqrt(self._share_located()))
 
     def _single_outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         """As (outcome, response), less any offset on their scale, and how often each occurs.
@@ -119,11 +132,7 @@ class Scales:
 
     def _share_located(self) -> float:
         """The share of rows that are not censored on one side. The others hide their spread."""
-        rows = self._rows
-        if "censored" not in rows.arrays:
-            return 1.0
-        floor, ceiling = rows.arrays.get("floor", -np.inf), rows.arrays.get("ceiling", np.inf)
-        is_located = (rows["censored"] == 0) | ((rows["low"] > floor) & (rows["high"] < ceiling))
+        is_located = ~np.logical_or(*saturation.open_ends(self._rows))
         return float(max(self._weights @ is_located, self._weights.min()) / self._weights.sum())
 
     @property
@@ -135,67 +144,95 @@ class Scales:
         """A typical change in a column."""
         return spreads.step(values, self._weights)
 
-    def median(self, values: np.ndarray) -> float:
-        """Of a column."""
-        return weighted.median(values, self._weights)
-
-    def mean(self, values: np.ndarray) -> float:
-        """Of a column."""
-        return float(np.average(values, weights=self._weights))
-
-    def own_steps(self, name: str) -> np.ndarray:
-        """`steps_apart` for a parameter's design columns, after a column for any cutpoints."""
-        return self._joint_steps(name)[0]
-
-    def term_steps(self, name: str) -> dict[str, np.ndarray]:
-        """The same for the slope columns of each special term, by its key."""
-        steps = {}
-        for term, columns in self._slope_columns(name):
-            apart = self._joint_steps(name)[1][term.key(name)]
-            if term.has_one_slope and np.isfinite(apart).any():
-                apart = np.full(len(apart), np.nanmax(apart))
-            steps[term.key(name)] = np.where(
-                np.isnan(apart), list(map(self.step, columns.T)), apart
-            )
-        return steps
-
-    def reach_of_terms(self, name: str) -> float:
-        """How many steps their slope columns lie from zero. Unlike others, they are not centred."""
-        steps = self.term_steps(name)
-        distances = [
-            self.median(values) / step
-            for term, columns in self._slope_columns(name)
-            for values, step in zip(columns.T, steps[term.key(name)], strict=True)
-        ]
-        return math.hypot(*distances)
-
-    def _slope_columns(self, name: str) -> list[tuple[SpecialTerm, np.ndarray]]:
-        terms = self._design.predictors[name].specials
-        pairs = [(term, term.slope_columns(self._rows[term.key(name)])) for term in terms]
-        return [(term, columns) for term, columns in pairs if columns.size]
-
-    def _joint_steps(self, name: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """A term's column that those before it reproduce exactly takes no part, and gets NaN."""
-        if name in self._steps:
-            return self._steps[name]
-        predictor, terms = self._design.predictors[name], self._slope_columns(name)
-        matrix = self._rows[predictor.design_key]
-        if predictor.has_constant and not predictor.has_intercept:
-            matrix = np.column_stack([np.ones(len(matrix)), matrix])
-        width, taking_part = matrix.shape[1], []
-        for values in (x for _, columns in terms for x in columns.T):
-            taking_part.append(spreads.adds_something(values, matrix))
-            matrix = np.column_stack([matrix, values]) if taking_part[-1] else matrix
-        steps, extra = self.steps_apart(matrix), np.full(len(taking_part), np.nan)
-        extra[taking_part] = steps[width:]
-        by_term = np.split(extra, np.cumsum([columns.shape[1] for _, columns in terms]))
-        keys = [term.key(name) for term, _ in terms]
-        self._steps[name] = steps[:width], dict(zip(keys, by_term, strict=False))
-        return self._steps[name]
-
     def steps_apart(self, matrix: np.ndarray) -> np.ndarray:
         """For each column, a typical change in it that the other columns cannot imitate."""
-        return spreads.steps_apart(matrix, self._weights)
+        steps = spreads.steps_apart(matrix, self._weights)
+        return np.where(np.isnan(steps), list(map(self.step, matrix.T)), steps)
+
+    def own_steps(self, name: str, output: int = 0) -> np.ndarray:
+        """The steps of a predictor's design columns, among the rows that inform their slopes."""
+        return self._joint_steps(name, output).own
+
+    def term_steps(self, name: str, output: int = 0) -> dict[str, np.ndarray]:
+        """The same for the slope columns of each special term, by its key."""
+        return self._joint_steps(name, output).of_terms
+
+    def room_for_constant(self, name: str, output: int, *, jointly: bool = True) -> float:
+        """By what factor the slopes could carry an intercept away from the outcome's level.
+
+        Without `jointly`, each column is taken alone, as there may be more columns than rows.
+        """
+        if jointly:
+            distances = self._joint_steps(name, output).distances
+        else:
+            matrix, origins, _ = self._columns(name)
+            middles = [weighted.median(x, self._weights) for x in matrix.T]
+            distances = np.abs(middles - origins) / list(map(self.step, matrix.T))
+        # An indicator's mean may lie half a step from all its rows. Further out, this prior would
+        # pull on the slope as the slope's own does, so it is twice as wide as that.
+        room = math.hypot(1, *np.maximum(2 * distances - 1, 0))
+        variances = self._variances(name)
+        return max(room, 2 / math.sqrt(np.sum(1 / variances))) if variances.all() else room
+
+    def _columns(self, name: str) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """All the columns that have slopes, where the intercept's prior applies, and their blocks.
+
+        The blocks are the widths of the design without its intercept, and of each special term.
+        """
+        predictor = self._design.predictors[name]
+        blocks = [self._rows[predictor.design_key][:, predictor.has_intercept :]]
+        blocks += [x.slope_columns(self._rows[x.key(name)]) for x in predictor.specials]
+        matrix, means = np.hstack(blocks), predictor.means[predictor.has_intercept :]
+        origins = np.pad(means, (0, matrix.shape[1] - len(means)))  # Terms are not centred.
+        return matrix, origins, [block.shape[1] for block in blocks]
+
+    def _joint_steps(self, name: str, output: int) -> _Steps:
+        if (name, output) in self._steps:
+            return self._steps[name, output]
+        predictor, (matrix, origins, widths) = self._design.predictors[name], self._columns(name)
+        weights, constant = self._information(name, output, matrix), int(predictor.has_constant)
+        whole = np.hstack([np.ones((len(matrix), constant)), matrix])
+        steps = spreads.steps_apart(whole, weights, self._variances(name))[constant:]
+        own, *by_term = np.split(steps, np.cumsum(widths)[:-1])  # These are views.
+        for term, apart in zip(predictor.specials, by_term, strict=True):
+            if term.has_one_slope and np.isfinite(apart).any():
+                apart[:] = np.nanmax(apart)
+        for at in np.flatnonzero(np.isnan(steps)):
+            steps[at] = spreads.step(matrix[:, at], weights)
+        distances = np.abs(np.average(matrix, axis=0, weights=weights) - origins) / steps
+        keys = (term.key(name) for term in predictor.specials)
+        self._steps[name, output] = _Steps(own, dict(zip(keys, by_term, strict=True)), distances)
+        return self._steps[name, output]
+
+    def _information(self, name: str, output: int, matrix: np.ndarray) -> np.ndarray:
+        """How much each row says of a predictor, up to a constant factor."""
+        rows, family, weights = self._rows, self._design.family, self._weights
+        is_probability = self._design.link(name).domain == "unit"
+        if not (name == "mu" or is_probability):
+            return weights
+        if "se" in rows.arrays and self._design.link(name).domain == "real":
+            weights = weights / np.maximum(rows["se"] / self.outcome_spread, 1) ** 2
+        low, high = saturation.shares_at_edges(family, rows, output)
+        if name != "mu":  # It is the chance of a mass at zero.
+            high = 1 - low
+        if family.support.trials:
+            weights = weights * rows["trials"]
+        return weights * saturation.information(matrix, low, high, weights)
+
+    def _variances(self, name: str) -> np.ndarray:
+        """The most that each row's noise could be, in squared units, or zero for a discrete one."""
+        rows, link = self._rows, self._design.link(name)
+        if name != "mu" or self._design.family.support.discrete:
+            return np.zeros(rows.size)
+        if link.domain == "real":
+            noise = np.maximum(rows.arrays.get("se", 0) / self.outcome_spread, 1)
+        else:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                linked = link.forward(rows["y"].reshape(rows.size, -1)[:, 0])
+            linked = linked - rows[self._design.predictors[name].offset_key]
+            usable = np.isfinite(linked)
+            noise = weighted.sd(linked[usable], self._weights[usable]) if usable.any() else 0
+        return noise**2 / self._weights
 
     def crowding_of_categories(self, name: str) -> np.ndarray:
         """`crowding` for each output. Unordered categories all move with their baseline."""
@@ -209,11 +246,3 @@ class Scales:
             counts = np.bincount(y.astype(int), self._weights, outputs + 1)
         variances = 1 / (counts + 0.5)  # Of the log of a count.
         return spreads.crowding(np.diag(variances[1:]) + variances[0])
-
-    def skew_allowance(self, matrix: np.ndarray) -> float:
-        """How much to widen an intercept's prior, as the means may lie far from most rows.
-
-        Half a step is no skew: the mean of an indicator may lie that far from its median.
-        """
-        distances = [abs(self.mean(x) - self.median(x)) / self.step(x) for x in matrix.T]
-        return math.hypot(1, *(max(distance - 0.5, 0) for distance in distances))

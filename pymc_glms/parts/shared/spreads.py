@@ -9,7 +9,7 @@ from pymc_glms._support import weighted
 from pymc_glms.design.columns import triangular_factor
 
 _TO_SD = 1.88  # A normal's sd, over the geometric mean of its distances from the median.
-_OUTLYING = 3.0
+_SLACK = 1e-9  # So that rounding cannot move a quantile where the weights balance exactly.
 
 
 def step(values: np.ndarray, weights: np.ndarray) -> float:
@@ -18,7 +18,7 @@ def step(values: np.ndarray, weights: np.ndarray) -> float:
     It is the sd of a normal column, the distance between an indicator's two values, and the size of
     a constant.
     """
-    distances = np.abs(values - weighted.median(values, weights))
+    distances = np.abs(values - weighted.quantile(values, weights, 0.5 - _SLACK))
     return _typical(distances, weights) or float(abs(values[0])) or 1.0
 
 
@@ -27,57 +27,44 @@ def _typical(distances: np.ndarray, weights: np.ndarray) -> float:
     if not (greatest := distances.max()):
         return 0.0
     shares = np.maximum(distances / greatest, 1e-30)
-    negligible = max(1e-3 * weighted.quantile(shares, weights, 7 / 8), 1e-11)
+    negligible = max(1e-3 * weighted.quantile(shares, weights, 7 / 8 - _SLACK), 1e-11)
     counted = weights / (1 + (negligible / shares) ** 4)
     return float(greatest * min(_TO_SD * np.exp(np.average(np.log(shares), weights=counted)), 1))
 
 
-def adds_something(values: np.ndarray, matrix: np.ndarray) -> bool:
-    """Whether a column is more than a combination of a matrix's columns."""
-    scaled = matrix / (np.linalg.norm(matrix, axis=0) + 1e-300)
-    rest = values - scaled @ np.linalg.lstsq(scaled, values)[0]
-    return bool(np.linalg.norm(rest) > 1e-9 * np.linalg.norm(values))
-
-
-def steps_apart(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def steps_apart(
+    matrix: np.ndarray, weights: np.ndarray, variances: np.ndarray | float = 0.0
+) -> np.ndarray:
     """For each column, a typical change in it that the other columns cannot imitate.
 
-    Least squares estimates a coefficient as ``contrast @ y``. Outcomes that span one unit can make
-    that at most half the sum of the contrast's absolute values, and the step is the inverse of
-    this, if that is less than the column's own. Between two levels of a factor it is one, however
-    rare they are. Of a year beside its square it is tiny, so that coefficient may be huge.
+    Least squares estimates a coefficient as ``contrast @ y``. For a lone indicator the contrast's
+    absolute values add up to two over the step, however rare it is. Any excess over that is
+    extrapolation, and is added to the step's inverse. So the step of a year beside its square is
+    tiny, and that coefficient may be huge.
+
+    Given the outcomes' `variances`, in units, a step is also at most half the inverse of the
+    estimate's standard error. A column that those before it reproduce exactly gets NaN.
     """
-    own = np.array([step(values, weights) for values in matrix.T])
-    # A few outliers could hide how alike two columns are in all the other rows.
-    farthest = np.zeros(len(matrix))
-    for values, size in zip(matrix.T, own, strict=True):
-        farthest = np.maximum(farthest, np.abs(values - weighted.median(values, weights)) / size)
-    bounded = weights * _mallows_weights(farthest)
-    root = _root_of_covariance(matrix, bounded)
-    if np.square(bounded @ matrix @ root).sum() < (1 - 1e-6) * bounded.sum():
-        # No columns add up to a constant, so a slope is measured from zero.
-        own = np.array([_typical(np.abs(values), weights) or 1.0 for values in matrix.T])
+    steps = np.full(matrix.shape[1], np.nan)
+    factor = triangular_factor(matrix, np.zeros(len(steps)), weights)
+    sizes = np.linalg.norm(factor, axis=0) + 1e-300
+    # With a tiny ridge, each diagonal entry is a column's distance from those before it.
+    factor = np.linalg.qr(np.vstack([factor / sizes, 1e-14 * np.eye(len(sizes))]), "r")
+    kept = np.flatnonzero(np.abs(np.diag(factor)) > 1e-12)
+    if len(kept) < len(steps):
+        matrix, factor = matrix[:, kept], np.linalg.qr(factor[:, kept], "r")
+    root = np.linalg.inv(factor) / sizes[kept, None]  # Of the estimates' covariance.
+    if np.square(weights @ matrix @ root).sum() > (1 - 1e-6) * weights.sum():
+        own = [step(values, weights) for values in matrix.T]
+    else:  # No columns add up to a constant, so a slope is measured from zero.
+        own = [_typical(np.abs(values), weights) for values in matrix.T]
     is_slope, crowded = np.ptp(matrix, axis=0) > 0, np.ones(len(own))
     crowded[is_slope] = crowding(root[is_slope] @ root[is_slope].T)
-    # So could rows that are outliers only within their own level of a factor.
-    leverage = np.square(matrix @ root).mean(axis=1) * bounded.sum()
-    bounded = np.minimum(bounded, weights * _mallows_weights(np.sqrt(2 * leverage)))
-    root = _root_of_covariance(matrix, bounded)
-    apart = [2 / (bounded @ np.abs(matrix @ row)) for row in root @ root.T]
-    return np.minimum(own, apart) / crowded
-
-
-def _mallows_weights(distances: np.ndarray) -> np.ndarray:
-    """They bound the influence of rows that lie many sds from the others."""
-    return (_OUTLYING / np.maximum(distances, _OUTLYING)) ** 4
-
-
-def _root_of_covariance(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of the estimates of least squares. A tiny ridge keeps it finite for collinear columns."""
-    factor = triangular_factor(matrix, np.zeros(matrix.shape[1]), weights)
-    sizes = np.linalg.norm(factor, axis=0)
-    stacked = np.vstack([factor / sizes, 1e-13 * np.eye(len(sizes))])
-    return np.linalg.inv(np.linalg.qr(stacked, "r")) / sizes[:, None]
+    for at, row in enumerate(root @ root.T):
+        contrast = weights * (matrix @ row)
+        reach = max(1 / own[at], np.abs(contrast).sum() - 1 / own[at]) * crowded[at]
+        steps[kept[at]] = 1 / max(reach, 2 * np.sqrt(np.sum(variances * contrast**2)))
+    return steps
 
 
 def crowding(covariance: np.ndarray) -> np.ndarray:
