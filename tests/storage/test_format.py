@@ -1,6 +1,7 @@
 """The keys of a saved file are a format of their own, and old files keep working."""
 
 import dataclasses
+import json
 import warnings
 
 import numpy as np
@@ -68,3 +69,15 @@ def test_odd_labels_load_as_themselves(labels, formula, tmp_path):
     loaded = pg.load_fit(tmp_path / "fit.nc")
     assert loaded.data.to_dict("list") == data[loaded.data.columns].to_dict("list")
     xr.testing.assert_equal(loaded.log_likelihood(data), fit.log_likelihood())
+
+
+HAND_WRITTEN = json.loads((FIXTURES / "format-3" / "hand-written.json").read_text())
+
+
+@pytest.mark.parametrize("name", HAND_WRITTEN)
+def test_a_hand_written_fit_of_format_3_gives_the_results_that_were_saved(name):
+    fit, stored = pg.load_fit(FIXTURES / "format-3" / f"{name}.nc"), HAND_WRITTEN[name]
+    assert fit.summary()["mean"].to_dict() == pytest.approx(stored["means"])
+    expected = fit.expected(fit.data.head(3)).mean(["chain", "draw"])
+    np.testing.assert_allclose(expected, stored["expected"])
+    assert float(fit.log_likelihood().sum()) == pytest.approx(stored["log_likelihood"])
