@@ -31,11 +31,8 @@ class Results:
     @cached_property
     def pointwise(self) -> "Pointwise":
         """The log likelihood's summaries by row, which every score shares."""
-        if (tables := self.record.settings.tables) > 1:
-            raise ModelError(
-                f"This fit pools {tables} imputed tables, so its rows have no one likelihood to "
-                "score. Fit each table by itself, compare the models within each, and average."
-            )
+        if self.record.why_unscored:
+            raise ModelError(self.record.why_unscored)
         from pymc_glms.comparison.pointwise import Pointwise
 
         return Pointwise(self.record.draws)

@@ -12,7 +12,7 @@ from pymc_glms.api.survival import SurvivalAnswers
 from pymc_glms.effects import averages, coefficients, ratios
 from pymc_glms.effects.r2 import r2
 from pymc_glms.effects.sensitivity import sensitivity
-from pymc_glms.errors import require_choice
+from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.posterior import datatree
 from pymc_glms.posterior.estimates import estimates, parameter_table
 from pymc_glms.posterior.imputed import true_values
@@ -74,7 +74,8 @@ class Fit[Model](SurvivalAnswers):
         log_likelihood, predictive
             Whether to add what ``az.loo`` and ArviZ's predictive plots need. Categories are
             positions here, as they are in PyMC. A weighted row is written out once for each copy.
-            A fit with censored rows gets no predictive draws, and warns.
+            A fit with censored rows gets no predictive draws, and warns. One that cannot be
+            scored, being of imputed tables or of the priors alone, gets no log likelihood.
         seed
             For the predictive draws. The default is the fit's.
         draws
@@ -96,19 +97,27 @@ class Fit[Model](SurvivalAnswers):
         )
 
     def summary(
-        self, prob: float = 0.95, group_effects: bool = False, *, exp: bool = False
+        self,
+        prob: float = 0.95,
+        group_effects: bool = False,
+        *,
+        exp: bool = False,
+        interval: str = "central",
     ) -> pd.DataFrame:
         """Summarise each parameter, unrounded.
 
         Parameters
         ----------
         prob
-            The mass of the central interval from ``lower`` to ``upper``.
+            The mass of the interval from ``lower`` to ``upper``.
         group_effects
             Whether to add each group's effects, as ``r_group[level,term]``.
         exp
             Give only the coefficients that are logs of ratios, as those ratios. The heading says
             whether they are of odds, risks, rates or times. An intercept becomes the baseline.
+        interval
+            ``"central"`` leaves equal mass in each tail. ``"hdi"`` is the highest-density interval:
+            the shortest one that holds that mass.
 
         Returns
         -------
@@ -123,9 +132,12 @@ class Fit[Model](SurvivalAnswers):
         """
         record = self.record
         if exp:
-            return ratios.ratios(record, prob)
+            return ratios.ratios(record, prob, interval)
         return parameter_table(
-            record, range(record.n_shown if group_effects else record.n_summary), prob
+            record,
+            range(record.n_shown if group_effects else record.n_summary),
+            prob,
+            interval=interval,
         )
 
     def group_effects(self, group: str, prob: float = 0.95) -> pd.DataFrame:
@@ -278,6 +290,8 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.sensitivity().loc["treatment", "diagnosis"]
         'ok'
         """
+        if self.record.settings.prior_only:
+            raise ModelError(self.record.why_unscored)
         return sensitivity(self.record.draws, self.record.settings.tables)
 
     def save(self, path: str | Path) -> None:

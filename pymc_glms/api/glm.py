@@ -247,6 +247,7 @@ class GLM:
         adaptation: str | None = None,
         cores: int | None = None,
         retry: bool = True,
+        prior_only: bool = False,
     ) -> Fit[GLM]:
         """Sample the posterior with NUTS.
 
@@ -277,6 +278,9 @@ class GLM:
             How many chains run at once. The default is as many as there are cores.
         retry
             False keeps the first run as it came, which shows what its trouble looks like.
+        prior_only
+            Draw from the priors alone, which must be proper. Every answer and figure then shows
+            what the model believes before the data. Such a fit cannot be scored or compared.
 
         Returns
         -------
@@ -292,6 +296,7 @@ class GLM:
         settings = Settings(
             draws, tune, chains, sampler, target_accept, max_treedepth, adaptation, cores, retry
         )
+        settings = replace(settings, prior_only=prior_only)
         return prepare_fit(self, data, dropna, settings, seeds.settle(seed)).run(progress)
 
     def prior_summary(self, data: Any = None) -> pd.DataFrame:

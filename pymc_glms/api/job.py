@@ -9,6 +9,7 @@ from pymc_glms._support.progress import show_progress
 from pymc_glms.api.base import Results
 from pymc_glms.api.fit import Fit
 from pymc_glms.errors import warn
+from pymc_glms.posterior.from_priors import sample_priors
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.record import FitRecord
 from pymc_glms.problem.description import Description, Selection
@@ -57,7 +58,8 @@ class Job[Model](Sampling[Fit[Model]]):
 
     @property
     def task(self) -> Callable[..., Samples]:
-        return partial(sample, self.problem, self.settings, self.seed)
+        sampler = sample_priors if self.settings.prior_only else sample
+        return partial(sampler, self.problem, self.settings, self.seed)
 
     def wrap(self, samples: Samples) -> Fit[Model]:
         frame, left_out, dropped = self.selection

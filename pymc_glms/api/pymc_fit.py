@@ -17,6 +17,7 @@ from pymc_glms.errors import DataError, ModelError
 from pymc_glms.handwritten.draws import HandwrittenDraws
 from pymc_glms.handwritten.packing import record_of, samples_of, to_datatree
 from pymc_glms.handwritten.parameters import SAMPLED, read_posterior, split
+from pymc_glms.handwritten.prior_draws import sample_priors
 from pymc_glms.handwritten.provenance import require_own_draws
 from pymc_glms.handwritten.recipe import Recipe
 from pymc_glms.handwritten.snapshot import shapes_of, take_snapshot
@@ -58,9 +59,9 @@ class PyMCFit(Answers):
         """The draws, for ArviZ's functions and for PyMC's."""
         return to_datatree(self._draws, self.record.samples)
 
-    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+    def summary(self, prob: float = 0.95, *, interval: str = "central") -> pd.DataFrame:
         """Summarise the free variables, and the deterministics that are not by row."""
-        return parameter_table(self.record, range(self.record.n_summary), prob)
+        return parameter_table(self.record, range(self.record.n_summary), prob, interval=interval)
 
     def log_likelihood(self, data: Any = None, *, draws: int | None = None) -> xr.DataArray:
         """Compute each row's log likelihood, as :meth:`Fit.log_likelihood` does."""
@@ -91,6 +92,8 @@ class PyMCJob(Sampling[PyMCFit]):
 
     @property
     def task(self) -> Callable[..., Samples]:
+        if self.settings.prior_only:
+            return partial(sample_priors, self.recipe, self.settings, self.seed)
         return partial(self.recipe.sample, self.settings, self.seed)
 
     def wrap(self, samples: Samples) -> PyMCFit:

@@ -23,12 +23,14 @@ LOGARITHMS = {"log": 1.0, "log1p": 1.0, "logit": 1.0, "log2": np.log(2), "log10"
 LARGEST_LOG = 300
 
 
-def ratios(record: FitRecord, prob: float) -> pd.DataFrame:
+def ratios(record: FitRecord, prob: float, interval: str) -> pd.DataFrame:
     """The table of `log_ratios`, as ratios."""
     log_bases, heading = log_ratios(record)
     factors = np.array(list(log_bases.values()))
     with np.errstate(over="ignore"):
-        table = parameter_table(record, list(log_bases), prob, lambda x: np.exp(factors * x))
+        table = parameter_table(
+            record, list(log_bases), prob, lambda x: np.exp(factors * x), interval
+        )
     return table.rename_axis(columns=heading)
 
 

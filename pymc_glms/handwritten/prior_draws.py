@@ -12,10 +12,24 @@ from pymc_glms.handwritten.draws import HandwrittenDraws
 from pymc_glms.handwritten.recipe import Recipe
 from pymc_glms.handwritten.snapshot import Snapshot
 from pymc_glms.handwritten.tensors import UNCOMPILED, is_data, value_of
+from pymc_glms.posterior.from_priors import independent_samples
+from pymc_glms.sampling.diagnostics import Samples
+from pymc_glms.sampling.settings import Settings
 
 
 def prior_as_posterior(recipe: Recipe, count: int, seed: int) -> HandwrittenDraws:
     """As one chain that can predict as a fit does."""
+    return HandwrittenDraws.of_recipe(recipe, _draw(recipe, count, seed))
+
+
+def sample_priors(recipe: Recipe, settings: Settings, seed: int, progress: Any = None) -> Samples:
+    """Independent draws of the free variables, in place of a sampler's."""
+    free = _draw(recipe, settings.chains * settings.draws, seed).values()
+    columns = [x.reshape(settings.chains, settings.draws, -1) for x in free]
+    return independent_samples(np.concatenate(columns, axis=-1, dtype=float))
+
+
+def _draw(recipe: Recipe, count: int, seed: int) -> dict[str, np.ndarray]:
     model, snapshot = recipe.model, recipe.snapshot
     snapshot.require_likelihood()
     if snapshot.terms:
@@ -33,7 +47,7 @@ def prior_as_posterior(recipe: Recipe, count: int, seed: int) -> HandwrittenDraw
             _require_sortable(snapshot, variable.name)
             array = np.sort(array)
         free[variable.name] = array
-    return HandwrittenDraws.of_recipe(recipe, free)
+    return free
 
 
 def _is_ordered(transform: Any) -> bool:

@@ -40,6 +40,7 @@ def to_arviz(
     statistics = {name: thin(x, draws) for name, x in record.samples.statistics.items()}
     tree = to_datatree(problem, posterior.values, statistics)
 
+    log_likelihood = log_likelihood and not record.why_unscored
     if predictive and posterior.outcome.is_censored:
         warn(
             "There is no posterior_predictive group, since ArviZ would set uncensored replicates "

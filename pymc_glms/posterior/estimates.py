@@ -8,15 +8,22 @@ import pandas as pd
 import xarray as xr
 
 from pymc_glms._support.lazy import special
-from pymc_glms.errors import DataError, require_share
+from pymc_glms.errors import DataError, require_choice, require_share
 from pymc_glms.posterior.record import Record
 
 
-def estimates(draws: np.ndarray, index: Any, prob: float) -> pd.DataFrame:
+def estimates(
+    draws: np.ndarray, index: Any, prob: float, interval: str = "central"
+) -> pd.DataFrame:
     """A row for each column of draws."""
     require_share("prob", prob)
+    require_choice("interval", interval, ("central", "hdi"))
     with np.errstate(invalid="ignore"):
         lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
+        if interval == "hdi":
+            from arviz_stats.base import array_stats
+
+            lower, upper = array_stats.hdi(draws, prob, axis=0).T
         sd = draws.std(axis=0, ddof=1) if len(draws) > 1 else np.nan
         columns = {"mean": draws.mean(axis=0), "sd": sd, "median": median}
     return pd.DataFrame(columns | {"lower": lower, "upper": upper}, index=index)
@@ -27,11 +34,12 @@ def parameter_table(
     positions: Sequence[int],
     prob: float,
     transform: Callable[[Any], Any] = np.asarray,
+    interval: str = "central",
 ) -> pd.DataFrame:
     """Estimates of some parameters, with figures that no increasing `transform` can change."""
     at, mixing = list(positions), record.samples.mixing
     draws = transform(record.samples.flat[:, at])
-    table = estimates(draws, [record.names[position] for position in at], prob)
+    table = estimates(draws, [record.names[position] for position in at], prob, interval)
     deviations = np.abs(draws - table["median"].to_numpy())
     table.insert(3, "mad_sd", np.median(deviations, axis=0) / special.ndtri(0.75))
     return table.assign(
@@ -39,7 +47,7 @@ def parameter_table(
     )
 
 
-def summarize(draws: Any, prob: float = 0.95) -> pd.DataFrame:
+def summarize(draws: Any, prob: float = 0.95, *, interval: str = "central") -> pd.DataFrame:
     """Summarise any draws: of a prediction, a contrast, or something computed from them.
 
     Parameters
@@ -48,7 +56,10 @@ def summarize(draws: Any, prob: float = 0.95) -> pd.DataFrame:
         A ``DataArray`` with a ``draw`` dimension, or a dict of them. A Series or a vector is taken
         as the draws of one quantity, and a DataFrame as one quantity in each column.
     prob
-        The mass of the central interval from ``lower`` to ``upper``.
+        The mass of the interval from ``lower`` to ``upper``.
+    interval
+        ``"central"`` leaves equal mass in each tail. ``"hdi"`` is the highest-density interval:
+        the shortest one that holds that mass.
 
     Returns
     -------
@@ -64,11 +75,11 @@ def summarize(draws: Any, prob: float = 0.95) -> pd.DataFrame:
     [30.0, 50.0]
     """
     if not isinstance(draws, Mapping | pd.DataFrame):
-        return _summarize_one(draws, prob)
+        return _summarize_one(draws, prob, interval)
     parts = {name: _as_array(values) for name, values in draws.items()}
     if not parts:
         raise DataError("There are no draws to summarise.")
-    tables = {name: _summarize_one(values, prob) for name, values in parts.items()}
+    tables = {name: _summarize_one(values, prob, interval) for name, values in parts.items()}
     if all(len(table) == 1 for table in tables.values()):
         return pd.concat(tables.values()).set_axis(list(tables))
     if len({table.index.nlevels for table in tables.values()}) > 1:
@@ -94,7 +105,7 @@ def _as_array(draws: Any) -> xr.DataArray:
     return draws
 
 
-def _summarize_one(draws: Any, prob: float) -> pd.DataFrame:
+def _summarize_one(draws: Any, prob: float, interval: str) -> pd.DataFrame:
     array = _as_array(draws)
     others = [dim for dim in array.dims if dim not in ("chain", "draw")]
     labels = [array.get_index(dim) for dim in others]
@@ -103,4 +114,4 @@ def _summarize_one(draws: Any, prob: float) -> pd.DataFrame:
     else:
         index = labels[0] if others else pd.Index([array.name or "value"])
     flat = array.transpose(..., *others).to_numpy().reshape(-1, len(index)).astype(float)
-    return estimates(flat, index, prob)
+    return estimates(flat, index, prob, interval)

@@ -24,6 +24,9 @@ from pymc_glms.formulas.expressions import Expression
 from pymc_glms.posterior.outcome import copies_of
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.problem import Problem
+from pymc_glms.sampling.diagnostics import Samples
+from pymc_glms.sampling.mixing import Mixing
+from pymc_glms.sampling.settings import Settings
 
 
 def draw_from_priors(problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,6 +45,20 @@ def draw_from_priors(problem: Problem, count: int, rng: np.random.Generator) -> 
 def prior_as_posterior(problem: Problem, count: int, rng: np.random.Generator) -> Posterior:
     """Draws from the priors, as one chain that can predict as a fit does."""
     return Posterior(problem, draw_from_priors(problem, count, rng)[None])
+
+
+def sample_priors(problem: Problem, settings: Settings, seed: int, progress: Any = None) -> Samples:
+    """Independent draws, in place of a sampler's."""
+    count = settings.tables * settings.chains * settings.draws
+    require_memory(2 * count * problem.layout.size, f"{count:,} draws", "Ask for fewer draws.")
+    values = draw_from_priors(problem, count, np.random.default_rng(seed))
+    return independent_samples(values.reshape(-1, settings.draws, problem.layout.size))
+
+
+def independent_samples(values: np.ndarray) -> Samples:
+    """From draws as (chain, draw, parameter) that no sampler made."""
+    diverging = np.zeros(values.shape[:2], dtype=bool)
+    return Samples(values, {"diverging": diverging}, Mixing.of(values, diverging))
 
 
 def with_fresh_effects(

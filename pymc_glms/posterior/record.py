@@ -63,7 +63,28 @@ class Record:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Whether the draws can be trusted."""
+        if self.settings.prior_only:
+            note = "These are independent draws from the priors, which ignore the outcomes."
+            return Diagnostics(True, advice=note, attempts=(), **self.samples.mixing.figures)
+        return self._diagnose()
+
+    def _diagnose(self) -> Diagnostics:
         return diagnose(self.names, self.samples)
+
+    @property
+    def why_unscored(self) -> str | None:
+        """Why these draws cannot be scored, if they cannot."""
+        if self.settings.prior_only:
+            return (
+                "These draws are the priors', so they cannot be scored, compared or weighed "
+                "against the data. Fit the model without prior_only=True."
+            )
+        if (tables := self.settings.tables) > 1:
+            return (
+                f"This fit pools {tables} imputed tables, so its rows have no one likelihood to "
+                "score. Fit each table by itself, compare the models within each, and average."
+            )
+        return None
 
     def priors(self) -> pd.DataFrame | None:
         """The priors in force, where they are known."""
@@ -75,7 +96,7 @@ class Record:
         return {
             "Model": f"written in PyMC, for {self.outcome.name}",
             "Data": f"{len(self.outcome):,} rows",
-            "Draws": f"{chains} chains of {draws:,}",
+            "Draws": f"{chains} chains of {draws:,}" + " (priors only)" * self.settings.prior_only,
         }
 
 
@@ -115,8 +136,7 @@ class FitRecord(Record):
             for rows, own, frame in others
         ]
 
-    @cached_property
-    def diagnostics(self) -> Diagnostics:
+    def _diagnose(self) -> Diagnostics:
         problem = self.draws.problem
         confounded = sigma_with_groups(problem)
         notes = [confounded.words] if confounded and confounded.is_deliberate else []
@@ -152,7 +172,8 @@ class FitRecord(Record):
                 f"{first_few(aliases, 10)}, as redundant: the other columns cover every cell that "
                 "has rows"
             )
-        found["Draws"] = f"{settings.chains} chains of {settings.draws:,} ({settings.sampler})"
+        source = "priors only" if settings.prior_only else settings.sampler
+        found["Draws"] = f"{settings.chains} chains of {settings.draws:,} ({source})"
         if settings.tables > 1:
             found["Draws"] += f" for each of {settings.tables} imputed tables"
             found["Data"] += "; plots, checks and row-by-row results use the first table"

@@ -40,6 +40,7 @@ class Settings:
     retry: bool = True
     thin: int = 1
     tables: int = 1
+    prior_only: bool = False
 
     def __post_init__(self) -> None:
         for name in ("draws", "tune", "chains", "max_treedepth", "cores"):
@@ -51,8 +52,9 @@ class Settings:
             require_choice("adaptation", self.adaptation, ("diag", "draw_diag", "low_rank"))
             if self.sampler != "nutpie":
                 raise ModelError("adaptation is a setting of the default sampler, nutpie.")
-        if not isinstance(self.retry, bool):
-            raise ModelError(f"retry must be True or False, not {self.retry!r}.")
+        for name in ("retry", "prior_only"):
+            if not isinstance(getattr(self, name), bool):
+                raise ModelError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if (accept := self.target_accept) is not None:
             require_share("target_accept", accept)
             object.__setattr__(self, "target_accept", float(accept))

@@ -46,7 +46,8 @@ KEYS = {
         "arithmetic inputs n_uncertain role"
     ),
     "settings": (
-        "draws tune chains sampler target_accept max_treedepth adaptation cores thin retry tables"
+        "draws tune chains sampler target_accept max_treedepth adaptation cores thin retry tables "
+        "prior_only"
     ),
     "by_category()": "variable columns",
     "cs()": "variable columns",
