@@ -1,17 +1,21 @@
-"""The datasets. Each is described by one codebook, ``datasets/<name>.toml``."""
+"""The datasets.
+
+Each is described by one codebook, ``datasets/<name>.toml``. If it has columns that its files lack,
+the function ``derive`` in ``datasets/<name>.py`` makes them.
+"""
 
 import tomllib
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pymc_glms.catalogue.download import fetch
-from pymc_glms.errors import UnknownNameError, nearest
+from pymc_glms.errors import ModelError, UnknownNameError, nearest, require_choice
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class DatasetInfo:
         The meaning of each column.
     bundled
         Whether it ships with the package. If not, it is downloaded on first use.
+    matrices
+        The meaning of each matrix that goes with it, such as distances between its rows.
     """
 
     name: str
@@ -36,13 +42,15 @@ class DatasetInfo:
     terms: str
     columns: dict[str, str]
     bundled: bool = True
+    matrices: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         facts = [f"{key.title()}: {getattr(self, key)}" for key in ("source", "credit", "terms")]
-        columns = [f"  {name}: {meaning}" for name, meaning in self.columns.items()]
-        return "\n".join(
-            [f"{self.name}: {self.title}", self.description, *facts, "Columns:", *columns]
-        )
+        lines = [f"{self.name}: {self.title}", self.description, *facts]
+        for heading, meanings in {"Columns:": self.columns, "Matrices:": self.matrices}.items():
+            if meanings:
+                lines += [heading, *(f"  {name}: {text}" for name, text in meanings.items())]
+        return "\n".join(lines)
 
 
 def dataset_names() -> list[str]:
@@ -61,8 +69,8 @@ def list_datasets() -> pd.DataFrame:
     Examples
     --------
     >>> import pymc_glms as pg
-    >>> len(pg.list_datasets())
-    28
+    >>> pg.list_datasets().loc["kline", "title"]
+    'Tool kits in Oceania'
     """
     infos = map(dataset_info, dataset_names())
     rows = [(info.name, info.title, info.bundled, info.credit) for info in infos]
@@ -90,16 +98,24 @@ def dataset_info(name: str) -> DatasetInfo:
     """
     book = _codebook(name)
     words = {key: book[key] for key in ("title", "description", "source", "credit", "terms")}
-    return DatasetInfo(name, **words, columns=dict(book["columns"]), bundled="download" not in book)
+    return DatasetInfo(
+        name,
+        **words,
+        columns=dict(book["columns"]),
+        bundled="download" not in book,
+        matrices={key: file["meaning"] for key, file in book.get("matrices", {}).items()},
+    )
 
 
-def load_dataset(name: str) -> pd.DataFrame:
+def load_dataset(name: str, *, matrix: str | None = None) -> pd.DataFrame:
     """Load a dataset, downloading it first if it is not bundled or cached.
 
     Parameters
     ----------
     name
         One of :func:`list_datasets`.
+    matrix
+        One of the matrices that :func:`dataset_info` lists, to load in place of the table.
 
     Returns
     -------
@@ -113,73 +129,57 @@ def load_dataset(name: str) -> pd.DataFrame:
     (10, 8)
     """
     book = _codebook(name)
+    if matrix is not None:
+        if "matrices" not in book:
+            raise ModelError(f"The dataset {name!r} has no matrix. Leave out matrix=.")
+        require_choice("matrix", matrix, book["matrices"])
+        return _read_download(book["matrices"][matrix])
     parts = [_read_download(file) for file in book.get("download", [])]
-    frame = pd.concat(parts or [pd.read_csv(_folder() / f"{name}.csv")], ignore_index=True)
-    return frame.assign(**_DERIVED.get(name, {}))[list(book["columns"])]
+    table = pd.concat(parts or [pd.read_csv(_folder() / f"{name}.csv")], ignore_index=True)
+    if (_folder() / f"{name}.py").exists():
+        table = import_module(f"pymc_glms.datasets.{name}").derive(table)
+    return table[list(book["columns"])].reset_index(drop=True)
+
+
+def rows_of(name: str, condition: str) -> Callable[[], pd.DataFrame]:
+    """An entry's own rows, loaded when needed: those that meet a ``DataFrame.query``."""
+    return partial(_load_rows, name, condition)
+
+
+def _load_rows(name: str, condition: str) -> pd.DataFrame:
+    return load_dataset(name).query(condition).reset_index(drop=True)
+
+
+def z_score(values: pd.Series) -> pd.Series:
+    """A column less its mean, over its standard deviation. Missing values stay missing."""
+    return (values - values.mean()) / values.std()
 
 
 def download_files(name: str) -> list[Path]:
     """Put a dataset's files on this machine, and say where they are. A bundled one has none."""
-    return [fetch(file["url"], file["sha256"]) for file in _codebook(name).get("download", [])]
+    book = _codebook(name)
+    files = [*book.get("download", []), *book.get("matrices", {}).values()]
+    return [fetch(file["url"], file["sha256"]) for file in files]
 
 
 def _read_download(file: dict[str, Any]) -> pd.DataFrame:
     path = fetch(file["url"], file["sha256"])
-    frame = pd.read_csv(path, sep=file.get("separator", ","), skiprows=file.get("title_lines", 0))
-    return frame.assign(**file.get("constants", {}))
+    if "object" in file:
+        return _read_r_object(path, file["object"]).copy()
+    table = pd.read_csv(path, sep=file.get("separator", ","), skiprows=file.get("title_lines", 0))
+    return table.assign(**file.get("constants", {}))
 
 
-def _z_score(values: pd.Series) -> pd.Series:
-    return (values - values.mean()) / values.std()
+@cache
+def _read_r_object(path: Path, name: str) -> pd.DataFrame:
+    """A data frame or a matrix of numbers, from one of R's files. They are slow to parse."""
+    import rdata
 
-
-_SCHOOLING = [
-    "Elementary School",
-    "Middle School",
-    "Some High School",
-    "High School Graduate",
-    "Some College",
-    "Bachelor's Degree",
-    "Master's Degree",
-    "Graduate Degree",
-]
-_DERIVED: dict[str, dict[str, Any]] = {
-    "cats": {
-        "censored": lambda d: (d["out_event"] != "Adoption").astype(int),
-        "black": lambda d: (d["color"] == "Black").astype(int),
-    },
-    "chimpanzees": {
-        "actor": lambda d: d["actor"].astype("category"),
-        "treatment": lambda d: pd.Categorical(1 + d["prosoc_left"] + 2 * d["condition"]),
-    },
-    "divorce": {
-        "divorce": lambda d: _z_score(d["Divorce"]),
-        "marriage": lambda d: _z_score(d["Marriage"]),
-        "age": lambda d: _z_score(d["MedianAgeMarriage"]),
-        "divorce_se": lambda d: d["Divorce SE"] / d["Divorce"].std(),
-        "marriage_se": lambda d: d["Marriage SE"] / d["Marriage"].std(),
-    },
-    "earnings": {"no_earnings": lambda d: (d["earn"] == 0).astype(int)},
-    "kline": {
-        "log_pop": lambda d: np.log(d["population"]),
-        "log_pop_c": lambda d: d["log_pop"] - d["log_pop"].mean(),
-        "contact_high": lambda d: (d["contact"] == "high").astype(int),
-    },
-    "milk": {
-        "energy": lambda d: _z_score(d["kcal.per.g"]),
-        "neocortex": lambda d: _z_score(d["neocortex.perc"]),
-        "size": lambda d: _z_score(np.log(d["mass"])),
-    },
-    "nuts": {"maturity": lambda d: d["age"] / d["age"].max()},
-    "reedfrogs": {"tank": lambda d: d.index + 1},
-    "roaches": {"roach100": lambda d: d["roach1"] / 100},
-    "storable": {"vote": lambda d: pd.Categorical(d["vote"], [1, 2, 3], ordered=True)},
-    "trolley": {
-        "response": lambda d: pd.Categorical(d["response"], range(1, 8), ordered=True),
-        "edu": lambda d: pd.Categorical(d["edu"], _SCHOOLING, ordered=True),
-    },
-    "ucbadmit": {"male": lambda d: (d["applicant_gender"] == "male").astype(int)},
-}
+    found = rdata.read_rda(path, default_encoding="utf8")[name]
+    if isinstance(found, pd.DataFrame):
+        # NumPy's types, as from a CSV file, in place of pandas's nullable ones.
+        return pd.DataFrame({str(key): column.to_numpy() for key, column in found.items()})
+    return found.to_pandas().rename_axis(index=None, columns=None)
 
 
 def _folder() -> Path:
