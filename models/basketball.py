@@ -13,6 +13,9 @@ binomial = register(
     ),
     title="Successes out of twenty shots",
     teaches="What residuals and checks look like when the binomial model is true.",
+    book="ros",
+    chapter=15,
+    topics="logistic regression",
 )
 
 beta_binomial = register(
@@ -23,4 +26,7 @@ beta_binomial = register(
     ),
     title="Room for overdispersion",
     teaches="With no overdispersion to find, phi grows large and the binomial comes back.",
+    book="ros",
+    chapter=15,
+    topics="overdispersion",
 )

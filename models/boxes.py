@@ -35,4 +35,7 @@ strategies = register(
     label="2e:m16.2",
     title="Five hidden strategies",
     teaches="A theory of how choices are made can be the likelihood, with no regression in it.",
+    book="rethinking",
+    chapter=16,
+    topics=["scientific models", "categories"],
 )

@@ -20,4 +20,7 @@ zero_inflated = register(
     ),
     title="Visitors who never fished",
     teaches="A predictor can act on both parts of a model, and an average effect adds them up.",
+    book="rethinking",
+    chapter=12,
+    topics=["extra zeros", "counts", "overdispersion"],
 )

@@ -13,6 +13,9 @@ logistic = register(
     ),
     title="Success against distance",
     teaches="A regression can be precise and still have the wrong shape.",
+    book="ros",
+    chapter=22,
+    topics="logistic regression",
 )
 
 geometry = register(
@@ -29,4 +32,7 @@ geometry = register(
     ),
     title="A putt goes in if its angle is good enough",
     teaches="One parameter from geometry can fit better than two from a regression.",
+    book="ros",
+    chapter=22,
+    topics="scientific models",
 )

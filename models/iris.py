@@ -13,4 +13,7 @@ categorical = register(
     ),
     title="Categorical logit",
     teaches="The coefficients can be vague while the probabilities are sharp.",
+    book="ros",
+    chapter=15,
+    topics="categories",
 )

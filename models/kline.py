@@ -1,4 +1,4 @@
-"""Tool kits of ten Oceanic societies (Statistical Rethinking, chapter 10)."""
+"""Tool kits of ten Oceanic societies (Statistical Rethinking, chapters 11, 12 and 14)."""
 
 from typing import Any
 
@@ -18,6 +18,9 @@ interaction = register(
     label="m10.10",
     title="Population, contact and their interaction",
     teaches="Two coefficients can each straddle zero while their joint effect does not.",
+    book="rethinking",
+    chapter=11,
+    topics=["counts", "interactions"],
 )
 
 additive = register(
@@ -26,6 +29,9 @@ additive = register(
     label="m10.11",
     title="Population and contact",
     teaches="On a log link, effects that add on the linear scale multiply the count.",
+    book="rethinking",
+    chapter=11,
+    topics="counts",
 )
 
 population = register(
@@ -34,6 +40,9 @@ population = register(
     label="m10.12",
     title="Population alone",
     teaches="A log predictor with a log link is a power law.",
+    book="rethinking",
+    chapter=11,
+    topics="counts",
 )
 
 contact = register(
@@ -42,6 +51,9 @@ contact = register(
     label="m10.13",
     title="Contact alone",
     teaches="A predictor can make predictions worse when a stronger one is missing.",
+    book="rethinking",
+    chapter=11,
+    topics="counts",
 )
 
 intercept = register(
@@ -50,6 +62,9 @@ intercept = register(
     label="m10.14",
     title="No predictors",
     teaches="The baseline for comparing the other tool models.",
+    book="rethinking",
+    chapter=11,
+    topics="counts",
 )
 
 centered = register(
@@ -61,6 +76,9 @@ centered = register(
     label="m10.10.c",
     title="The interaction with population centred",
     teaches="Centring a predictor removes the correlations and makes the main effects readable.",
+    book="rethinking",
+    chapter=11,
+    topics=["counts", "interactions"],
 )
 
 multilevel = register(
@@ -71,6 +89,9 @@ multilevel = register(
     ),
     title="An intercept for each society",
     teaches="A varying intercept for every row is a way to allow for overdispersion.",
+    book="rethinking",
+    chapter=13,
+    topics=["multilevel models", "overdispersion"],
 )
 
 
@@ -113,6 +134,9 @@ spatial = register(
     dataset="islands",
     title="A Gaussian process over the map",
     teaches="Groups can be pooled by distance, so that neighbours inform each other most.",
+    book="rethinking",
+    chapter=14,
+    topics=["covariance", "counts"],
 )
 
 scientific = register(
@@ -134,4 +158,45 @@ scientific = register(
     label="2e:m11.11",
     title="Tools as the balance of invention and loss",
     teaches="A law from theory gives no tools to no people, which a regression cannot promise.",
+    book="rethinking",
+    chapter=11,
+    topics=["scientific models", "counts"],
+)
+
+one_rate = register(
+    "kline.one_rate",
+    GLM("total_tools ~ 1", family="poisson", priors={"Intercept": Normal(3, 0.5)}, data="kline"),
+    label="2e:m11.9",
+    title="One rate, with a prior on the scale of tools",
+    teaches="On a log link, a prior must be narrow if it is not to expect billions of tools.",
+    book="rethinking",
+    chapter=11,
+    topics=["counts", "priors"],
+)
+
+by_contact = register(
+    "kline.by_contact",
+    GLM(
+        "total_tools ~ 0 + contact + contact:scale(log_pop)",
+        family="poisson",
+        priors={"slopes": Normal(0, 0.2), "contact": Normal(3, 0.5)},
+        data="kline",
+    ),
+    label="2e:m11.10",
+    title="A curve for each level of contact",
+    teaches="Hawaii alone bends the curve of low contact, as its Pareto k shows.",
+    book="rethinking",
+    chapter=11,
+    topics=["counts", "interactions"],
+)
+
+overdispersed = register(
+    "kline.overdispersed",
+    scientific.update(family="negbinomial", link="identity", priors={"shape": Exponential(1)}),
+    label="2e:m12.2",
+    title="The law of tools, with overdispersion",
+    teaches="A negative binomial expects more variation, so Hawaii has less influence.",
+    book="rethinking",
+    chapter=12,
+    topics=["overdispersion", "scientific models"],
 )

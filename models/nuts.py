@@ -21,4 +21,7 @@ growth = register(
     label="2e:m16.4",
     title="Skill that follows the body's growth",
     teaches="A curve from biology starts at zero and levels off, whatever ages were observed.",
+    book="rethinking",
+    chapter=16,
+    topics=["scientific models", "counts"],
 )

@@ -14,4 +14,23 @@ multilevel = register(
     label="2e:m13.2",
     title="An intercept for each tank",
     teaches="Partial pooling pulls small tanks hardest. A typical tank is not the average one.",
+    book="rethinking",
+    chapter=13,
+    topics="multilevel models",
+)
+
+no_pooling = register(
+    "reedfrogs.no_pooling",
+    GLM(
+        "surv | trials(density) ~ 0 + C(tank)",
+        family="binomial",
+        priors={"slopes": Normal(0, 1.5)},
+        data="reedfrogs",
+    ),
+    label="2e:m13.1",
+    title="Each tank by itself",
+    teaches="With a fixed prior, no tank learns anything from the others.",
+    book="rethinking",
+    chapter=13,
+    topics="multilevel models",
 )

@@ -21,6 +21,9 @@ poisson = register(
     ),
     title="Poisson counts with an exposure",
     teaches="An offset turns counts into rates, and a Poisson model can be precise but wrong.",
+    book="ros",
+    chapter=15,
+    topics="counts",
 )
 
 negbinomial = register(
@@ -28,6 +31,9 @@ negbinomial = register(
     poisson.update(family="negbinomial", priors={"shape": Exponential(1)}),
     title="Negative binomial counts",
     teaches="One more parameter allows for overdispersion, and the intervals widen about tenfold.",
+    book="ros",
+    chapter=15,
+    topics=["overdispersion", "counts"],
 )
 
 _brms_style = poisson.update(priors=None).update(
@@ -44,6 +50,9 @@ negbinomial_shape = register(
     ),
     title="A shape that varies",
     teaches="The amount of overdispersion can have predictors of its own.",
+    book="ros",
+    chapter=15,
+    topics=["overdispersion", "counts"],
 )
 
 zero_inflated_poisson = register(
@@ -55,6 +64,9 @@ zero_inflated_poisson = register(
     ),
     title="Zero-inflated Poisson",
     teaches="Extra zeros mend the share of zeros, but not the spread of the other counts.",
+    book="ros",
+    chapter=15,
+    topics=["extra zeros", "counts"],
 )
 
 zero_inflated_negbinomial = register(
@@ -66,6 +78,9 @@ zero_inflated_negbinomial = register(
     ),
     title="Zero-inflated negative binomial",
     teaches="Apartments that are free of roaches and overdispersion are two separate things.",
+    book="ros",
+    chapter=15,
+    topics=["extra zeros", "counts", "overdispersion"],
 )
 
 hurdle_poisson = register(
@@ -77,6 +92,9 @@ hurdle_poisson = register(
     ),
     title="Hurdle Poisson",
     teaches="A hurdle asks first whether any roach is caught, and then how many.",
+    book="ros",
+    chapter=15,
+    topics=["extra zeros", "counts"],
 )
 
 hurdle_negbinomial = register(
@@ -84,4 +102,29 @@ hurdle_negbinomial = register(
     hurdle_poisson.update(family="hurdle_negbinomial", priors={"shape": InverseGamma(0.4, 0.3)}),
     title="Hurdle negative binomial",
     teaches="The two parts of a hurdle are separate: changing the counts leaves the zeros alone.",
+    book="ros",
+    chapter=15,
+    topics=["extra zeros", "counts", "overdispersion"],
+)
+
+zero_inflated_log = register(
+    "roaches.zero_inflated_log",
+    GLM(
+        f"y ~ log1p(roach1) + treatment + senior + {_EXPOSURE}",
+        f"zi ~ log1p(roach1) + treatment + senior + {_EXPOSURE}",
+        family="zero_inflated_negbinomial",
+        priors={
+            "Intercept": StudentT(3, 1.1, 4.4),
+            "slopes": Normal(0, 1),
+            "zi_Intercept": Logistic(0, 1),
+            "zi_slopes": Flat(),
+            "shape": Gamma(0.01, 0.01),
+        },
+        data="roaches",
+    ),
+    title="Extra zeros, with the earlier count in logs",
+    teaches="On the log scale, the earlier count no longer predicts absurdly many roaches.",
+    book="ros",
+    chapter=15,
+    topics=["extra zeros", "counts", "overdispersion"],
 )

@@ -13,4 +13,7 @@ multilevel = register(
     ),
     title="A meta-analysis",
     teaches="Estimates that differ no more than their errors would explain are pooled strongly.",
+    book="rethinking",
+    chapter=15,
+    topics=["multilevel models", "meta-analysis", "measurement error"],
 )

@@ -14,4 +14,7 @@ logistic = register(
     label="b.good",
     title="Separation",
     teaches="Where maximum likelihood runs off to infinity, even a weak prior gives an answer.",
+    book="rethinking",
+    chapter=11,
+    topics=["logistic regression", "priors"],
 )

@@ -15,6 +15,9 @@ ordered_logit = register(
     GLM("vote ~ value", family="cumulative", priors={"slopes": R2(0.3)}, data=_one_player),
     title="Ordered logit for one player",
     teaches="Cutpoints divide a latent scale into ordered categories.",
+    book="ros",
+    chapter=15,
+    topics="categories",
 )
 
 ordered_probit = register(
@@ -22,6 +25,9 @@ ordered_probit = register(
     ordered_logit.update(link="probit"),
     title="Ordered probit for one player",
     teaches="Another link rescales the coefficients and hardly moves the probabilities.",
+    book="ros",
+    chapter=15,
+    topics="categories",
 )
 
 multilevel = register(
@@ -33,4 +39,7 @@ multilevel = register(
     ),
     title="All players together",
     teaches="A varying intercept shifts all of one player's cutpoints at once.",
+    book="ros",
+    chapter=15,
+    topics=["multilevel models", "categories"],
 )

@@ -32,4 +32,7 @@ horseshoe = register(
     ),
     title="A few predictors out of many",
     teaches="The horseshoe shrinks most slopes almost to zero, and spares the large ones.",
+    book="ros",
+    chapter=12,
+    topics=["overfitting", "priors"],
 )

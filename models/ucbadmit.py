@@ -1,7 +1,7 @@
-"""Graduate admissions at Berkeley in 1973 (Statistical Rethinking, chapter 10)."""
+"""Graduate admissions at Berkeley in 1973 (Statistical Rethinking, chapters 11 and 12)."""
 
 from pymc_glms import GLM, register
-from pymc_glms.priors import LKJ, Exponential, Normal
+from pymc_glms.priors import LKJ, Exponential, Normal, Truncated
 
 _ADMITTED = "p(admit, applications)"
 
@@ -16,6 +16,9 @@ gender = register(
     label="m10.6",
     title="Admission by gender",
     teaches="A clear overall difference can come from a model that fits almost no row.",
+    book="rethinking",
+    chapter=11,
+    topics="logistic regression",
 )
 
 intercept = register(
@@ -24,6 +27,9 @@ intercept = register(
     label="m10.7",
     title="One admission rate",
     teaches="The baseline for comparing the other admission models.",
+    book="rethinking",
+    chapter=11,
+    topics="logistic regression",
 )
 
 department = register(
@@ -32,6 +38,9 @@ department = register(
     label="m10.8",
     title="A rate for each department",
     teaches="Departments differ far more than genders do.",
+    book="rethinking",
+    chapter=11,
+    topics="logistic regression",
 )
 
 department_gender = register(
@@ -40,6 +49,9 @@ department_gender = register(
     label="m10.9",
     title="Gender within departments",
     teaches="Within departments, the overall difference between the genders reverses.",
+    book="rethinking",
+    chapter=11,
+    topics=["logistic regression", "causal inference"],
 )
 
 overall = register(
@@ -48,6 +60,9 @@ overall = register(
     label="m_binom",
     title="The overall rate as a binomial",
     teaches="One half of the equivalence between a binomial and two Poissons.",
+    book="rethinking",
+    chapter=11,
+    topics="logistic regression",
 )
 
 poisson_pair = register(
@@ -56,6 +71,9 @@ poisson_pair = register(
     label="m_pois",
     title="The overall rate as two Poissons",
     teaches="One Poisson rate's share of their sum is the binomial probability.",
+    book="rethinking",
+    chapter=11,
+    topics="counts",
 )
 
 beta_binomial = register(
@@ -63,6 +81,9 @@ beta_binomial = register(
     gender.update(family="beta_binomial", priors={"phi": Exponential(0.1)}),
     title="Rows that differ for unknown reasons",
     teaches="Allowing for overdispersion removes the false certainty, even without the department.",
+    book="rethinking",
+    chapter=12,
+    topics="overdispersion",
 )
 
 multilevel = register(
@@ -73,6 +94,9 @@ multilevel = register(
     ),
     title="A gender difference for each department",
     teaches="Varying intercepts and slopes are pooled together, through their correlation.",
+    book="rethinking",
+    chapter=14,
+    topics=["multilevel models", "covariance"],
 )
 
 index = register(
@@ -89,4 +113,60 @@ index = register(
     label="2e:m11.8",
     title="An intercept for each gender and for each department",
     teaches="Two full sets of intercepts are each uncertain, while their differences are sharp.",
+    book="rethinking",
+    chapter=11,
+    topics=["logistic regression", "causal inference"],
+)
+
+gender_index = register(
+    "ucbadmit.gender_index",
+    GLM(
+        "admit | trials(applications) ~ 0 + applicant_gender",
+        family="binomial",
+        priors={"slopes": Normal(0, 1.5)},
+        data="ucbadmit",
+    ),
+    label="2e:m11.7",
+    title="An intercept for each gender",
+    teaches="The total difference between the genders is a contrast of two intercepts.",
+    book="rethinking",
+    chapter=11,
+    topics="logistic regression",
+)
+
+one_rate = register(
+    "ucbadmit.one_rate",
+    overall.update(priors={"Intercept": Normal(0, 1.5)}),
+    label="2e:m_binom",
+    title="The overall rate, with a weak prior",
+    teaches="With thousands of applications, a weak prior and a vague one give the same rate.",
+    book="rethinking",
+    chapter=11,
+    topics="logistic regression",
+)
+
+two_rates = register(
+    "ucbadmit.two_rates",
+    poisson_pair.update(priors={"Intercept": Normal(0, 1.5)}),
+    label="2e:m_pois",
+    title="Two Poisson rates, with weak priors",
+    teaches="Counts of admissions and of rejections imply the binomial's probability.",
+    book="rethinking",
+    chapter=11,
+    topics="counts",
+)
+
+overdispersed = register(
+    "ucbadmit.overdispersed",
+    gender_index.update(
+        # The book's theta is 2 plus an exponential, which is an exponential cut off at 2.
+        family="beta_binomial",
+        priors={"phi": Truncated(Exponential(1), lower=2)},
+    ),
+    label="2e:m12.1",
+    title="A beta-binomial for each gender",
+    teaches="Each row has its own chance of admission, and the genders no longer clearly differ.",
+    book="rethinking",
+    chapter=12,
+    topics="overdispersion",
 )

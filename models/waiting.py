@@ -15,4 +15,7 @@ geometric = register(
     label="m10.18",
     title="Failures before the first success",
     teaches="A wait in whole steps is a count, and a shorter wait means a likelier success.",
+    book="rethinking",
+    chapter=11,
+    topics=["counts", "survival"],
 )

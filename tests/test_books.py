@@ -9,7 +9,6 @@ import pytest
 from helpers import ENTRIES, ROOT
 
 import pymc_glms as pg
-from pymc_glms.api.registry import find_entry
 from pymc_glms.priors import Exponential
 
 PAGE = (ROOT / "docs" / "books.md").read_text(encoding="utf-8")
@@ -75,10 +74,3 @@ def test_every_numbered_model_has_a_row():
 
 def test_the_entries_on_the_page_exist():
     assert set(re.findall(r"\{ref\}`(\S+) <", PAGE)) <= set(ENTRIES)
-
-
-def test_an_entry_with_a_label_is_in_that_models_row():
-    labelled = {label: name for name in ENTRIES for label in find_entry(name).labels}
-    for label, name in labelled.items():
-        if label.startswith("2e:"):
-            assert f"<{name}>" in NUMBERED[label.removeprefix("2e:")]

@@ -14,12 +14,15 @@ from pymc_glms import families
 from pymc_glms.api.glm import GLM
 from pymc_glms.api.pymc_model import PyMCModel
 from pymc_glms.catalogue.datasets import dataset_names
-from pymc_glms.errors import ModelError, UnknownNameError, nearest, require_choice
+from pymc_glms.errors import ModelError, UnknownNameError, nearest, require_choice, require_count
 
 type Model = GLM | PyMCModel
 
 # What the listing gives as the family of a model that has no formula.
 WRITTEN_IN_PYMC = "pymc"
+BOOKS = {"rethinking": "Statistical Rethinking", "ros": "Regression and Other Stories"}
+# What begins the label of a model in the second edition of Statistical Rethinking.
+SECOND_EDITION = "2e:"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class Entry:
     teaches: str
     labels: tuple[str, ...]
     dataset: str | None
+    book: str | None
+    chapters: tuple[int, ...]
+    topics: tuple[str, ...]
+    trouble: str
+
+    @property
+    def chapter(self) -> int | None:
+        """The first of its chapters."""
+        return self.chapters[0] if self.chapters else None
 
     @property
     def label(self) -> str | None:
@@ -53,24 +65,36 @@ class Entry:
         """The main formula, which a hand-written model lacks."""
         return self.model.formula if isinstance(self.model, GLM) else ""
 
+    def mentions(self, words: str) -> bool:
+        """Whether its name, title, topics and `teaches` hold every word, in either case."""
+        text = " ".join([self.name, self.title, *self.topics, self.teaches]).casefold()
+        return all(word in text for word in words.casefold().split())
+
 
 _ENTRIES: dict[str, Entry] = {}
 _loading = False
 
 
 def entries() -> list[Entry]:
-    """Every entry, chapter by chapter."""
-    _load_chapters()
+    """Every entry, in the order of the names' first parts."""
+    _import_models()
     return sorted(_ENTRIES.values(), key=lambda entry: entry.name.partition(".")[0])
 
 
 def find_entry(name: str) -> Entry:
     """An entry by its name or label."""
     known = {key: entry for entry in entries() for key in entry.keys}
-    if name not in known:
-        chapter = [key for key in known if key.startswith(f"{name}.")]
-        raise UnknownNameError(f"There is no model {name!r}. {nearest(name, chapter or known)}")
-    return known[name]
+    if name in known:
+        return known[name]
+    label = SECOND_EDITION + str(name).removeprefix(SECOND_EDITION)
+    left_out = import_module("pymc_glms.models").LEFT_OUT
+    if label in known:
+        advice = f"For that model of the second edition of Statistical Rethinking, use {label!r}."
+    elif label in left_out:
+        advice = left_out[label]
+    else:
+        advice = nearest(name, [key for key in known if key.startswith(f"{name}.")] or known)
+    raise UnknownNameError(f"There is no model {name!r}. {advice}")
 
 
 def register[M: (GLM, PyMCModel)](
@@ -81,6 +105,10 @@ def register[M: (GLM, PyMCModel)](
     teaches: str = "",
     label: str | Sequence[str] | None = None,
     dataset: str | None = None,
+    book: str | None = None,
+    chapter: int | Sequence[int] | None = None,
+    topics: str | Sequence[str] | None = None,
+    trouble: str = "",
     replace: bool = False,
 ) -> M:
     """Add a model to the catalogue.
@@ -97,6 +125,13 @@ def register[M: (GLM, PyMCModel)](
         A second name, such as the book's, or a list of them.
     dataset
         The default is the part of the name before the dot.
+    book, chapter
+        Where it belongs, for :func:`list_models`. It may have a list of chapters.
+    topics
+        A subject such as ``"overdispersion"``, or a list of them with the main one first.
+    trouble
+        For a model that is meant to fail, what its fit warns of: ``"prior conflict"`` or
+        ``"poor sampling"``.
     replace
         Whether it may take the place of an entry with the same name.
 
@@ -114,17 +149,25 @@ def register[M: (GLM, PyMCModel)](
     """
     if not isinstance(name, str) or not isinstance(model, GLM | PyMCModel):
         raise ModelError("register takes a name, and a GLM or a PyMCModel.")
-    labels: tuple[str, ...] = tuple(
-        filter(None, [label] if isinstance(label, str) else label or ())
-    )
+    labels, chapters = _several(label), _several(chapter)
+    for number in chapters:
+        require_count("chapter", number, minimum=0)
     others = [entry for entry in entries() if not (replace and entry.name == name)]
     if taken := {name, *labels} & {key for x in others for key in x.keys}:
         raise ModelError(
             f"{taken.pop()!r} is already in the catalogue. Pass replace=True or rename it."
         )
     dataset = dataset or (name.partition(".")[0] if "." in name else None)
-    _ENTRIES[name] = Entry(name, model, title, teaches, labels, dataset)
+    _ENTRIES[name] = Entry(
+        name, model, title, teaches, labels, dataset, book, chapters, _several(topics), trouble
+    )
     return model
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    """None, one value or a list of them, as a tuple."""
+    values = value if pd.api.types.is_list_like(value) else [value]
+    return tuple(x for x in values if x not in (None, ""))
 
 
 def get_model(name: str) -> Any:
@@ -133,7 +176,8 @@ def get_model(name: str) -> Any:
     Parameters
     ----------
     name
-        Its name, or its label in the book.
+        Its name, or its number in *Statistical Rethinking*: ``"2e:m8.3"`` in the second edition,
+        and ``"m10.14"`` in the first.
 
     Returns
     -------
@@ -153,7 +197,14 @@ def get_model(name: str) -> Any:
     return find_entry(name).model
 
 
-def list_models(dataset: str | None = None, family: str | None = None) -> pd.DataFrame:
+def list_models(
+    dataset: str | None = None,
+    family: str | None = None,
+    *,
+    search: str | None = None,
+    book: str | None = None,
+    chapter: int | None = None,
+) -> pd.DataFrame:
     """List the catalogue.
 
     Parameters
@@ -161,29 +212,48 @@ def list_models(dataset: str | None = None, family: str | None = None) -> pd.Dat
     dataset, family
         Keep only the entries with this dataset, or this family. That of a `PyMCModel` is
         ``"pymc"``.
+    search
+        Keep only those whose name, title, topics or ``teaches`` hold all of these words.
+    book, chapter
+        Keep only those of ``"rethinking"`` (the second edition of *Statistical Rethinking*) or of
+        ``"ros"`` (*Regression and Other Stories*), and of this chapter.
 
     Returns
     -------
     pandas.DataFrame
-        Indexed by name: dataset, family, formula, title and label.
+        Indexed by name: dataset, family, formula, title, label, teaches, book and chapter. An entry
+        that serves several chapters shows the one that was asked for, or else its first.
 
     Examples
     --------
     >>> import pymc_glms as pg
     >>> pg.list_models(family="geometric").index.tolist()
     ['waiting.geometric']
+    >>> pg.list_models(book="rethinking", chapter=8, search="tulips")["label"].tolist()
+    ['2e:m8.4', '2e:m8.5']
     """
-    table = pd.DataFrame(
-        [(x.name, x.dataset, x.family, x.formula, x.title, x.label) for x in entries()],
-        columns=["name", "dataset", "family", "formula", "title", "label"],
-    ).set_index("name")
+    found = everything = entries()
     if dataset is not None:
-        require_choice("dataset", dataset, [*dataset_names(), *table["dataset"].dropna()])
-        table = table[table["dataset"] == dataset]
+        own = [x.dataset for x in everything if x.dataset]
+        require_choice("dataset", dataset, [*dataset_names(), *own])
+        found = [x for x in found if x.dataset == dataset]
     if family is not None:
         require_choice("family", family, [*families.names(), WRITTEN_IN_PYMC])
-        table = table[table["family"] == family]
-    return table
+        found = [x for x in found if x.family == family]
+    if book is not None:
+        require_choice("book", book, [x.book for x in everything if x.book])
+        found = [x for x in found if x.book == book]
+    if chapter is not None:
+        require_count("chapter", chapter, minimum=0)
+        found = [x for x in found if chapter in x.chapters]
+    if search is not None:
+        if not isinstance(search, str):
+            raise ModelError(f"search takes words in one string, not {search!r}.")
+        found = [x for x in found if x.mentions(search)]
+    columns = ["name", "dataset", "family", "formula", "title", "label", "teaches", "book"]
+    table = pd.DataFrame([[getattr(x, key) for key in columns] for x in found], columns=columns)
+    table["chapter"] = pd.array([x.chapter if chapter is None else chapter for x in found], "Int64")
+    return table.set_index("name")
 
 
 def _entry_name(model: Model) -> str | None:
@@ -213,7 +283,7 @@ def name_models(models: Sequence[Model]) -> list[str]:
     return names
 
 
-def _load_chapters() -> None:
+def _import_models() -> None:
     """Import every module of ``models/``, each of which registers its entries."""
     global _loading
     if not _loading:

@@ -28,8 +28,8 @@ def test_lookup():
 
 def test_listing():
     table = pg.list_models()
-    assert list(table.columns) == ["dataset", "family", "formula", "title", "label"]
-    assert {"boxes.strategies", "kline.spatial"} == set(pg.list_models(family="pymc").index)
+    assert " ".join(table.columns) == "dataset family formula title label teaches book chapter"
+    assert {"boxes.strategies", "kline.spatial"} <= set(pg.list_models(family="pymc").index)
     assert list(pg.list_models("careers_income").index) == ["careers.family_income"]
     assert list(pg.list_models("roaches", "negbinomial").index) == [
         "roaches.negbinomial",
@@ -40,10 +40,48 @@ def test_listing():
         pg.list_models("roach")
 
 
-@pytest.mark.parametrize("name", ENTRIES)
-def test_each_entry_is_an_attribute_of_its_module(name):
-    module, attribute = name.split(".")
-    assert getattr(getattr(pg.models, module), attribute) is pg.get_model(name)
+def test_a_missing_number_leads_to_its_label_or_its_reason():
+    with pytest.raises(KeyError, match=r"second edition.*use '2e:m11\.4'"):
+        pg.get_model("m11.4")
+    for name in ("m13.7", "2e:m13.7"):
+        with pytest.raises(KeyError, match="prior with no outcome"):
+            pg.get_model(name)
+
+
+def test_a_search_needs_every_word_in_any_of_four_fields(own_catalogue):
+    model = roaches.poisson
+    pg.register("aardvark.one", model, title="Zebra", teaches="A yak (x+).", topics=["a", "Gnu"])
+    for words in ("aardvark", "zebra", "YAK", "gnu", "gnu  zebra", "(x+)"):
+        assert pg.list_models(search=words).index.tolist() == ["aardvark.one"]
+    assert pg.list_models(search="gnu roaches").empty
+    assert "roaches.negbinomial" in pg.list_models(search="overdispersion").index
+
+
+def test_a_chapter_lists_every_entry_that_serves_it():
+    table = pg.list_models(book="rethinking", chapter=8)
+    assert table["label"].tolist() == [f"2e:m8.{n}" for n in range(1, 6)]
+    assert pg.list_models().loc["hibbs.growth", "chapter"] == 7
+    assert pg.list_models(book="ros", chapter=8)["chapter"].to_dict() == {"hibbs.growth": 8}
+    assert pg.list_models(book="ros", chapter=1).empty
+
+
+@pytest.mark.parametrize(
+    ("keywords", "remedy"),
+    [
+        ({"book": "Rethinking"}, "Did you mean 'rethinking'"),
+        ({"chapter": "8"}, "whole number"),
+        ({"search": ["a", "b"]}, "one string"),
+    ],
+)
+def test_a_wrong_filter_is_refused(keywords, remedy):
+    with pytest.raises(pg.ModelError, match=remedy):
+        pg.list_models(**keywords)
+
+
+def test_each_entry_is_an_attribute_of_its_module():
+    for name in ENTRIES:
+        module, attribute = name.split(".")
+        assert getattr(getattr(pg.models, module), attribute) is pg.get_model(name)
 
 
 def test_a_teacher_can_register(own_catalogue):

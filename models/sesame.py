@@ -1,0 +1,62 @@
+"""Encouragement to watch Sesame Street (Regression and Other Stories, chapters 18 and 21)."""
+
+from pymc_glms import GLM, register
+from pymc_glms.priors import Exponential, Normal
+
+compliance = register(
+    "sesame.compliance",
+    GLM(
+        "watched ~ encouraged",
+        family="gaussian",
+        priors={
+            "Intercept": Normal(0.775, 1.05),
+            "encouraged": Normal(0, 2.17),
+            "sigma": Exponential(2.39),
+        },
+        data="sesame",
+    ),
+    title="Who watched",
+    teaches="The slope is the share of children who watched only because they were encouraged.",
+    book="ros",
+    chapter=[18, 21],
+    topics=["experiments", "instruments"],
+)
+
+intention = register(
+    "sesame.intention",
+    GLM(
+        "postlet ~ encouraged",
+        family="gaussian",
+        priors={
+            "Intercept": Normal(26.7, 33.4),
+            "encouraged": Normal(0, 69.2),
+            "sigma": Exponential(0.0748),
+        },
+        data="sesame",
+    ),
+    title="The effect of encouragement",
+    teaches="The effect of the assignment is diluted by the children whom it did not move.",
+    book="ros",
+    chapter=[18, 21],
+    topics=["experiments", "instruments"],
+)
+
+two_stage = register(
+    "sesame.two_stage",
+    GLM(
+        "postlet ~ watched_hat",
+        family="gaussian",
+        priors={
+            "Intercept": Normal(26.7, 33.4),
+            "watched_hat": Normal(0, 191),
+            "sigma": Exponential(0.0748),
+        },
+        data="sesame",
+    ),
+    title="The second of two stages",
+    teaches="Regressing on predicted watching gives the ratio of the two "
+    "effects, but not its right uncertainty.",
+    book="ros",
+    chapter=21,
+    topics=["experiments", "instruments"],
+)

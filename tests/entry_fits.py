@@ -1,0 +1,52 @@
+"""Each entry's fit, made once and shared by the tests and the gallery.
+
+The fits are saved in a folder that is named for all that could change them: the package's source,
+its entries and datasets, and the version of every installed library.
+"""
+
+import hashlib
+import shutil
+import sys
+import warnings
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import pymc_glms as pg
+from pymc_glms.api.registry import find_entry
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = ROOT / ".fits_cache"
+
+
+def fingerprint(root=ROOT):
+    digest = hashlib.sha256(sys.version.encode())
+    for folder in ("pymc_glms", "models", "datasets"):
+        for path in sorted((root / folder).rglob("*")):
+            if path.suffix in (".py", ".csv", ".toml"):
+                digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
+    libraries = {f"{x.name} {x.version}" for x in metadata.distributions()}
+    digest.update(" ".join(sorted(libraries)).encode())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _folder():
+    folder = CACHE / fingerprint()
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in set(CACHE.iterdir()) - {folder}:
+        shutil.rmtree(stale, ignore_errors=True)
+    return folder
+
+
+def entry_fit(name):
+    """The entry's ``fit(seed=1)``, as it comes back from a file.
+
+    It does not warn. Whether it is sound is in its diagnostics, which are saved with it.
+    """
+    entry = find_entry(name)
+    path = _folder() / f"{entry.name}.nc"
+    if not path.exists():
+        with warnings.catch_warnings(action="ignore", category=pg.GLMWarning):
+            entry.model.fit(seed=1, progress=False).save(path)
+    return pg.load_fit(path, entry.model if isinstance(entry.model, pg.PyMCModel) else None)
