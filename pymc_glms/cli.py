@@ -63,12 +63,19 @@ def import_models(
 def list_entries(
     dataset: Annotated[str | None, typer.Option(help="Only this dataset's models.")] = None,
     family: Annotated[str | None, typer.Option(help="Only models of this family.")] = None,
+    search: Annotated[
+        str | None, typer.Option(help="Only models whose description has these words.")
+    ] = None,
+    book: Annotated[str | None, typer.Option(help="Only this book's: rethinking or ros.")] = None,
+    chapter: Annotated[int | None, typer.Option(help="Only this chapter's.")] = None,
     as_json: Json = False,
 ) -> None:
     """List the models."""
-    table = pg.list_models(dataset, family)
+    table = pg.list_models(dataset, family, search=search, book=book, chapter=chapter)
     if as_json:
         _print_json(_records(table, "name"))
+    elif table.empty:
+        print("No model matches.", file=sys.stderr)
     else:
         _print_table(table[["label", "title"]].fillna(""), "name", "left")
 
@@ -86,6 +93,7 @@ def show(
     model = entry.model
     facts = {key: getattr(entry, key) for key in ("name", "label", "title", "teaches", "dataset")}
     facts |= {"labels": entry.labels, "family": entry.family}
+    facts |= {"book": entry.book, "chapters": entry.chapters, "topics": entry.topics}
     if isinstance(model, pg.GLM):
         facts |= {"link": model.link, "formulas": model.formulas}
         facts["priors"] = {key: str(prior) for key, prior in model.priors.items()}
@@ -95,6 +103,7 @@ def show(
         print(model.code(), end="")
     else:
         facts["label"] = ", ".join(facts.pop("labels"))
+        facts |= {key: ", ".join(map(str, facts[key])) for key in ("chapters", "topics")}
         facts["formulas"] = "\n".join(facts.get("formulas", ()))
         facts["priors"] = "\n".join(f"{key} ~ {x}" for key, x in facts.get("priors", {}).items())
         table = Table(box=None, show_header=False, pad_edge=False)

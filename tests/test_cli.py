@@ -30,6 +30,14 @@ def test_list(run):
     assert "m10.10.c" in table
 
 
+def test_list_by_word_and_by_chapter(run):
+    found = run("list", "--search", "Overdispersion")[1]
+    assert ["roaches.negbinomial" in found, "howell.line" in found] == [True, False]
+    rows = json.loads(run("list", "--book", "rethinking", "--chapter", 8, "--json")[1])
+    assert {(row["dataset"], row["chapter"]) for row in rows} == {("rugged", 8), ("tulips", 8)}
+    assert run("list", "--search", "[unicorn") == (0, "")
+
+
 def test_show(run):
     assert "Intercept ~ Normal(0, 100)" in run("show", "m10.11")[1]
     assert run("show", "m10.11", "--code")[1] == pg.get_model("m10.11").code()
