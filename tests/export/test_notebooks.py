@@ -21,7 +21,7 @@ def cells(text, kind):
 
 
 def test_every_lesson_is_written():
-    pages = {path.stem for path in LESSONS.glob("*.md")} - {"index", "course"}
+    pages = {path.stem for path in LESSONS.glob("*.md")} - {"index"}
     assert {name[3:].removesuffix(".ipynb") for name in SOLVED} == pages
 
 
