@@ -106,6 +106,7 @@ def figures(fits):
         "residuals": lambda: plots.residuals(fits["negative binomial"]),
         "residuals-binary": lambda: plots.residuals(binary, "raw"),
         "intervals": lambda: plots.intervals(counts),
+        "ratios": lambda: plots.intervals(counts, exp=True),
         "intervals-groups": lambda: plots.intervals(counts, "r_clinic"),
         "groups": lambda: plots.group_effects(counts, "clinic"),
         "groups-slopes": lambda: plots.group_effects(binary, "region"),

@@ -10,6 +10,7 @@ import xarray as xr
 from pymc_glms._support import seeds
 from pymc_glms.api.survival import SurvivalAnswers
 from pymc_glms.effects import averages, coefficients, ratios
+from pymc_glms.effects.meta_analysis import MetaAnalysis
 from pymc_glms.effects.r2 import r2
 from pymc_glms.effects.sensitivity import sensitivity
 from pymc_glms.errors import ModelError, require_choice
@@ -163,6 +164,29 @@ class Fit[Model](SurvivalAnswers):
         ('Chuuk', 'Intercept')
         """
         return coefficients.group_effects(self.record, group, prob)
+
+    def heterogeneity(self, prob: float = 0.95) -> pd.DataFrame:
+        """Summarise how much the true effects differ, in a meta-analysis of ``y | se(s)``.
+
+        Parameters
+        ----------
+        prob
+            The mass of the central interval from ``lower`` to ``upper``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``tau`` is the sd of the true effects about what any moderators predict, from all the
+            group terms and ``sigma`` together. ``I2`` is its share of a typical estimate's
+            variance, from 0 to 1. ``new_study`` is the true effect in a new study, about the mean.
+
+        Examples
+        --------
+        >>> import pymc_glms as pg
+        >>> pg.get_model("schools.multilevel").fit(seed=1).heterogeneity().index.tolist()
+        ['tau', 'I2', 'new_study']
+        """
+        return MetaAnalysis(self.record).heterogeneity(prob)
 
     def imputed(self, column: str, prob: float = 0.95) -> pd.DataFrame:
         """Summarise the true values of a predictor that the formula has as ``mi(column)``.

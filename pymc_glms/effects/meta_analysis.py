@@ -1,69 +1,166 @@
 """What a model of estimates with known standard errors says of each study, and of the next."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+from scipy import linalg
 
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
-from pymc_glms.posterior.draws import array_of
+from pymc_glms.posterior.draws import array_of, at_most
+from pymc_glms.posterior.estimates import estimates
+from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.record import FitRecord
+from pymc_glms.problem.likelihood import Arguments
 
 # Each draw gives this many new studies, so that chance hardly moves the ends of their interval.
 NEW_STUDIES = 20
+DRAWS_FOR_WEIGHTS = 400
 
 
-@dataclass(frozen=True)
-class Pooled:
-    """Draws of true effects.
+class MetaAnalysis:
+    """True effects differ by group terms, or by the ``sigma`` of ``se(s, sigma = TRUE)``.
 
     Attributes
     ----------
-    studies
-        As (draw, row).
-    mean
-        Over the population of studies, and over the rows' predictors if there are any.
-    new
-        Of a new study, or None if the model gives all studies one effect.
+    moderators
+        The columns that the mean effect depends on.
+    is_heterogeneous
+        False if studies with the same moderators share one true effect.
     """
 
-    studies: np.ndarray
-    mean: np.ndarray
-    new: np.ndarray | None
+    def __init__(self, record: FitRecord) -> None:
+        self.posterior, self.outcome, self.seed = record.draws, record.outcome, record.seed
+        if "se" not in self.outcome.by_row:
+            raise ModelError(
+                "A meta-analysis needs each row's standard error, as in y | se(s) ~ 1 + "
+                "(1 | study). For other groups, use group_effects()."
+            )
+        self.design = design = record.draws.problem.design
+        self.has_sigma, self.errors = design.response.left.adds_sigma, self.outcome.by_row["se"]
+        if self.has_sigma and design.family.name != "gaussian":
+            raise ModelError(
+                f"Under {design.family.name}, sigma does not part a study's true effect from its "
+                "error. Write se(s) ~ 1 + (1 | study)."
+            )
+        self.population = record.draws.for_groups("population")
+        self.moderators = design.predictor_columns(self.population.skipped, "mu")
+        self.is_heterogeneous = bool(design.outcome_groups or self.has_sigma)
+
+    def heterogeneity(self, prob: float) -> pd.DataFrame:
+        """The sd of the true effects, its share of the variance, and the effect in a new study."""
+        if not self.is_heterogeneous:
+            raise ModelError(
+                "This model assumes that the studies share one true effect, so it cannot say how "
+                "much they differ. Add a term such as (1 | study)."
+            )
+        between = self._between(self.population)
+        draws = np.column_stack([np.sqrt(between), between / (between + self._typical_variance())])
+        new = estimates(self.new_estimates(0.0)[:, None], ["new_study"], prob)
+        return pd.concat([estimates(draws, ["tau", "I2"], prob), new])
+
+    def mean(
+        self, rows: np.ndarray | slice = slice(None), kept: Collection[str] = ()
+    ) -> np.ndarray:
+        """Draws of the mean effect at some rows' moderators, and in their groups of `kept`."""
+        posterior = self.posterior.for_groups("population", kept)
+        distinct, shares = _merged(_true_effects(posterior).take(rows), self.outcome.weights[rows])
+        return sum(posterior.map_rows(distinct, lambda at, x: x @ shares[at], ["mean"]))
+
+    @cached_property
+    def overall(self) -> np.ndarray:
+        """Draws of `mean` for all the rows."""
+        return self.mean()
+
+    def residuals(self) -> np.ndarray:
+        """Each estimate, less what its moderators predict."""
+        rows = _true_effects(self.population)
+        means = self.population.map_rows(rows, lambda _, x: x.mean(axis=0), ["mean"])
+        return self.outcome.y - np.hstack(list(means))
+
+    def studies(self) -> np.ndarray:
+        """Each row's true effect, as (draw, row)."""
+        rows = _true_effects(self.posterior)
+        means = self.posterior.array(rows, "mean")
+        if not self.has_sigma:
+            return means
+        between = self.posterior.array(rows, "variance")
+        reliability = between / (between + self.errors**2)
+        observed = array_of(self.posterior, "completed", seed=self.seed)
+        centres = means + reliability * (observed - means)
+        return np.random.default_rng(self.seed).normal(centres, np.sqrt(reliability) * self.errors)
+
+    def new_estimates(self, error: float) -> np.ndarray:
+        """Draws of what a new study with this standard error would report, about `overall`."""
+        counted = self.outcome.weights.cumsum()
+        some = np.searchsorted(counted, (np.arange(NEW_STUDIES) + 0.5) / NEW_STUDIES * counted[-1])
+        rows = _true_effects(self.population).take(some).replace(se=np.full(NEW_STUDIES, error))
+        drawn, means = (self.population.array(rows, x, self.seed) for x in ("random", "mean"))
+        return (self.overall[:, None] + drawn - means).ravel()
+
+    def weights(self) -> np.ndarray:
+        """Each exact estimate's share in the inverse-variance mean, at the median heterogeneity.
+
+        These are the row sums of the estimates' precision matrix, so that estimates from one study
+        share its weight.
+        """
+        few, exact = at_most(self.population, DRAWS_FOR_WEIGHTS), ~self.outcome.censored
+        own = np.median(self._between(replace(few, skipped=frozenset())))
+        covariance = np.diag((self.errors**2 + own) / self.outcome.weights)
+        for name, term in {x.name: x for x in self.design.outcome_groups}.items():
+            alone = replace(few, skipped=frozenset([name]))
+            levels = self.posterior.problem.rows[term.level_key]
+            covariance += np.median(self._of_groups(alone)) * (levels == levels[:, None])
+        shares = np.full(len(exact), np.nan)
+        shares[exact] = np.linalg.solve(covariance[np.ix_(exact, exact)], np.ones(exact.sum()))
+        return shares / shares[exact].sum()
+
+    def _between(self, posterior: Posterior) -> np.ndarray:
+        """Draws of tau squared: from the skipped groups and from sigma, averaged over the rows."""
+        total = self._of_groups(posterior)
+        if self.has_sigma:
+            rows, shares = _merged(_true_effects(posterior), self.outcome.weights)
+            total += sum(posterior.map_rows(rows, lambda at, x: x @ shares[at], ["variance"]))
+        return total
+
+    def _of_groups(self, posterior: Posterior) -> np.ndarray:
+        rows, shares = _merged(_true_effects(posterior), self.outcome.weights)
+        centre = self.overall.mean()  # The squares of large means would cancel.
+
+        def square(arguments: Arguments) -> np.ndarray:
+            return np.square(posterior.likelihood.moments(arguments, variance=False)[0] - centre)
+
+        def variance(at: slice, means: np.ndarray, squares: np.ndarray) -> np.ndarray:
+            return np.maximum(squares - np.square(means - centre), 0) @ shares[at]
+
+        return sum(posterior.map_rows(rows, variance, ["mean", square]))
+
+    def _typical_variance(self) -> float:
+        """Of a study's error (Higgins and Thompson 2002), given the moderators."""
+        known, main = self.errors > 0, self.design.predictors["mu"]
+        if not known.any():
+            return 0.0
+        counts, precisions = self.outcome.weights[known], self.errors[known] ** -2
+        columns = self.posterior.problem.rows[main.design_key][known]
+        columns = np.column_stack([np.ones(len(counts)), columns - columns.mean(axis=0)])
+        basis = linalg.orth(columns * np.sqrt(counts * precisions)[:, None])
+        if (freedom := counts.sum() - basis.shape[1]) <= 0:
+            return float(counts.sum() / (counts @ precisions))
+        return float(freedom / (precisions @ (counts - np.square(basis).sum(axis=1))))
 
 
-def pool(record: FitRecord) -> Pooled:
-    """Studies differ by group effects, or by the ``sigma`` of ``se(s, sigma = TRUE)``."""
-    posterior, outcome, rng = record.draws, record.outcome, np.random.default_rng(record.seed)
-    design, shares = posterior.problem.design, outcome.weights / outcome.weights.sum()
-    if "se" not in outcome.by_row:
-        raise ModelError(
-            "A forest plot needs each row's standard error, as in y | se(s) ~ 1 + (1 | study). For "
-            "other groups, use pg.plots.group_effects."
-        )
-    has_sigma = "sigma" in record.names or "sigma" in design.predictors
-    if has_sigma and design.family.name != "gaussian":
-        raise ModelError("To draw each study's own effect, write se(s) ~ 1 + (1 | study).")
-    own, population = _unbounded(posterior.rows(None)), posterior.for_groups("population")
-    studies = posterior.array(own, "mean")
-    mean = population.array(_unbounded(population.rows(None)), "mean") @ shares
-    groupings = {name for term in design.groups for x in term.factors for name in x.columns}
-    new = np.tile(mean, (NEW_STUDIES, 1))
-    if groupings:
-        unseen = outcome.table.assign(dict.fromkeys(groupings, "a study that is yet to be done"))
-        rows = _unbounded(posterior.rows(unseen))
-        new = np.array([posterior.array(rows, "mean", x) @ shares for x in range(NEW_STUDIES)])
-    if has_sigma:
-        errors = outcome.by_row["se"]
-        between = posterior.array(own, "variance") - errors**2
-        trust = between / (between + errors**2)
-        estimates = array_of(posterior, "completed", seed=record.seed)
-        studies = rng.normal(studies + trust * (estimates - studies), np.sqrt(trust) * errors)
-        new = rng.normal(new, np.sqrt(between @ shares))
-    return Pooled(studies, mean, new.ravel() if groupings or has_sigma else None)
+def _true_effects(posterior: Posterior) -> Rows:
+    """The fitted rows without error. Truncation selects estimates, and bounds no true effect."""
+    rows = posterior.rows(None)
+    observed = ("y", "floor", "ceiling", "censored", "low", "high")
+    arrays = {key: x for key, x in rows.arrays.items() if key not in observed}
+    return replace(rows, arrays=arrays | {"se": np.zeros(rows.size)})
 
 
-def _unbounded(rows: Rows) -> Rows:
-    """Truncation selects the estimates that are seen. It does not bound the true effects."""
-    kept = {key: x for key, x in rows.arrays.items() if key not in ("floor", "ceiling")}
-    return replace(rows, arrays=kept)
+def _merged(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """The distinct rows, and their shares of the weight."""
+    distinct, inverse = rows.distinct()
+    return distinct, np.bincount(inverse, weights) / weights.sum()

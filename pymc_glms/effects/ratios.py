@@ -99,7 +99,7 @@ def _log_hazard_factor(record: FitRecord) -> np.ndarray | float:
         if design.family.support.amounts and not design.family.support.discrete:
             why = f"For {family} with the {link} link, the ratio of two hazards is not constant"
         raise ModelError(
-            f"{why}. It is for 'exponential', for 'weibull' with one shape, and for 'bernoulli' or "
+            f"{why}. It is for 'cox', 'exponential', 'weibull' with one shape, and 'bernoulli' or "
             "'binomial' with the cloglog link. For other times, compare survival(times) or "
             "restricted_mean(limit). For counts of events, summary(exp=True) gives rate ratios."
         )
@@ -128,6 +128,8 @@ def _kind_of_ratio(record: FitRecord, parameter: str, link: str | None) -> str |
     is_lognormal = family.name in LOGNORMALS and parameter == "mu"
     if link == "logit":
         return "odds ratio"
+    if family.name == "cox" and parameter == "mu":
+        return "hazard ratio"
     if link == "cloglog" and (outcome.support.labels == "two" or outcome.support.trials):
         return "hazard ratio"
     if parameter == "mu" and design.is_linear_in_outcome:

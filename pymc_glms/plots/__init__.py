@@ -4,10 +4,9 @@ from pymc_glms.plots._calibration import calibration
 from pymc_glms.plots._comparison import compare, pareto_k
 from pymc_glms.plots._density import density
 from pymc_glms.plots._effects import effects, effects_table
-from pymc_glms.plots._forest import forest
 from pymc_glms.plots._frequencies import ppc_bars, ppc_rootogram
-from pymc_glms.plots._groups import group_effects
-from pymc_glms.plots._parameters import intervals, pairs, trace
+from pymc_glms.plots._meta_analysis import forest, funnel
+from pymc_glms.plots._parameters import group_effects, intervals, pairs, trace
 from pymc_glms.plots._ppc_density import ppc_density
 from pymc_glms.plots._ppc_intervals import ppc_intervals
 from pymc_glms.plots._ppc_statistic import ppc_statistic
@@ -24,6 +23,7 @@ __all__ = [
     "effects",
     "effects_table",
     "forest",
+    "funnel",
     "group_effects",
     "intervals",
     "pairs",

@@ -399,7 +399,7 @@ class Observations:
         rows = self.rows[(self.rows["panel"] == panel) & (self.rows["series"] == series)]
         if self.is_sized:
             largest = np.clip(12_000 / (len(self.rows) + 1), 100, 400)
-            areas = np.maximum(largest * rows["weight"] / self.rows["weight"].max(), 4)
+            areas = np.maximum(largest * rows["weight"] / self.rows["weight"].max(), 6)
             ax.scatter(rows["x"] + shift, rows["y"], areas, color=shade, alpha=0.4, linewidths=0.6)
             return
         if not self.as_means:

@@ -14,7 +14,7 @@ from pymc_glms.plots import _style as style
 from pymc_glms.plots._ticks import plain_log_ticks
 from pymc_glms.posterior.draws import at_most
 from pymc_glms.posterior.outcome import Ordered, Outcome
-from pymc_glms.posterior.record import Record
+from pymc_glms.posterior.record import FitRecord, Record
 from pymc_glms.posterior.tallies import Tally, tally_of
 
 MOST_CELLS = 20_000_000
@@ -30,6 +30,13 @@ def record_of(fit: Any) -> Record:
             f"{type(fit).__name__}."
         )
     return fit.record
+
+
+def formula_record(fit: Any) -> FitRecord:
+    """What a fit holds, for a plot that reads its formula."""
+    if not isinstance(record := record_of(fit), FitRecord):
+        raise ModelError("This plot takes the fit of a GLM. For others, use pg.plots.intervals.")
+    return record
 
 
 def replicates(record: Record, count: int, seed: seeds.Seed, kind: str = "random") -> Tally:

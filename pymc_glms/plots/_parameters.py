@@ -1,4 +1,4 @@
-"""The parameters' draws: intervals, pairs and chains."""
+"""The parameters' draws: intervals, groups' effects, pairs and chains."""
 
 import re
 from collections.abc import Sequence
@@ -9,16 +9,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms.api.base import Results
-from pymc_glms.effects.averages import as_list
+from pymc_glms.api.fit import Fit
+from pymc_glms.effects.coefficients import group_draws
+from pymc_glms.effects.ratios import LARGEST_LOG, log_ratios
+from pymc_glms.effects.tally import as_list
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
-from pymc_glms.plots._outcome import record_of
+from pymc_glms.plots._outcome import formula_record, record_of
 
 type Chosen = str | Sequence[str] | None
 
+MOST_EFFECTS = 4
+INTERCEPTS = r"(?!sd_|cor_)(.*_)?Intercept|cutpoint\[.*"
 
-def intervals(fit: Results, parameters: Chosen = None, *, ax: Axes | None = None) -> Figure:
+
+def intervals(
+    fit: Results, parameters: Chosen = None, *, exp: bool = False, ax: Axes | None = None
+) -> Figure:
     """Plot each parameter's median, with its 50% and 95% intervals.
 
     Parameters
@@ -29,6 +37,9 @@ def intervals(fit: Results, parameters: Chosen = None, *, ax: Axes | None = None
         Rows of the summary, group effects included; or terms, such as ``"dept"`` or ``"r_school"``,
         for all their rows. The default is the first 40, less any intercept that would dwarf the
         rest.
+    exp
+        Show the ratios of ``summary(exp=True)``, on a log axis. Intercepts are baselines and not
+        ratios, so by default they are shown only if there is nothing else.
     ax
         The axes to draw on.
 
@@ -43,22 +54,80 @@ def intervals(fit: Results, parameters: Chosen = None, *, ax: Axes | None = None
     >>> len(pg.plots.intervals(fit, ["treatment", "senior"]).axes[0].get_yticks())
     2
     """
-    draws, note = _choose(fit, parameters, 40, 20_000)
-    if parameters is None and (remote := _remote_intercepts(draws)):
-        draws, note = draws.drop(columns=remote), f"Off the scale: {', '.join(remote[:4])}\n{note}"
+    if exp:
+        draws, note = _ratios(fit, parameters)
+    else:
+        draws, note = _choose(fit, parameters, 40, 20_000)
+        if parameters is None and (remote := _remote_intercepts(draws)):
+            draws = draws.drop(columns=remote)
+            note = f"Off the scale: {', '.join(remote[:4])}\n{note}"
     count = draws.shape[1]
     longest = min(max(map(len, draws)), 40)
     figure, ax = style.panel(ax, (6.4 + 0.06 * longest, ticks.height_for_rows(count)))
-    ax.axvline(0, color=style.GUIDE, linewidth=0.8, linestyle="--")
+    ax.axvline(1 if exp else 0, color=style.GUIDE, linewidth=0.8, linestyle="--")
     style.draw_intervals(ax, range(count), draws.to_numpy(), flip=True)
+    if exp:
+        ax.set_xscale("log")
+        ticks.plain_log_ticks(ax.xaxis)
     ticks.name_rows(ax, list(draws))
     if count <= ticks.MOST_NAMED_ROWS:
         # Beside a large parameter, a small one's interval is too short to see.
         quantiles = draws.quantile([0.5, 0.025, 0.975])
         # A median that is tiny beside its interval is zero, to the digits that are shown.
-        quantiles = quantiles.mask(quantiles.abs() < 1e-3 * draws.std(), 0).map(style.number)
-        ticks.write_beside(ax, ["{} ({}, {})".format(*quantiles[name]) for name in draws])
-    ax.set_xlabel(style.text(f"median, 50% and 95% intervals\n{note}".strip()))
+        quantiles = quantiles.mask((quantiles.abs() < 1e-3 * draws.std()) & (not exp), 0)
+        ticks.write_beside(ax, [_as_text(*quantiles[name]) for name in draws])
+    heading = f"{draws.columns.name}: " if exp else ""
+    ax.set_xlabel(style.text(f"{heading}median, 50% and 95% intervals\n{note}".strip()))
+    return figure
+
+
+def group_effects(fit: Fit, group: str, *, ax: Axes | None = None) -> Figure:
+    """Plot each level's effect with its 50% and 95% intervals, sorted by the first effect.
+
+    Parameters
+    ----------
+    fit, group
+        As for :meth:`Fit.group_effects`. Each of the first four effects gets a panel. Past 50
+        levels, only evenly spaced ones are named.
+    ax
+        The axes to draw on, if there is one effect.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import pymc_glms as pg
+    >>> fit = pg.get_model("kline.multilevel").fit(seed=1)
+    >>> pg.plots.group_effects(fit, "culture").axes[0].get_ylabel()
+    'culture'
+    """
+    draws = group_draws(formula_record(fit), group)
+    levels, effects = (draws.columns.unique(axis) for axis in (0, 1))
+    values = draws.to_numpy().reshape(len(draws), len(levels), len(effects))
+    order = np.argsort(-np.median(values[..., 0], axis=0))
+    shown = effects[:MOST_EFFECTS]
+    if ax is None:
+        size = (4.5 + 1.8 * len(shown), min(1.2 + 0.22 * len(levels), 9))
+        figure, (axes,) = style.grid(1, len(shown), size, sharey=True)
+    else:
+        figure, axes = style.panels(len(shown), ax)
+    for at, panel in enumerate(axes):
+        panel.axvline(0, color=style.GUIDE, linewidth=0.8, linestyle="--")
+        style.draw_intervals(panel, range(len(levels)), values[:, order, at], flip=True)
+        panel.set_xlabel(style.text(f"effect on {shown[at]}", 28 if len(shown) > 1 else 60))
+        panel.locator_params(axis="x", nbins=5)
+    ticks.name_rows(axes[0], list(levels[order]))
+    axes[0].set_ylabel(style.text(group, 40))
+    notes = (
+        [f"{len(levels):,} levels, of which some are named."]
+        if len(levels) > ticks.MOST_NAMED_ROWS
+        else []
+    )
+    if len(effects) > len(shown):
+        notes.append(f"The first {len(shown)} of {len(effects)} effects.")
+    style.caption(list(axes), " ".join(notes))
     return figure
 
 
@@ -174,10 +243,38 @@ def trace(fit: Results, parameters: Chosen = None) -> Figure:
     return figure
 
 
+def _as_text(median: float, low: float, high: float) -> str:
+    """To three digits, or as many more as it takes to tell the ends of the interval apart."""
+    size = max(abs(low), abs(high))
+    digits = int(np.clip(np.log10(size / (high - low)) + 2, 3, 9)) if high > low else 3
+    return "{} ({}, {})".format(*(style.number(x, digits) for x in (median, low, high)))
+
+
+def _ratios(fit: Results, parameters: Chosen) -> tuple[pd.DataFrame, str]:
+    """As `_choose`, under a heading that says what they are ratios of."""
+    record = formula_record(fit)
+    factors, heading = log_ratios(record)
+    factor_of = {record.names[at]: factor for at, factor in factors.items()}
+    names, note = [x for x in factor_of if not re.fullmatch(INTERCEPTS, x)] or list(factor_of), ""
+    if parameters is not None:
+        names = list(_choose(fit, parameters, 40, 20_000)[0])
+        for name in names:
+            require_choice("coefficient that is the log of a ratio", name, factor_of)
+    elif len(names) > 40:
+        names, note = names[:40], f"The first 40 of {len(names)} ratios"
+    logs = fit.draws()[names] * [factor_of[name] for name in names]
+    if (huge := logs.abs().max() > LARGEST_LOG).any():
+        raise ModelError(
+            f"The ratio for {huge.idxmax()!r} is too far from 1 to draw. Rescale its column, or "
+            "name the other parameters."
+        )
+    return logs.apply(np.exp).rename_axis(columns=heading), note
+
+
 def _remote_intercepts(draws: pd.DataFrame) -> list[str]:
     """Beside a predictor such as a year, an intercept is huge and says little."""
     sizes = draws.abs().quantile(0.95)
-    is_intercept = sizes.index.str.fullmatch(r"(?!sd_|cor_)(.*_)?Intercept|cutpoint\[.*")
+    is_intercept = sizes.index.str.fullmatch(INTERCEPTS)
     if is_intercept.all():
         return []
     return list(sizes.index[is_intercept & (sizes > 15 * sizes[~is_intercept].max())])

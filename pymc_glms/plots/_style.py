@@ -86,9 +86,9 @@ def setting(name: str, value: object) -> str:
     return f"{name} = {value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{name} = {value:.4g}"
 
 
-def number(value: float) -> str:
-    """To three significant digits, with no exponent unless it is extreme."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value + 0:.3g}"
+def number(value: float, digits: int = 3) -> str:
+    """To some significant digits, with no exponent unless it is extreme."""
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value:z,.{digits}g}"
 
 
 def grid(

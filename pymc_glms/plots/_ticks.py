@@ -20,7 +20,7 @@ def name_columns(ax: Axes, labels: Sequence[object], *, may_skip: bool = False) 
 
     Labels that are in order, such as bins, `may_skip` some positions instead.
     """
-    names, room = _distinct(labels, 28), style.inches(ax) / len(labels)
+    names, room = distinct_names(labels, 28), style.inches(ax) / len(labels)
     widest, look = LETTER * (max(map(len, names)) + 1), dict[str, Any]()
     every = int(np.ceil(widest / room))
     if every > 1 and not may_skip:
@@ -31,7 +31,7 @@ def name_columns(ax: Axes, labels: Sequence[object], *, may_skip: bool = False) 
     ax.set_xlim(-0.6, len(names) - 0.4)
 
 
-def _distinct(labels: Sequence[object], most: int) -> list[str]:
+def distinct_names(labels: Sequence[object], most: int) -> list[str]:
     """Shortened, but less where that would give two of them one name."""
     for length in (most, most + 12, most + 24):
         names = [style.short(label, length) for label in labels]
@@ -49,7 +49,7 @@ def height_for_names(labels: Sequence[object]) -> float:
 def name_rows(ax: Axes, labels: Sequence[object]) -> None:
     """Name the positions 0, 1, ... of the y axis from the top, or evenly spaced ones of many."""
     every = int(np.ceil(len(labels) / MOST_NAMED_ROWS))
-    ax.set_yticks(range(0, len(labels), every), _distinct(labels[::every], 40))
+    ax.set_yticks(range(0, len(labels), every), distinct_names(labels[::every], 40))
     ax.set_ylim(len(labels) - 0.4, -0.6)
 
 
@@ -58,14 +58,17 @@ def height_for_rows(count: int) -> float:
     return min(1.2 + 0.3 * count, 10.0)
 
 
-def write_beside(ax: Axes, lines: Sequence[str], at: Sequence[float] = ()) -> None:
-    """A column of text to the right of the rows, which are `at` 0, 1, ... by default."""
+def write_beside(
+    ax: Axes, lines: Sequence[str], at: Sequence[float] = (), right_edge: float | None = None
+) -> None:
+    """A column of text to the right of the rows, which are `at` 0, 1, ... by default.
+
+    With a `right_edge`, in points from the axes, the lines are aligned on it.
+    """
+    place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+    look: dict[str, Any] = {"ha": "right" if right_edge else "left", "va": "center", "fontsize": 8}
     for row, words in zip(at or range(len(lines)), lines, strict=True):
-        place: dict[str, Any] = {
-            "xycoords": ("axes fraction", "data"),
-            "textcoords": "offset points",
-        }
-        ax.annotate(words, (1, row), (6, 0), va="center", fontsize=8, color="#555555", **place)
+        ax.annotate(words, (1, row), (right_edge or 6, 0), color="#444444", **place, **look)
 
 
 class _RoundNumbers(ticker.Locator):

@@ -109,6 +109,17 @@ def test_axes_take_their_words_from_a_codebook():
     assert ax.get_ylabel() == "Share holed"
 
 
+def test_ratios_are_drawn_on_a_log_axis_without_the_baseline():
+    fit = made_up(example("negbinomial", "u + f"), spread=0.9)
+    ax, table = plots.intervals(fit, exp=True).axes[0], fit.summary(exp=True).drop("Intercept")
+    assert [x.get_text() for x in ax.get_yticklabels()] == list(table.index)
+    assert ax.get_xscale() == "log" and ax.get_xlabel().startswith("rate ratio")
+    ends = np.array(ax.collections[0].get_segments())[..., 0]
+    np.testing.assert_allclose(ends, table[["lower", "upper"]])
+    with pytest.raises(pg.ModelError, match="log of a ratio 'shape'"):
+        plots.intervals(fit, "shape", exp=True)
+
+
 def test_a_cycle_is_averaged_over_and_not_held_at_its_middle():
     fit = made_up(example("gaussian", "u + s(x, period = 4)"))
     table = plots.effects_table(fit, "u")
