@@ -41,7 +41,7 @@ def log_ratios(record: FitRecord) -> tuple[dict[int, float], str]:
     """
     problem, found, headings = record.draws.problem, {}, {}
     for parameter, block in _coefficients(problem):
-        if kind := _kind_of_ratio(record, parameter, block.link):
+        if kind := kind_of_ratio(record, parameter):
             found |= dict.fromkeys(map(int, block.positions), log_base(problem.design, parameter))
             headings[parameter] = kind if parameter == "mu" else f"{parameter}: {kind}"
     if not found:
@@ -92,7 +92,7 @@ def _log_hazard_factor(record: FitRecord) -> np.ndarray | float:
     """What the linear predictor is multiplied by in the log hazard, in each draw."""
     posterior, design = record.draws, record.draws.problem.design
     family, link = design.family.name, design.link_name
-    if _kind_of_ratio(record, "mu", link) == "hazard ratio":
+    if kind_of_ratio(record, "mu") == "hazard ratio":
         return 1.0
     if family not in WAITING_TIMES or link != "log":
         why = f"hazard_ratios() does not apply to {family} with the {link} link"
@@ -122,9 +122,10 @@ def _coefficients(problem: Problem) -> Iterator[tuple[str, Block]]:
                 yield part.channel[0], block  # type: ignore[attr-defined]
 
 
-def _kind_of_ratio(record: FitRecord, parameter: str, link: str | None) -> str | None:
+def kind_of_ratio(record: FitRecord, parameter: str) -> str | None:
+    """What the exponential of a difference in a parameter's linear predictor is, if a ratio."""
     design, outcome = record.draws.problem.design, record.outcome
-    family = design.family
+    family, link = design.family, design.link(parameter).name
     is_lognormal = family.name in LOGNORMALS and parameter == "mu"
     if link == "logit":
         return "odds ratio"

@@ -13,6 +13,7 @@ from pymc_glms.plots._ppc_statistic import ppc_statistic
 from pymc_glms.plots._ppc_survival import ppc_survival
 from pymc_glms.plots._prior_predictive import prior_predictive
 from pymc_glms.plots._residuals import residuals
+from pymc_glms.plots._smooth import smooth
 from pymc_glms.plots._style import relabel
 from pymc_glms.plots._survival import survival
 
@@ -37,6 +38,7 @@ __all__ = [
     "prior_predictive",
     "relabel",
     "residuals",
+    "smooth",
     "survival",
     "trace",
 ]

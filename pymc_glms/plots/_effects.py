@@ -111,18 +111,23 @@ def effects(
     if curves.grid.is_surface:
         if lines is not None:
             raise ModelError("A surface has no curves. Put one column on the axis, or drop lines=.")
-        axes = _draw_surface(curves, f"expected {_axis_label(curves)}", points, ax)
+        if curves.grid.by is not None or curves.labels:
+            first, second = curves.grid.xs
+            raise ModelError(
+                "A surface uses its colours for one expected value. Use facet= in place of by=, or "
+                f"put {first!r} on the axis and give facet={second!r}."
+            )
+        label = f"expected {_axis_label(curves)}"
+        axes = draw_surface(curves.grid, curves.draws.mean(axis=0), label, points, ax)
         notes = "" if points is False else "Dots show where the rows lie. "
         notes += "Places far from any row are left blank. " + _caption(curves, None)
     else:
         axes, notes = _draw_curves(curves, prob, lines, points, data_by, ax)
-    for panel in axes:
-        for letter, scale in zip("xy", curves.grid.scales, strict=False):
-            if scale == "log":
-                panel.set(**{f"{letter}scale": scale})
-                ticks.plain_log_ticks(getattr(panel, f"{letter}axis"))
+    scale_axes(axes, curves.grid)
     if caption:
-        style.caption(axes, f"{curves.follow_up_note} {notes}")
+        style.caption(
+            axes, f"{curves.follow_up_note} {notes}", 62 if curves.grid.is_surface else 80
+        )
     elif curves.follow_up_note:
         warn(curves.follow_up_note)
     return style.figure_of(axes[0])
@@ -179,7 +184,7 @@ def _draw_curves(
         mean, low, high = summary[["mean", "lower", "upper"]].to_numpy().T
         is_skewed = bool(np.any((low < high) & ((mean < low) | (mean > high))))
         table = summary[["median" if is_skewed else "mean", "lower", "upper"]].to_numpy()
-        draw, shown = _draw_band, f"{'medians, ' * is_skewed}with {100 * prob:g}% intervals"
+        draw, shown = draw_band, f"{'medians, ' * is_skewed}with {100 * prob:g}% intervals"
         key = f"expected{' (median)' * is_skewed}, with {100 * prob:g}% interval"
     else:
         table = _some_draws(curves, lines)
@@ -255,15 +260,29 @@ def _series(curves: Curves) -> list[str]:
         raise ModelError(
             f"The colours show {curves.outcome.name}. Use facet={by!r} in place of by."
         )
-    if by is None:
-        return list(map(str, curves.labels))
-    values = curves.grid.values[by]
+    return list(map(str, curves.labels)) or series_names(curves.grid)
+
+
+def series_names(grid: Grid) -> list[str]:
+    """For each value of `by`."""
+    if (by := grid.by) is None:
+        return []
+    values = grid.values[by]
     if len(values) > MOST_SERIES:
         raise ModelError(
             f"{by!r} has {len(values)} values, and the limit for colours is {MOST_SERIES}. Choose "
             f"some with at={{{by!r}: [...]}}."
         )
     return [style.setting(by, value) for value in values]
+
+
+def scale_axes(axes: list[Axes], grid: Grid) -> None:
+    """Give a log axis to a column of whose log the model is a smooth."""
+    for panel in axes:
+        for letter, scale in zip("xy", grid.scales, strict=False):
+            if scale == "log":
+                panel.set(**{f"{letter}scale": scale})
+                ticks.plain_log_ticks(getattr(panel, f"{letter}axis"))
 
 
 def _draw_lines(
@@ -279,9 +298,8 @@ def _draw_lines(
     return Line2D([], [], color=shade, linewidth=0.9)
 
 
-def _draw_band(
-    ax: Axes, grid: Grid, table: np.ndarray, shade: Any, shift: float, marks: int
-) -> Any:
+def draw_band(ax: Axes, grid: Grid, table: np.ndarray, shade: Any, shift: float, marks: int) -> Any:
+    """A table of centres and ends along x, among `marks` curves or intervals. Gives a handle."""
     mean, low, high = table.T
     if grid.continuous:
         along, alpha = grid.values[grid.xs[0]], 0.22 if marks <= 4 else 0.07
@@ -416,17 +434,13 @@ class Observations:
             ax.plot(line["x"] + shift, line["y"], color=shade, zorder=order, **self.look)
 
 
-def _draw_surface(curves: Curves, label: str, points: bool | None, ax: Axes | None) -> list[Axes]:
+def draw_surface(
+    grid: Grid, heights: np.ndarray, label: str, points: bool | None, ax: Axes | None
+) -> list[Axes]:
     """A panel of filled contours for each facet, with a dot where each row lies."""
-    grid = curves.grid
-    if grid.by is not None or curves.labels:
-        raise ModelError(
-            "A surface uses its colours for one expected value. Use facet= in place of by=, or put "
-            f"{grid.xs[0]!r} on the axis and give facet={grid.xs[1]!r}."
-        )
     across, up = (grid.values[name] for name in grid.xs)
     facets = grid.values[grid.facet] if grid.facet is not None else [None]
-    heights = curves.draws.mean(axis=0).reshape(len(facets), len(across), len(up))
+    heights = heights.reshape(len(facets), len(across), len(up))
     dots, panels = np.array([grid.table.numbers(x) for x in grid.xs]), grid.positions(grid.facet)
     for position, own in enumerate(heights):
         # A facet at a value that no row has is judged by all the rows.

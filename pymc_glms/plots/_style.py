@@ -217,8 +217,8 @@ def shared_legend(axes: list[Axes], entries: Mapping[str, Any]) -> None:
     figure.legend(entries.values(), labels, loc="outside upper left", ncols=per_line, **_KEY)
 
 
-def caption(axes: list[Axes], words: str) -> None:
-    """A note below the figure."""
+def caption(axes: list[Axes], words: str, width: int = 80) -> None:
+    """A note below the figure, in lines of this `width` if there is one panel."""
     look: dict[str, Any] = {"fontsize": 8.5, "color": "#555555"}
     words = textwrap.shorten(words, 400, placeholder="…")
     if not words:
@@ -227,7 +227,9 @@ def caption(axes: list[Axes], words: str) -> None:
         axes[0].figure.supxlabel(text(words, 45 * min(len(axes), 3)), x=0.01, ha="left", **look)
         return
     below: dict[str, Any] = {"xycoords": ("axes fraction", axes[0].xaxis.label), "va": "top"}
-    axes[0].annotate(text(words, 80), (0, 0), (0, -4), textcoords="offset points", **below, **look)
+    axes[0].annotate(
+        text(words, width), (0, 0), (0, -4), textcoords="offset points", **below, **look
+    )
 
 
 def inches(ax: Axes) -> float:

@@ -1,6 +1,6 @@
 """A model bound to data: all that a sampler, a worker or an exporter needs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -176,12 +176,19 @@ class Problem:
         predictor = self.design.predictors.get(argument)
         return len(predictor.prefixes) if predictor and predictor.several else None
 
-    def arguments(self, values: np.ndarray, rows: Rows, seed: int | None = None) -> Arguments:
-        """The family's arguments as (draw, row, ...), for `values` of shape (draw, parameter)."""
+    def summands(
+        self, parts: Sequence[Part], values: np.ndarray, rows: Rows, seed: int | None = None
+    ) -> Prediction:
+        """What some of the parts add to the linear predictors."""
         prediction = Prediction(values, rows, seed)
-        for part in self.parts:
+        for part in parts:
             if not part.predict(prediction):
                 self._from_graphs(Predictions).add(part, prediction)
+        return prediction
+
+    def arguments(self, values: np.ndarray, rows: Rows, seed: int | None = None) -> Arguments:
+        """The family's arguments as (draw, row, ...), for `values` of shape (draw, parameter)."""
+        prediction = self.summands(self.parts, values, rows, seed)
         arguments = dict(prediction.shared)
         for name in dict.fromkeys(name for name, _ in prediction.by_row):
             if (width := self.width(name)) is None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from helpers import example
+from helpers import example, flat
 from made_up import made_up
 from scipy import special, stats
 
@@ -118,6 +118,42 @@ def test_ratios_are_drawn_on_a_log_axis_without_the_baseline():
     np.testing.assert_allclose(ends, table[["lower", "upper"]])
     with pytest.raises(pg.ModelError, match="log of a ratio 'shape'"):
         plots.intervals(fit, "shape", exp=True)
+
+
+@pytest.mark.parametrize("right", ["u + s(x) + (1 | g)", "s(x) + s(u)", "f + s(x, by = f)"])
+def test_a_smooth_is_drawn_as_its_own_share_of_the_predictor(right):
+    fit = made_up(example("poisson", right), spread=0.9)
+    ax, ratios = (plots.smooth(fit, "x", exp).axes[0] for exp in (False, True))
+    _, curve, rug, *_ = ax.lines
+    own = fit.data[fit.data["f"] == "a"] if "by" in right else fit.data
+    np.testing.assert_allclose(rug.get_xdata(), np.sort(own["x"]))
+
+    def log_rate(x):
+        return np.log(flat(fit.expected({"x": x, "u": 0, "f": "a"}, groups="typical")))
+
+    # Each curve averages zero over all the fitted rows.
+    exact = log_rate(curve.get_xdata()) - log_rate(fit.data["x"]).mean(axis=1, keepdims=True)
+    drawn = np.isfinite(curve.get_ydata())
+    assert np.ptp(curve.get_xdata()[drawn]) == pytest.approx(np.ptp(own["x"]), rel=0.02)
+    np.testing.assert_allclose(curve.get_ydata()[drawn], exact.mean(axis=0)[drawn], atol=1e-9)
+    expected = np.exp(exact.mean(axis=0))
+    np.testing.assert_allclose(ratios.lines[1].get_ydata()[drawn], expected[drawn])
+    assert ratios.get_yscale() == "log" and ratios.get_ylabel().endswith("rate ratio")
+
+
+def test_a_smooth_is_found_by_column_name_or_parameter():
+    fit = made_up(example("gaussian", "w + s(x, u)", "sigma ~ s(x)"))
+    assert plots.smooth(fit, "x").axes[0].get_legend().texts[0].get_text().startswith("u = ")
+    assert plots.smooth(fit, ["x", "u"]).axes[0].get_ylabel() == "u"
+    for ax in (
+        plots.smooth(fit, "s(x)").axes[0],
+        plots.smooth(fit, "x", parameter="sigma").axes[0],
+    ):
+        assert ax.get_ylabel() == "sigma_s(x): adds to the log of sigma"
+    with pytest.raises(pg.ModelError, match=r"no smooth .* of 'w'.*plots\.effects"):
+        plots.smooth(fit, "w")
+    with pytest.raises(pg.ModelError, match="Drop exp="):
+        plots.smooth(fit, "x", exp=True)
 
 
 def test_a_cycle_is_averaged_over_and_not_held_at_its_middle():
