@@ -20,6 +20,7 @@ from pymc_glms.comparison.sameness import require_comparable
 from pymc_glms.errors import DataError, ModelError
 from pymc_glms.posterior import display
 
+MOST_LISTED = 10
 _HOW_TO_READ = {
     "ppc_density": "The black curve is the data and each blue one is a dataset simulated from the "
     "fit. If the model is adequate, the black curve could pass for one of them.",
@@ -45,7 +46,7 @@ def report(
     executor: Any = None,
     progress: bool = True,
 ) -> Path:
-    """Write each fit's priors, summary, diagnostics and checks, then their comparison.
+    """Write each fit's priors, summary, diagnostics, checks and sensitivity, then their comparison.
 
     Parameters
     ----------
@@ -99,6 +100,7 @@ def _section(name: str, fit: Results) -> dict[str, Any]:
         "summary": display.rounded_summary(record).drop(columns="prior", errors="ignore"),
         "diagnostics": fit.diagnostics(),
         "checks": checks,
+        "sensitivity": _sensitivity(fit),
         "figures": [_embed(kind, getattr(plots, kind)(fit)) for kind in [*kinds, "intervals"]],
     }
 
@@ -111,7 +113,26 @@ def _checks(fit: Results) -> dict[str, Any]:
     shown = table[["observed", "lower", "upper"]].apply(_rounded, axis=1)
     shown["p"] = table["p"].map("{:.3f}".format)
     shown["result"] = table["ok"].map({True: "ok", False: "FAILS"})
-    return {"refusal": None, "table": shown, "failed": list(table.index[~table["ok"]])}
+    passed, failed = (_listed(table.index[flags]) for flags in (table["ok"], ~table["ok"]))
+    return {"refusal": None, "table": shown, "passed": passed, "failed": failed}
+
+
+def _sensitivity(fit: Any) -> dict[str, Any]:
+    if not hasattr(fit, "sensitivity"):
+        return {"refusal": "It is not measured for a model that is written by hand."}
+    try:
+        table = fit.sensitivity()
+    except (DataError, ModelError) as error:
+        return {"refusal": str(error)}
+    by_diagnosis = table.drop(table.index[table["diagnosis"] == "ok"]).groupby("diagnosis")
+    verdicts = [f"{diagnosis} for {_listed(own.index)}" for diagnosis, own in by_diagnosis]
+    shown = table[["prior", "likelihood"]].map("{:.2f}".format).join(table["diagnosis"])
+    return {"refusal": None, "table": shown, "verdict": "; ".join(verdicts)}
+
+
+def _listed(names: pd.Index) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(map(str, names[:MOST_LISTED])) + more
 
 
 def _rounded(row: pd.Series) -> pd.Series:

@@ -5,10 +5,12 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from helpers import fitted, fitted_example
 
 import pymc_glms as pg
+from pymc_glms.priors import Normal
 
 pytestmark = pytest.mark.slow
 
@@ -52,6 +54,17 @@ def test_the_report_in_a_browser(tmp_path):
     seen = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     assert 'data-probe="[&quot;Model report&quot;,7,0,true]"' in seen
     assert "<h2>&lt;script&gt;document.title='run'&lt;/script&gt; &amp; co</h2>" in seen
+
+
+def test_the_report_says_what_was_checked_and_where_the_prior_decides(tmp_path):
+    rng = np.random.default_rng(1)
+    data = {"x": (x := rng.normal(size=80)), "y": rng.normal(x)}
+    with pytest.warns(pg.GLMWarning, match="not sound"):
+        fit = pg.GLM("y ~ x", family="gaussian", priors={"x": Normal(0, 0.001)}).fit(data, seed=1)
+    overview = pg.report(fit, tmp_path / "report.html").read_text().split("<section")[0]
+    assert "fails the checks on trend[x]" in overview
+    assert "passes the checks on mean, sd" in overview
+    assert "Sensitivity: the prior decides for x." in overview
 
 
 def test_fits_that_cannot_be_compared_are_still_reported(tmp_path):
