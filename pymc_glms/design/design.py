@@ -9,7 +9,6 @@ import pandas as pd
 
 from pymc_glms.design import by_row, missing
 from pymc_glms.design.groups import GroupTerm
-from pymc_glms.design.joint_gaps import refuse_correlated
 from pymc_glms.design.labels import Label
 from pymc_glms.design.predictor import Predictor, learn_predictor
 from pymc_glms.design.response import Response
@@ -261,7 +260,7 @@ def rows_to_fit(
 
 _DROPNA_ADVICE = "Fill them in, or pass dropna=True to drop those rows."
 _KEEPING_ADVICE = (
-    " To keep rows that lack a numeric predictor x, write mi(x) in its place; for any column, pass "
+    " To keep rows that lack one measured predictor x, write mi(x) in its place; otherwise, pass "
     "fit() a list of imputed tables."
 )
 
@@ -311,12 +310,12 @@ def learn_design(
         arrays["weight"] = table.weights
     if outcome:
         response.refuse_uninformative(arrays)
+    missing.require_allowed(right_sides, variables)
     predictors = {}
     for name, side in right_sides.items():
-        is_written = name in specification.right_sides
         predictors[name], encoded = learn_predictor(
             name,
-            side if is_written else missing.without_idle_terms(side, variables),
+            missing.without_idle_terms(side, variables),
             response,
             variables,
             center=specification.center,
@@ -324,10 +323,7 @@ def learn_design(
         )
         arrays |= encoded
     design = Design(response, specification.link_name, predictors, variables.learned)
-    rows = Rows(len(table), arrays)
-    if outcome:
-        refuse_correlated(design.measured, rows, specification.right_sides)
-    return design, rows
+    return design, Rows(len(table), arrays)
 
 
 def _require_one_meaning(parameters: Collection[str], main: RightSide, table: Table) -> None:

@@ -91,7 +91,9 @@ class Specification:
             taken |= {name for x in roles for name in x.columns}
         for parameter, side in parsed.items():
             text = self.right_sides[parameter]
-            if side.has_dot:
+            if side.has_dot and side.role == "measured":
+                missing.require_plain_dot(text)
+            elif side.has_dot:
                 left_out = taken | {*special_columns(side, labels), *self._measured_columns}
                 dot = tuple(name for name in columns if name not in left_out)
                 parsed[parameter] = self._parse(parameter, specials, dot)

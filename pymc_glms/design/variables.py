@@ -48,9 +48,6 @@ class Variables:
         if (bad := ~(np.isfinite(values) | excused)).any():
             if not expression.columns:
                 raise DataError(f"{expression.text} is not finite.")
-            if not np.any(excused):  # Only a column that is also in mi() gets this far with gaps.
-                remedy = "Write mi() around it wherever it stands, or impute it."
-                self.table.require_complete(expression.columns, remedy)
             inputs = first_few(self.table.series(expression.columns[0])[bad])
             raise DataError(
                 f"{expression.text} is not finite in {self.table.rows(bad)}, where "

@@ -55,7 +55,7 @@ ALLOWED = (
 )
 _RESPELT = {
     "Surv": "Write time | cens(censored) ~ ..., where censored is 1 for an event not yet seen.",
-    "me": "For a predictor x with standard errors s, write y ~ mi(x), and add 'x | mi(s) ~ 1'.",
+    "me": "For a predictor x with standard errors s, write y ~ mi(x), and add 'x | mi(s) ~ .'.",
     "censored": "Write y | cens(censored) ~ ...",
     "truncated": "Write y | trunc(lb = 0) ~ ...",
     "weighted": "Write y | weights(w) ~ ...",

@@ -66,7 +66,7 @@ class RightSide:
     has_dot: bool = False
     arithmetic: Expression | None = None
     inputs: tuple[Expression, ...] = ()
-    borrowed: tuple[Term, ...] = ()
+    borrowed: tuple[Term | Bracket, ...] = ()
     role: Role = "family"
 
     @property

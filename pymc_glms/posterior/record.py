@@ -9,6 +9,7 @@ import pandas as pd
 
 from pymc_glms._support import seeds
 from pymc_glms.design import by_row
+from pymc_glms.design.omitted import omitted_predictors
 from pymc_glms.design.variables import Variables
 from pymc_glms.errors import first_few
 from pymc_glms.posterior.draws import Draws
@@ -141,7 +142,8 @@ class FitRecord(Record):
         confounded = sigma_with_groups(problem)
         notes = [confounded.words] if confounded and confounded.is_deliberate else []
         strained = strained_priors(problem, self.samples.values)
-        return diagnose(self.names, self.samples, strained, notes)
+        omitted = omitted_predictors(problem.design, problem.rows)
+        return diagnose(self.names, self.samples, strained + omitted, notes)
 
     def priors(self) -> pd.DataFrame:
         return self.draws.problem.prior_table()

@@ -10,7 +10,7 @@ from simulated import fit_at
 
 import pymc_glms as pg
 from pymc_glms.checks.statistics import check_table
-from pymc_glms.design import joint_gaps
+from pymc_glms.design import missing
 from pymc_glms.posterior.imputed import completed
 
 
@@ -44,8 +44,8 @@ def lacking_where_high(seed, size, left="y", count=400, bend=0.0):
 
 @pytest.fixture
 def known_to_be_independent(monkeypatch):
-    """Keeping low outcomes makes a and b correlated in the rows that have both."""
-    monkeypatch.setattr(joint_gaps, "FALSE_ALARMS", 0)
+    """A fit that was saved earlier may have two columns in mi()."""
+    monkeypatch.setattr(missing, "require_allowed", lambda *_: None)
 
 
 def test_completed_rows_follow_the_model_though_the_outcome_chose_the_gaps(known_to_be_independent):

@@ -1,4 +1,4 @@
-"""What a predictor in mi() is regressed on, when it has no formula of its own."""
+"""What mi() allows, and what its column is regressed on."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from helpers import problem_of
 from scipy import stats
 
 import pymc_glms as pg
-from pymc_glms.design import joint_gaps
+from pymc_glms.design import omitted
 from pymc_glms.posterior.held_out import with_lost_groups_as_new
 from pymc_glms.priors import HalfNormal
 
@@ -69,52 +69,76 @@ def test_a_group_whose_outcomes_are_held_out_still_has_its_values_of_the_predict
     assert [rows[term.level_key].max() for term in problem.design.groups] == [30, 29]
 
 
-def test_a_column_with_gaps_needs_mi_in_every_formula():
-    with pytest.raises(pg.DataError, match=r"'x' in rows.*wherever it stands"):
-        gaussian("y ~ mi(x)", "sigma ~ x").prior_summary()
+def test_a_dot_gives_the_default_predictors_and_takes_more():
+    main = "y ~ mi(x) + s(z) + (1 | g)"
+    default = set(gaussian(main).prior_summary().index)
+    assert set(gaussian(main, "x | mi(one) ~ .").prior_summary().index) == default
+    assert set(gaussian(main, "x | mi() ~ . + row").prior_summary().index) == default | {"x_row"}
+    assert "x_t" in gaussian(main, "x | mi() ~ .").update("y ~ mi(x) + t").prior_summary().index
 
 
-def test_a_predictor_of_whole_groups_is_refused(no_compiling):
-    data = clustered().assign(x=lambda d: d["x"] * 0 + d["g"] % 7)
-    with pytest.raises(pg.DataError, match="one value in each level of 'g'"):
-        gaussian("y ~ mi(x) + (1 | g)").fit(data)
+WHOLE_GROUPS = {"x": lambda d: d["x"] * 0 + d["g"] % 7}
 
 
-def two_columns(size, shared, seed):
-    """They share z and their groups' effects, and `shared` is their correlation beyond that."""
+@pytest.mark.parametrize(
+    ("formulas", "changes", "message"),
+    [
+        (["y ~ mi(x) + mi(z)"], {}, "only one column"),
+        (["y ~ mi(x)", "sigma ~ mi(z)", "x | mi() ~ 1", "z | mi() ~ 1"], {}, "only one column"),
+        (["y ~ mi(x)", "sigma ~ x"], {}, "'x' as exact"),
+        (["y ~ mi(z) + z:t", "z | mi(one) ~ t"], {}, "'z' as exact"),
+        (["y ~ mi(z) + I(z^2)", "z | mi(one) ~ 1"], {}, "'z' as exact"),
+        (["y ~ mi(z) + s(t, z)", "z | mi(one) ~ ."], {}, "'z' as exact"),
+        (["y ~ mi(z) + (0 + z | g)", "z | mi(one) ~ 1"], {}, "'z' as exact"),
+        (["y ~ mi(z)", "z | mi(one) ~ z"], {}, "'z' as exact"),
+        (["y ~ mi(x)"], {"x": lambda d: np.sign(d["x"])}, "no value but"),
+        (["y ~ mi(x) + (1 | g)"], WHOLE_GROUPS, "one value in each level of 'g'"),
+        (["y ~ mi(x) + (1 | g)", "x | mi(one) ~ 1"], WHOLE_GROUPS, "each level of 'g'"),
+        (["y ~ mi(x)", "sigma ~ C(g)", "x | mi() ~ 1"], WHOLE_GROUPS, "each level of"),
+        (["y ~ mi(x) + z", "x | mi() ~ . - z"], {}, "name the others"),
+    ],
+)
+def test_all_but_one_measurement_of_each_row_is_refused(formulas, changes, message, no_compiling):
+    with pytest.raises((pg.DataError, pg.ModelError), match=message):
+        gaussian(*formulas).fit(clustered().assign(**changes))
+
+
+def confounded(seed, slope, size=600):
+    """Only x has an effect, and z predicts x."""
     rng = np.random.default_rng(seed)
-    g, h, z = rng.integers(8, size=size), rng.integers(5, size=size), rng.normal(2000, 9, size)
-    values = rng.multivariate_normal([0, 0], [[1, shared], [shared, 1]], size)
-    values += (z / 5 + g + h)[:, None]
-    data = pd.DataFrame(np.where(rng.random((size, 2)) < 0.3, np.nan, values), columns=["a", "b"])
-    return data.assign(y=rng.normal(size=size), g=g, h=h, z=z)
+    z, g = rng.normal(size=size), rng.integers(8, size=size)
+    x = rng.normal(slope * z)
+    return pd.DataFrame({"y": rng.normal(x, 0.5), "x": rng.normal(x), "s": 1.0, "z": z, "g": g})
 
 
-TWO = "y ~ mi(a) + mi(b) + z + (1 | g) + (1 | h)"
+def omissions(*formulas, data):
+    problem = problem_of(gaussian(*formulas, data=data))
+    return " ".join(omitted.omitted_predictors(problem.design, problem.rows))
 
 
-def test_two_correlated_columns_are_refused(no_compiling):
-    data = two_columns(200, 0.6, 1)
-    both = data.dropna()
-    known = pd.get_dummies(both[["z", "g", "h"]], columns=["g", "h"]).to_numpy(float)
-    rest = both[["a", "b"]] - known @ np.linalg.lstsq(known, both[["a", "b"]])[0]
-    wanted = f"is {rest['a'].corr(rest['b']):.2f} in the {len(both)} rows.*list of tables"
-    with pytest.raises(pg.DataError, match=wanted):
-        gaussian(TWO).fit(data)
+@pytest.mark.slow
+def test_an_omitted_predictor_is_named_and_the_advice_mends_its_slope():
+    with pytest.warns(pg.GLMWarning, match=r"lacks 'z'.*'x \| mi\(s\) ~ \.'"):
+        fit = gaussian("y ~ mi(x) + z", "x | mi(s) ~ 1").fit(confounded(1, 1), seed=1)
+    assert not fit.diagnostics().ok
+    fit = gaussian("y ~ mi(x) + z", "x | mi(s) ~ .").fit(confounded(1, 1), seed=1)
+    slope = fit.summary().loc["z"]
+    assert fit.diagnostics().ok and abs(slope["mean"]) < 3 * slope["sd"]
 
 
-def test_two_correlated_columns_whose_formulas_are_written_out_get_a_warning():
-    model = gaussian("y ~ mi(a) + mi(b)", "a | mi() ~ z", "b | mi() ~ z")
-    with pytest.warns(pg.GLMWarning, match="takes 'a' and 'b' as independent"):
-        assert "b_z" in model.prior_summary(two_columns(200, 0.6, 1)).index
+@pytest.mark.parametrize("term", ["z", "s(z)", "offset(z)", "(1 | band)"])
+def test_any_kind_of_omitted_term_is_found(term):
+    data = confounded(1, 1).assign(band=lambda d: d["z"].round())
+    assert f"lacks {term!r}" in omissions(f"y ~ mi(x) + {term}", "x | mi(s) ~ 1", data=data)
+    assert not omissions(f"y ~ mi(x) + {term}", "x | mi(s) ~ .", data=data)
 
 
-def test_two_columns_that_share_only_their_predictors_are_refused_by_chance_alone(monkeypatch):
-    monkeypatch.setattr(joint_gaps, "FALSE_ALARMS", 0.2)
-    refused = 0
-    for seed in range(40):
-        try:
-            problem_of(gaussian(TWO, data=two_columns(80, 0, seed)))
-        except pg.DataError:
-            refused += 1
-    assert stats.binomtest(refused, 40, 0.2).pvalue > 0.001
+def test_an_omission_is_harmless_where_nearly_all_is_seen():
+    assert not omissions("y ~ mi(x) + z", "x | mi(s) ~ 1", data=confounded(1, 1).assign(s=0.01))
+
+
+def test_terms_that_do_not_predict_it_are_named_by_chance_alone(monkeypatch):
+    monkeypatch.setattr(omitted, "FALSE_ALARMS", 0.2)
+    formulas = "y ~ mi(x) + z + (1 | g)", "x | mi(s) ~ 1"
+    named = sum(bool(omissions(*formulas, data=confounded(x, 0, 80))) for x in range(60))
+    assert stats.binomtest(named, 60, 1 - 0.9**2).pvalue > 0.001
