@@ -75,13 +75,18 @@ class GLM:
         self,
         formula: str,
         *parameter_formulas: str,
-        family: str | families.Family,
+        family: str | families.Family | None = None,
         link: str | None = None,
         priors: Mapping[str, Prior] | None = None,
         data: Any = None,
         center: bool = True,
         nonlinear: bool = False,
     ) -> None:
+        if family is None:
+            raise ModelError(
+                "A model needs a family, and all but its formulas go by name, as in "
+                "GLM('y ~ x', family='gaussian', data=table)."
+            )
         found, choices = _family(family), Choices(_mapping(priors))
         formulas, link = (formula, *parameter_formulas), found.link(link).name
         description = Description(

@@ -86,6 +86,8 @@ def compare(fits: Any, criterion: str = "loo", **options: Any) -> pd.DataFrame:
     >>> pg.compare(pg.fit_many(["m10.12", "m10.14"], seed=1)).index[0]
     'kline.population'
     """
+    if isinstance(criterion, (Results, *KINDS.values())):
+        raise ModelError("Give the fits in one list or dict, as in pg.compare([one, another]).")
     require_choice("criterion", criterion, KINDS)
     for name in options:
         require_choice(f"option for {criterion}", name, _OPTIONS[criterion])

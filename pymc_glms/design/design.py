@@ -1,6 +1,6 @@
 """A specification as learned from the fitted table, ready to encode that table or another."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.design import by_row, missing
+from pymc_glms.design.columns import Column
 from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.labels import Label
 from pymc_glms.design.predictor import Predictor, learn_predictor
 from pymc_glms.design.response import Response
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification, special_columns
-from pymc_glms.design.table import Table, as_frame
+from pymc_glms.design.table import Table, as_frame, column_hint
 from pymc_glms.design.variables import Learned, Variables
-from pymc_glms.errors import DataError, ModelError, first_few, nearest, warn
+from pymc_glms.errors import DataError, ModelError, first_few, warn
 from pymc_glms.families import IDENTITY, Family, Parameter
 from pymc_glms.families.links import Link
 from pymc_glms.formulas.nonlinear import plain_name
@@ -271,6 +272,7 @@ def learn_design(
     *,
     outcome: bool = True,
     collinear: Collection[str] = (),
+    is_fixed: Callable[[str, Column], bool] = lambda *_: False,
 ) -> tuple[Design, Rows]:
     """Check the fitted table, learn the design from it, and encode it.
 
@@ -320,6 +322,7 @@ def learn_design(
             variables,
             center=specification.center,
             allow_collinear=name in collinear,
+            is_fixed=is_fixed,
         )
         arrays |= encoded
     design = Design(response, specification.link_name, predictors, variables.learned)
@@ -333,7 +336,7 @@ def _require_one_meaning(parameters: Collection[str], main: RightSide, table: Ta
     if neither := [name for x in main.inputs for name in x.columns if name not in table.names]:
         raise DataError(
             f"{neither[0]!r} is neither a column of the data nor a parameter with a formula, such "
-            f"as '{neither[0]} ~ 1'. {nearest(neither[0], [*table.names, *parameters])}"
+            f"as '{neither[0]} ~ 1'. {column_hint(neither[0], [*table.names, *parameters])}"
         )
 
 

@@ -1,6 +1,6 @@
 """The linear predictor of one parameter: its columns, offsets, group terms and special terms."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -156,8 +156,12 @@ def learn_predictor(
     *,
     center: bool,
     allow_collinear: bool,
+    is_fixed: Callable[[str, Column], bool],
 ) -> tuple[Predictor, dict[str, np.ndarray]]:
-    """Plan a linear predictor on the fitted table, and give that table's arrays."""
+    """Plan a linear predictor on the fitted table, and give that table's arrays.
+
+    A column whose coefficient `is_fixed` is an offset, so it is collinear with nothing.
+    """
     fixed, main = right_side.fixed, parameter == "mu"
     columns, aliases = plan_columns(fixed, variables), list[Alias]()
     matrix = fill_columns(columns, variables)
@@ -166,8 +170,12 @@ def learn_predictor(
             if len(column.pieces) == 1:
                 refuse_constant(column, values)
     else:
-        kept, aliases = drop_redundant(columns, matrix, variables)
+        free = [at for at, x in enumerate(columns) if not is_fixed(parameter, x)]
+        own = matrix if len(free) == len(columns) else matrix[:, free]
+        aliases = drop_redundant([columns[at] for at in free], own, variables)[1]
         if aliases:
+            dropped = {alias.column for alias in aliases}
+            kept = [at for at, x in enumerate(columns) if x not in dropped]
             columns, matrix = [columns[at] for at in kept], matrix[:, kept]
     if main and response.family.has_cutpoints:
         columns, matrix = columns[1:], matrix[:, 1:]
@@ -201,6 +209,7 @@ def learn_predictor(
     if specials:
         # A prior that tells collinear columns apart also tells them from a special term.
         rivals = [] if allow_collinear else [at for at, x in enumerate(columns) if x != INTERCEPT]
+        rivals = [at for at in rivals if not is_fixed(parameter, columns[at])]
         refuse_collinear_terms(
             encoded,
             [columns[at] for at in rivals],

@@ -51,6 +51,13 @@ def _from_mapping(data: Mapping[str, Any]) -> pd.DataFrame:
         raise DataError(f"The columns must be vectors of one length, not {shapes}.") from error
 
 
+def column_hint(name: str, known: Iterable[str]) -> str:
+    """What to write in place of a name that is no column."""
+    if name.rpartition(".")[2] == "pi":
+        return "A formula has no named constants, so for pi write 3.14159265."
+    return nearest(name, known)
+
+
 class Table:
     """A frame whose columns are read as numbers or labels, and refused where that is unclear."""
 
@@ -90,10 +97,12 @@ class Table:
         """Refuse a table that has no rows, or does not have exactly one of each column."""
         needed = list(dict.fromkeys(names))
         if absent := [name for name in needed if name not in self.names]:
-            if "." in absent[0] and absent[0].split(".")[0] in (*self.names, "np", "pd"):
+            owner, dot, attribute = absent[0].partition(".")
+            if dot and owner in (*self.names, "np", "pd") and attribute != "pi":
                 raise ModelError(f"There is no column {absent[0]!r}. {ALLOWED}")
             raise DataError(
-                f"The data has no column {first_few(absent)}. {nearest(absent[0], self.names)} "
+                f"The data has no column {first_few(absent)}. "
+                f"{column_hint(absent[0], self.names)} "
                 f"The columns needed are {first_few(needed, 20)}."
             )
         if repeated := [name for name in needed if self.names.count(name) > 1]:

@@ -29,6 +29,8 @@ _BUILT_IN: dict[str, Family] = {
     if isinstance(declared, type) and issubclass(declared, Family) and hasattr(declared, "name")
 }
 _FAMILIES = dict(_BUILT_IN)
+# The nearest spelling would lead these astray, as from "normal" to "lognormal".
+_OTHER_NAMES = {"normal": "gaussian", "linear": "gaussian", "logistic": "bernoulli", "t": "student"}
 # No program can have registered these names, which were built in from the start. Any later name
 # may already belong to a user's family, and so a user's family may take it.
 RESERVED = frozenset(
@@ -58,6 +60,8 @@ def get(name: str) -> Family:
     >>> pg.families.get("negbinomial")
     <family negbinomial(mu, shape)>
     """
+    if isinstance(name, str) and name not in _FAMILIES and name.lower() in _OTHER_NAMES:
+        raise ModelError(f"Unknown family {name!r}. Write family={_OTHER_NAMES[name.lower()]!r}.")
     require_choice("family", name, _FAMILIES)
     return _FAMILIES[name]
 

@@ -55,7 +55,13 @@ ALLOWED = (
 )
 _RESPELT = {
     "Surv": "Write time | cens(censored) ~ ..., where censored is 1 for an event not yet seen.",
-    "me": "For a predictor x with standard errors s, write y ~ mi(x), and add 'x | mi(s) ~ .'.",
+    "me": "For x with standard errors s, write mi(x), and add the formula 'x | mi(s) ~ .' too.",
+    "ti": "For a surface, write s(x, z), which holds the main effects too.",
+    "mvbind": (
+        "For counts, write c(a, b) ~ x. For measurements, put the table in long form, with a row "
+        "for each outcome of each unit, and write 'value ~ outcome * x + unstr(outcome, unit)' "
+        "and 'sigma ~ 0 + outcome'."
+    ),
     "censored": "Write y | cens(censored) ~ ...",
     "truncated": "Write y | trunc(lb = 0) ~ ...",
     "weighted": "Write y | weights(w) ~ ...",

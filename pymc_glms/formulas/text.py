@@ -76,7 +76,10 @@ def as_invocation(text: str) -> Invocation | None:
 def split_formula(formula: str) -> tuple[str, str]:
     """The text on either side of the tilde."""
     if not isinstance(formula, str):
-        raise ModelError(f"A formula must be text such as 'y ~ x', not {formula!r}.")
+        raise ModelError(
+            f"A formula must be text such as 'y ~ x', not a {type(formula).__name__}. Give all "
+            "else by name, as in GLM('y ~ x', family='gaussian', data=table)."
+        )
     # Bambi writes I(x / 100) as {x / 100}.
     respelt = re.sub(rf"{QUOTED}|[{{}}]", lambda x: _BRACES.get(x[0], x[0]), formula)
     if any(depth > DEEPEST for _, _, depth in _marks(respelt)):
@@ -85,6 +88,13 @@ def split_formula(formula: str) -> tuple[str, str]:
     if len(sides) != 2 or not all(sides):
         raise ModelError(
             f"{formula!r} is not a formula. Write 'y ~ x', or 'y ~ 1' for no predictor."
+        )
+    if indexed := re.search(rf"({NAME})\s*\[\s*({NAME})\s*\]", re.sub(QUOTED, "", sides[1])):
+        name, index = indexed.groups()
+        raise ModelError(
+            f"A formula has no indexes, as in {indexed[0]}. For an intercept for each level, write "
+            f"0 + C({index}), or (1 | {index}) to pool them. In a non-linear formula, write {name} "
+            f"alone, and add the formula '{name} ~ 0 + C({index})'."
         )
     return sides[0], sides[1]
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pymc_glms.design.columns import INTERCEPT, Column
 from pymc_glms.design.specification import Specification
 from pymc_glms.distributions import RANGES, Constant, Prior
 from pymc_glms.errors import ModelError, first_few, nearest, require_choice
@@ -54,7 +55,9 @@ class Choices:
         for key, prior in self.priors.items():
             if not isinstance(prior, Prior):
                 raise ModelError(
-                    f"The prior for {key!r} must come from pg.priors, not be {prior!r}."
+                    f"The prior for {key!r} must come from pg.priors, as pg.priors.Normal(0, 1) "
+                    f"does, and not be {prior!r}. For a prior with parameters of its own, write a "
+                    "PyMCModel, starting from model.code()."
                 )
             if not isinstance(key, str):
                 raise ModelError(f"A prior's key must be text, such as 'slopes', not {key!r}.")
@@ -117,6 +120,16 @@ class Choices:
             next((x for x in specification.right_sides if key == f"{plain_name(x)}_slopes"), "mu")
             for key in keys
         }
+
+    def fixes(self, parameter: str, column: Column) -> bool:
+        """Whether the most specific key for a column's slope holds it at a constant."""
+        if column == INTERCEPT or not any(isinstance(x, Constant) for x in self.priors.values()):
+            return False
+        prefix = "" if parameter == "mu" else f"{plain_name(parameter)}_"
+        own = (key for key in self.priors if key.startswith(prefix))
+        priors = {_canonical(key.removeprefix(prefix)): self.priors[key] for key in own}
+        found = (priors.get(_canonical(name)) for name in (column.name, column.term, "slopes"))
+        return isinstance(next(filter(None, found), None), Constant)
 
     def require_keys(self, keys: Iterable[str]) -> None:
         """Refuse to remove a key that was never given."""

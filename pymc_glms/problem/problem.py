@@ -71,9 +71,8 @@ class Problem:
         outcome: bool = True,
     ) -> "Problem":
         """Check a table against a model, and settle every prior."""
-        collinear = choices.allowing_collinear(specification)
-        design, rows = learn_design(specification, frame, outcome=outcome, collinear=collinear)
-        return cls.assemble(_uncentred_where_fixed(design, choices), rows, choices)
+        design, rows = _learn(specification, frame, choices, outcome=outcome)
+        return cls.assemble(design, rows, choices)
 
     @classmethod
     def bind_imputed(
@@ -81,10 +80,9 @@ class Problem:
     ) -> "Problem":
         """One design and one set of priors, from all the tables together."""
         imputations.require_same_rows(frames)
-        collinear = choices.allowing_collinear(specification)
         for number, frame in enumerate(frames, 1):
             try:
-                design, _ = learn_design(specification, frame, collinear=collinear)
+                design, _ = _learn(specification, frame, choices)
             except DataError as error:
                 raise DataError(f"In table {number}: {error}") from error
         if design.measured or not design.rows_are_independent:
@@ -92,8 +90,7 @@ class Problem:
         outcomes = design.response.left.outcomes[0].columns if design.family.support.labels else ()
         imputations.require_same_levels(frames, {*design.label_columns, *outcomes})
         stacked = pd.concat(frames, ignore_index=True)
-        design, rows = learn_design(specification, stacked, collinear=collinear)
-        design = _uncentred_where_fixed(design, choices)
+        design, rows = _learn(specification, stacked, choices)
         problem = cls.assemble(design, rows.replace(weight=rows.weights / len(frames)), choices)
         first, *others = (design.encode(frame, "likelihood") for frame in frames)
         return replace(problem, rows=first, other_tables=tuple(others))
@@ -343,6 +340,17 @@ class Problem:
         }
         table = pd.DataFrame(list(rows.values()), list(rows), ["prior", "source", "centered"])
         return table.rename_axis("parameter")
+
+
+def _learn(
+    specification: Specification, frame: pd.DataFrame, choices: Choices, *, outcome: bool = True
+) -> tuple[Design, Rows]:
+    """The design, as far as the given priors have a say in it."""
+    collinear = choices.allowing_collinear(specification)
+    design, rows = learn_design(
+        specification, frame, outcome=outcome, collinear=collinear, is_fixed=choices.fixes
+    )
+    return _uncentred_where_fixed(design, choices), rows
 
 
 def _uncentred_where_fixed(design: Design, choices: Choices) -> Design:

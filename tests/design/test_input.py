@@ -20,7 +20,7 @@ from helpers import (
 from scipy import special, stats
 
 import pymc_glms as pg
-from pymc_glms.priors import LKJ, Normal
+from pymc_glms.priors import LKJ, Constant, Normal
 
 rng = np.random.default_rng(1)
 CLEAN = pd.DataFrame(
@@ -484,3 +484,40 @@ def test_columns_that_are_named_by_integers():
     assert list(drawn.columns) == [0, 1]
     assert drawn[0].min() > 100
     assert pg.plots.effects(model.fit(data, seed=1), 1).axes[0].get_xlabel() == "1"
+
+
+@pytest.mark.parametrize(
+    ("formulas", "keywords", "spelling"),
+    [
+        (["y ~ a", CLEAN], {"family": None}, "family='gaussian', data=table"),
+        (["y ~ a", CLEAN], {}, "not a DataFrame.*data=table"),
+        (["y ~ b[n] + a"], {}, r"0 \+ C\(n\)"),
+        (["y ~ b[n] * a", "b ~ 1"], {"nonlinear": True}, r"'b ~ 0 \+ C\(n\)'"),
+        (["y ~ a"], {"family": "normal"}, "family='gaussian'"),
+        (["y ~ a"], {"priors": {"a": stats.norm()}}, r"pg.priors.Normal\(0, 1\)"),
+        (["y ~ sin(2 * pi * a)"], {}, "write 3.14159"),
+        (["y ~ k * sin(np.pi * a)", "k ~ 1"], {"nonlinear": True}, "write 3.14159"),
+        (["y ~ ti(a, n)"], {}, r"s\(x, z\)"),
+        (["mvbind(y, n) ~ a"], {}, "long form"),
+        (["y ~ me(a, n)"], {}, r"'x \| mi\(s\) ~ \.'"),
+    ],
+)
+def test_another_librarys_spelling_leads_to_ours(formulas, keywords, spelling):
+    with pytest.raises((pg.DataError, pg.ModelError), match=spelling):
+        pg.GLM(*formulas, **{"family": "gaussian"} | keywords).prior_summary(CLEAN)
+
+
+def test_fits_that_are_not_in_a_list_are_told_to_be():
+    with pytest.raises(pg.ModelError, match="in one list"):
+        pg.compare(fitted_example("poisson"), fitted_example("poisson"))
+
+
+@pytest.mark.parametrize("right", ["x + known", "known + x"])
+def test_a_column_with_a_fixed_slope_is_collinear_with_nothing(right):
+    x, noise = np.random.default_rng(9).normal(size=(2, 60))
+    data = {"x": x, "known": x, "y": 2 * x + 0.3 * noise}
+    model = pg.GLM(f"y ~ {right}", family="gaussian", priors={"known": Constant(1)})
+    slope = model.fit(data, seed=1).summary().loc["x"]
+    assert slope["mean"] == pytest.approx(np.polyfit(x, data["y"], 1)[0] - 1, abs=slope["sd"] / 5)
+    with pytest.raises(pg.DataError, match="collinear"):
+        model.update(priors={"known": Normal(1, 1)}).fit(data)
