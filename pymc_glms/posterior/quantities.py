@@ -66,9 +66,10 @@ def _moments(mixture: Mixture) -> list[np.ndarray]:
 
     def square(arguments: Arguments) -> np.ndarray:
         own_mean, variance = likelihood.moments(arguments)
-        return variance + np.square(own_mean)
+        return variance + np.square(own_mean - arguments["centre"])
 
-    return [mean, mixture.average(square) - np.square(mean)]
+    # About the mean, or else a distant origin would swamp the variance with quadrature's error.
+    return [mean, replace(mixture, arguments=mixture.arguments | {"centre": mean}).average(square)]
 
 
 def _as_function(likelihood: Likelihood, quantity: Quantity) -> Callable[[Arguments], np.ndarray]:
