@@ -77,7 +77,8 @@ class Arrangement:
         """The summands that `steps` left out, once for each distinct outcome."""
         exact = self.rows.arrays.get("censored", np.zeros(self.rows.size)) == 0
         if self._sets_outcomes_apart(shared) and exact.any():
-            outcome = {k: self.rows[k][exact] for k in ("y", "trials") if k in self.rows.arrays}
+            known = (x.name for x in self.likelihood.family.auxiliary if x.is_known)
+            outcome = {key: self.rows[key][exact] for key in ("y", *known)}
             first, inverse = distinct_rows(outcome.values(), int(exact.sum()))
             weight = np.bincount(inverse, self.rows.weights[exact])
             distinct: dict[str, Any] = {key: array[first] for key, array in outcome.items()}
@@ -96,7 +97,7 @@ class Arrangement:
     def _sets_outcomes_apart(self, shared: dict[str, Slot]) -> bool:
         """Counts repeat, and their summands with a constant parameter are the costly ones."""
         support = self.likelihood.family.support
-        return support.discrete and not support.labels and bool(shared)
+        return support.discrete and not (support.labels or support.joint) and bool(shared)
 
     def _step(self, kind: log_likelihoods.Kind, inputs: dict[str, Any]) -> Step:
         return graph_steps(log_likelihoods.term(self.likelihood, kind), (), inputs)[0][0]

@@ -29,9 +29,8 @@ def term(likelihood: Likelihood, kind: Kind) -> Callable[..., tuple[Tensor]]:
         if kind == "mass":
             ends = tensors.get("low"), tensors.get("high")
             return (weight * family.log_mass(*ends, **likelihood.wrap(tensors)),)
-        unknowns = {
-            x for name, x in tensors.items() if name in likelihood.inputs and name != "trials"
-        }
+        known = {parameter.name for parameter in family.auxiliary if parameter.is_known}
+        unknowns = {tensors[name] for name in tensors.keys() & set(likelihood.inputs) - known}
         by_row = {tensors.get(name) for name in (*likelihood.links, *reads)}
         kept: list[Tensor] = [pt.zeros_like(weight) if tensors["y"].ndim == weight.ndim else 0.0]
         for summand in _summands(likelihood.row_logp(tensors), unknowns):

@@ -13,7 +13,7 @@ from pymc_glms.errors import DataError, ModelError, require_choice
 from pymc_glms.families import outliers
 from pymc_glms.families.links import IDENTITY, SOFTMAX, Link, Value
 from pymc_glms.families.numerics import Tails, log_between
-from pymc_glms.families.support import Support
+from pymc_glms.families.support import SUM_TOLERANCE, Support
 
 # The attributes through which a subclass can change its parent's density.
 _DENSITY_PARTS = {
@@ -40,12 +40,18 @@ class Parameter:
     links
         The links that it allows. The first is the default, and sets the parameter's range.
     prior
-        The default prior when it has no formula. ``None`` marks a spread in the outcome's own
-        units, whose default prior is scaled to the outcome.
+        The default prior when it has no formula. With ``None``, it is a scale.
     typical
         Where the default prior of its formula's intercept is centred, on the link scale.
     latent
         The parameter is the linear predictor itself, and the link names its error distribution.
+    is_scale
+        It is in the outcome's units, so its default prior is scaled to the outcome's sd. Any
+        `prior` is a ``LogNormal`` for its ratio to that sd.
+    is_vector
+        One outcome depends on several of its values, which lie along the last axis.
+    is_known
+        The data give it, as they do the number of trials.
 
     Examples
     --------
@@ -60,6 +66,13 @@ class Parameter:
     prior: Prior | None = None
     typical: float = 0.0
     latent: bool = False
+    is_scale: bool = False
+    is_vector: bool = False
+    is_known: bool = False
+
+    def __post_init__(self) -> None:
+        if self.prior is None and self.name != "mu" and not (self.is_vector or self.is_known):
+            object.__setattr__(self, "is_scale", True)
 
     @property
     def domain(self) -> Domain:
@@ -74,6 +87,10 @@ class Parameter:
     def can_escape(self, link: Link) -> bool:
         """Whether a link can take it out of its range, as the identity can a probability."""
         return not self.latent and link.domain != self.domain and self.domain != "real"
+
+
+TRIALS = Parameter("trials", (IDENTITY,), is_known=True)
+CUTPOINTS = Parameter("cutpoints", (IDENTITY,), is_vector=True)
 
 
 def _zero_out_of_range(logp: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -98,9 +115,8 @@ class Family:
     """A likelihood, declared once. Fitting, prediction and export all derive from it.
 
     A subclass sets the attributes and writes `logp`, `random` and `moments`. These get each
-    parameter as a :class:`Value`, and ``trials`` or ``cutpoints`` as plain tensors where the
-    support has them. An instance is called like a PyMC distribution, with parameters on their
-    natural scale.
+    parameter as a :class:`Value`, and the `auxiliary` ones as plain tensors. An instance is called
+    like a PyMC distribution, with parameters on their natural scale.
 
     Attributes
     ----------
@@ -262,14 +278,19 @@ class Family:
         return hash(type(self))
 
     @property
+    def auxiliary(self) -> tuple[Parameter, ...]:
+        """The parameters that take no formula, since the data or a part of the model gives them."""
+        return (TRIALS,) * self.support.trials + (CUTPOINTS,) * self.has_cutpoints
+
+    @property
     def arguments(self) -> list[str]:
-        """The names of the parameters, with ``trials`` or ``cutpoints`` where they apply."""
-        names = [parameter.name for parameter in self.parameters]
-        if self.support.trials:
-            names.append("trials")
-        if self.has_cutpoints:
-            names.append("cutpoints")
-        return names
+        """The names of all the parameters."""
+        return [parameter.name for parameter in (*self.parameters, *self.auxiliary)]
+
+    @property
+    def vectors(self) -> set[str]:
+        """The names of those that are vectors."""
+        return {x.name for x in (*self.parameters, *self.auxiliary) if x.is_vector}
 
     @property
     def has_cutpoints(self) -> bool:
@@ -297,7 +318,7 @@ class Family:
         """The shape of the outcomes that these arguments describe."""
         tensors = {name: getattr(given, "eta", given) for name, given in arguments.items()}
         return pt.broadcast_shape(
-            *(x[..., 0] if self._is_vector(name) else x for name, x in tensors.items())
+            *(x[..., 0] if name in self.vectors else x for name, x in tensors.items())
         )
 
     def variable(self, name: str | None, arguments: Mapping[str, Any], **keywords: Any) -> Tensor:
@@ -339,11 +360,8 @@ class Family:
 
     def signature(self, arguments: Iterable[str]) -> str:
         """Which arguments are vectors, and whether the outcome is, in PyMC's notation."""
-        inputs = ",".join(f"({name})" if self._is_vector(name) else "()" for name in arguments)
+        inputs = ",".join(f"({name})" if name in self.vectors else "()" for name in arguments)
         return f"{inputs}->{'(categories)' if self.support.joint else '()'}"
-
-    def _is_vector(self, argument: str) -> bool:
-        return argument == "cutpoints" or (argument == "mu" and self.has_baseline)
 
     def _where_possible(self, log: Tensor, mu: Value) -> Tensor:
         declared = self.parameters[0]
@@ -362,7 +380,8 @@ class Family:
         """`logp`, made minus infinity for an impossible outcome or parameter."""
         possible = self.support.contains(y)
         if self.support.joint:
-            possible = possible.all(axis=-1) & pt.eq(y.sum(axis=-1), arguments["trials"])
+            total = arguments.get("trials", 1.0)
+            possible = possible.all(axis=-1) & (abs(y.sum(axis=-1) - total) < SUM_TOLERANCE)
         elif self.support.trials:
             possible &= y <= arguments["trials"]
         elif self.support.categories:
@@ -372,8 +391,8 @@ class Family:
             given = arguments[parameter.name]
             if parameter.can_escape(given.link):
                 conditions.append(parameter.contains(given.value))
-                if self._is_vector(parameter.name):
-                    conditions.append(abs(given.eta.sum(axis=-1) - 1) < 1e-6)
+                if parameter.is_vector:
+                    conditions.append(abs(given.eta.sum(axis=-1) - 1) < SUM_TOLERANCE)
         logp = pt.switch(possible, self.logp(y, **arguments), -np.inf)
         if not conditions:
             return logp

@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+# How far from one the shares of a whole may add up to.
+SUM_TOLERANCE = 1e-6
+
 type Measure = Literal[
     "density", "probability", "density with a mass at zero", "density with masses at 0 and 1"
 ]
@@ -26,7 +29,7 @@ class Support:
     labels
         The outcome is a category, held as its position among the labels.
     joint
-        One row's outcome is a vector of counts that are not independent.
+        One row's outcome is a vector of counts or shares, with a given total.
     """
 
     description: str
@@ -78,3 +81,4 @@ BINARY = _whole("0 or 1, or one of two labels", upper=1, labels="two")
 ORDERED = _whole("an ordered category", labels="ordered")
 UNORDERED = _whole("a category", labels="unordered")
 COUNT_VECTOR = _whole("a whole number, 0 or greater, in each column", trials=True, joint=True)
+SIMPLEX = Support("strictly between 0 and 1 in each column", "density", 0, 1, joint=True)

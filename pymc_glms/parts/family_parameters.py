@@ -7,7 +7,7 @@ import numpy as np
 from pymc_glms.design.design import Design
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
-from pymc_glms.distributions import Exponential, Gamma, Prior
+from pymc_glms.distributions import Exponential, Gamma, LogNormal, Prior
 from pymc_glms.errors import ModelError
 from pymc_glms.families import Parameter
 from pymc_glms.parts.base import RANDOM_STARTS, Part
@@ -43,16 +43,19 @@ class FamilyParameter(Part):
         return [_keys(name) for name in names if name not in taken]
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        if self.parameter.prior:
-            return {self.block: [self.parameter.prior]}
+        if prior := self.parameter.prior:
+            if self.parameter.is_scale:
+                centre = prior.arguments["mu"] + np.log(scales.outcome_spread)
+                prior = LogNormal(float(f"{centre:.9g}"), prior.arguments["sigma"])
+            return {self.block: [prior]}
         rate = float(f"{1 / scales.outcome_spread:.9g}")
         # With a coefficient for every row the data cannot keep the spread from zero, so this must.
         saturated = scales.informative_rows <= len(self.design.predictors["mu"].columns)
         return {self.block: [Gamma(8, 8 * rate) if saturated else Exponential(rate)]}
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:
-        is_spread, link = self.parameter.prior is None, self.parameter.links[0]
-        typical = np.log(scales.outcome_spread) if is_spread else self.parameter.typical
+        parameter, link = self.parameter, self.parameter.links[0]
+        typical = np.log(scales.outcome_spread) if parameter.is_scale else parameter.typical
         moves = 1.5 * np.random.default_rng(self.block.at.start).normal(size=RANDOM_STARTS)
         for move in (0.0, *(moves if self.design.may_have_several_modes else ())):
             yield self.block.named(link.backward(np.array(typical + move)))

@@ -66,8 +66,7 @@ class Scales:
             error = weighted.median(self._rows[f"{name}.error"], weights)
             return Scale(np.atleast_1d(mean), max(weighted.sd(values, weights), error))
         if name != "mu" or parameter.latent or family.has_baseline:
-            is_spread = name != "mu" and parameter.prior is None
-            typical = math.log(self.outcome_spread) if is_spread else parameter.typical
+            typical = math.log(self.outcome_spread) if parameter.is_scale else parameter.typical
             location = typical - np.average(offset, weights=self._weights)
             return Scale(np.full(len(predictor.prefixes), location), 1.0)
         outcomes, informative = self.outcomes
