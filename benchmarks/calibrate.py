@@ -41,7 +41,7 @@ from pymc_glms.priors import (
 SIMULATIONS, ROWS, LEVEL = 200, 40, 0.01
 # Narrow enough that outcomes neither overflow nor round to a bound.
 CONSTANTS = {"sigma": Gamma(4, 4), "shape": Gamma(4, 2), "phi": Gamma(20, 0.5), "nu": Gamma(4, 0.5)}
-CONSTANTS |= dict.fromkeys(["zi", "hu", "zoi", "coi"], Beta(2, 4))
+CONSTANTS |= dict.fromkeys(["zi", "hu", "zoi", "coi"], Beta(2, 4)) | {"beta": Gamma(4, 4)}
 # For links that do not hold the mean in its range. The draws that still leave it are drawn again.
 IN_RANGE = {
     ("identity", "positive"): {"Intercept": Normal(6, 1), "slopes": Normal(0, 0.5)},
@@ -100,7 +100,7 @@ def model_of(
 
 def response_for(support: pg.families.Support) -> str:
     if support.joint:
-        return "p(c(y, v, w), n)"
+        return "p(c(y, v, w), n)" if support.trials else "c(y, v, w)"
     if support.categories:
         return "level"
     return "p(y, n)" if support.trials else "y"

@@ -74,6 +74,8 @@ def outcomes_for(family, rng, size):
     support = pg.families.get(family).support
     counts = rng.negative_binomial(3, 0.4, size) * (rng.uniform(size=size) > 0.2)
     trials = rng.integers(5, 15, size)
+    if support.joint and not support.trials:
+        return "c(y, v, w)", dict(zip("yvw", rng.dirichlet([2, 5, 3], size).T, strict=True))
     if support.joint:
         return "c(y, v, w)", dict(
             zip("yvw", rng.multinomial(trials, [0.2, 0.5, 0.3]).T, strict=True)

@@ -11,6 +11,7 @@ from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.families import Family
+from pymc_glms.families.support import SUM_TOLERANCE
 from pymc_glms.formulas.left import LeftSide
 
 MAX_CATEGORIES = 100
@@ -116,7 +117,7 @@ class Response:
             complete += left.columns_for("trials")
         if self._has_errors(purpose, table):
             complete += left.columns_for("se")
-        totals_are_trials = self.family.support.joint and "trials" not in left.by_row
+        totals_are_trials = self.family.support.trials and "trials" not in left.by_row
         if purpose == "likelihood" or (totals_are_trials and purpose == "prediction"):
             complete += [name for outcome in left.outcomes for name in outcome.columns]
         if purpose == "likelihood":
@@ -206,6 +207,10 @@ class Response:
                     total != trials, total, self.name, "Counts must add up to the trials", variables
                 )
             refuse(total > trials, total, self.name, "Successes cannot exceed trials", variables)
+        elif support.joint and not support.trials:
+            total = values.sum(axis=1)
+            rule = "Shares must add up to 1. Divide each column by the row's total"
+            refuse(np.abs(total - 1) >= SUM_TOLERANCE, total, self.name, rule, variables)
         if self.several:
             return values
         y = values[:, 0]

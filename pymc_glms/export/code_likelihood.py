@@ -138,8 +138,11 @@ def _observed(problem: Problem, data: DataLines) -> str:
     support, response = problem.family.support, problem.design.response
     outcomes = response.left.outcomes
     if response.several:
-        columns = ", ".join(_counts(problem, data, outcome) for outcome in outcomes)
-        return data.define("counts", f"np.column_stack([{columns}])")
+        columns = [
+            _counts(problem, data, x) if support.discrete else data.numbers(x) for x in outcomes
+        ]
+        name = "counts" if support.discrete else "shares"
+        return data.define(name, f"np.column_stack([{', '.join(columns)}])")
     if support.categories or (support.labels and response.labels != (0, 1)):
         return data.codes(outcomes[0], response.labels)
     return _counts(problem, data, outcomes[0]) if support.discrete else data.numbers(outcomes[0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_glms._support.lazy import Tensor, pm, pt
 from pymc_glms.distributions import Gamma as GammaPrior
-from pymc_glms.distributions import Truncated
+from pymc_glms.distributions import LogNormal, Truncated
 from pymc_glms.families import support
 from pymc_glms.families.base import Family, Parameter, Start
 from pymc_glms.families.links import IDENTITY, LOG, Value
@@ -16,10 +16,13 @@ from pymc_glms.families.numerics import (
     Tails,
     beta_tails,
     gamma_tails,
+    log_add_exp,
     log_any_event,
     log_complement,
     log_gamma_of_exp,
+    log_mills_ratio,
     log_normal_cdf,
+    log_subtract_exp,
     scaled,
 )
 from pymc_glms.families.shared import SHAPE, SIGMA
@@ -129,6 +132,84 @@ class Student(Family):
         return mu + sigma * first, pt.sqr(sigma) * variance
 
 
+class Laplace(Family):
+    """``mu`` is the median as well as the mean, and ``sigma`` the mean distance from it."""
+
+    name, title = "laplace", "Laplace"
+    parameters = (Parameter("mu", (IDENTITY, LOG)), SIGMA)
+    support = support.REAL
+    pymc = "Laplace(mu={mu}, b={sigma})"
+    bambi = ("laplace", {"sigma": "b"})
+    one_mode = True
+
+    def logp(self, y: Tensor, mu: Value, sigma: Value) -> Tensor:
+        return -abs(y - mu.value) / sigma.value - sigma.log - np.log(2)
+
+    def random(self, size: Tensor, mu: Value, sigma: Value) -> Tensor:
+        return pm.Laplace.dist(mu.value, sigma.value, size=size)
+
+    def moments(self, mu: Value, sigma: Value) -> tuple[Tensor, Tensor]:
+        return mu.value, 2 * pt.sqr(sigma.value)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value) -> Tails:
+        z = (y - mu.value) / sigma.value
+        outer = pt.switch(z < 0, z, -z) - np.log(2)
+        inner = log_complement(outer)
+        return pt.switch(z < 0, outer, inner), pt.switch(z < 0, inner, outer)
+
+    def moments_between(self, low: Tensor, high: Tensor, **given: Any) -> tuple[Tensor, Tensor]:
+        edges = _edge_terms(self, low, high, given)
+        first = sum((abs(z) + 1) * density for z, density in edges)
+        second = 2 + sum(z * (abs(z) + 2) * density for z, density in edges)
+        mu, sigma = given["mu"].value, given["sigma"].value
+        return mu + sigma * first, pt.sqr(sigma) * (second - pt.sqr(first))
+
+
+class ExGaussian(Family):
+    """A normal of sd ``sigma`` plus an exponential of mean ``beta``. The sum has mean ``mu``."""
+
+    name, title = "exgaussian", "ExGaussian"
+    parameters = (Parameter("mu", (IDENTITY, LOG)), SIGMA, Parameter("beta", (LOG,)))
+    support = support.REAL
+    pymc = "ExGaussian(mu={mu} - {beta}, sigma={sigma}, nu={beta})"
+    notation = "{mu} - {beta}, {sigma}, {beta}"
+    one_mode = True
+
+    def logp(self, y: Tensor, mu: Value, sigma: Value, beta: Value) -> Tensor:
+        z, ratio = (y - mu.value + beta.value) / sigma.value, sigma.value / beta.value
+        usual = ratio * (ratio / 2 - z) + log_normal_cdf(z - ratio)
+        # As beta nears zero, those two terms cancel to noise.
+        nearly_normal = log_mills_ratio(pt.maximum(ratio - z, 24.0)) - pt.sqr(z) / 2 - HALF_LOG_2PI
+        return pt.switch(ratio - z > 25, nearly_normal, usual) - beta.log
+
+    def random(self, size: Tensor, mu: Value, sigma: Value, beta: Value) -> Tensor:
+        delay = beta.value * (pm.Exponential.dist(1.0, size=size) - 1)
+        return Gaussian().random(size, mu, sigma) + delay
+
+    def moments(self, mu: Value, sigma: Value, beta: Value) -> tuple[Tensor, Tensor]:
+        return mu.value, pt.sqr(sigma.value) + pt.sqr(beta.value)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, sigma: Value, beta: Value) -> Tails:
+        below, above = Gaussian().log_tails(y + beta.value, 0, mu, sigma)
+        carried_past = self.logp(y, mu, sigma, beta) + beta.log
+        return log_subtract_exp(below, carried_past), log_add_exp(above, carried_past)
+
+    def moments_between(self, low: Tensor, high: Tensor, **given: Any) -> tuple[Tensor, Tensor]:
+        """By parts: ``beta`` times this density's slope is the normal density less this one."""
+        sigma, beta = given["sigma"].value, given["beta"].value
+        normal = {"mu": Value(given["mu"].value - beta), "sigma": given["sigma"]}
+        share = pt.exp(Gaussian().log_mass(low, high, **normal) - self.log_mass(low, high, **given))
+        mean, variance = Gaussian().moments_between(low, high, **normal)
+        mean -= normal["mu"].value
+        edges = [
+            (sigma * z + beta, beta * f / sigma) for z, f in _edge_terms(self, low, high, given)
+        ]
+        first = share * mean + beta + sum(x * f for x, f in edges)
+        second = share * (variance + pt.sqr(mean)) + 2 * beta * first
+        second += sum(pt.sqr(x) * f for x, f in edges)
+        return normal["mu"].value + first, second - pt.sqr(first)
+
+
 class Lognormal(Family):
     """``mu`` and ``sigma`` are the mean and standard deviation of the outcome's log."""
 
@@ -189,6 +270,42 @@ class Gamma(Family):
         log_scale = mu.log - shape.log
         moment = sum(log_scale + pt.log(shape.value + k) for k in range(power))
         return scaled(gamma_tails(shape.value + power, pt.log(y) - log_scale), moment)
+
+
+class InverseGaussian(Family):
+    """Mean ``mu`` and variance ``mu**3 / shape``."""
+
+    name, title = "inverse_gaussian", "InverseGaussian"
+    parameters = (
+        Parameter("mu", (LOG, IDENTITY)),
+        Parameter("shape", (LOG,), LogNormal(2, 4), is_scale=True),
+    )
+    support = support.POSITIVE
+    pymc = "Wald(mu={mu}, lam={shape})"
+    bambi = ("wald", {"shape": "lam"})
+
+    def logp(self, y: Tensor, mu: Value, shape: Value) -> Tensor:
+        distance = pt.sqr(pt.expm1(pt.log(y) - mu.log)) / y
+        return (shape.log - shape.value * distance) / 2 - 1.5 * pt.log(y) - HALF_LOG_2PI
+
+    def random(self, size: Tensor, mu: Value, shape: Value) -> Tensor:
+        return pm.Wald.dist(mu=mu.value, lam=shape.value, size=size)
+
+    def moments(self, mu: Value, shape: Value) -> tuple[Tensor, Tensor]:
+        return mu.value, pt.exp(3 * mu.log - shape.log)
+
+    def log_tails(self, y: Tensor, power: int, mu: Value, shape: Value) -> Tails:
+        root, ratio = pt.sqrt(shape.value / y), y / mu.value
+        below, above = log_normal_cdf(root * (ratio - 1)), log_normal_cdf(root * (1 - ratio))
+        mirrored = 2 * shape.value / mu.value + log_normal_cdf(-root * (ratio + 1))
+        plain = log_add_exp(below, mirrored), log_subtract_exp(above, mirrored)
+        first = scaled((log_subtract_exp(below, mirrored), log_add_exp(above, mirrored)), mu.log)
+        if power < 2:
+            return first if power else plain
+        # Integrating by parts gives the second moment from the other two.
+        below, above = (log_add_exp(a, b - shape.log) for a, b in zip(plain, first, strict=True))
+        edge = np.log(2) + 2 * pt.log(y) + self.logp(y, mu, shape) - shape.log
+        return scaled((log_subtract_exp(below, edge), log_add_exp(above, edge)), 2 * mu.log)
 
 
 class Weibull(Family):

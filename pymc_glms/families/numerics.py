@@ -53,10 +53,15 @@ def log_normal_cdf(x: Tensor) -> Tensor:
     """The log of the standard normal distribution function."""
     near = pt.log(0.5 * pt.erfc(-pt.maximum(x, -26.0) / math.sqrt(2)))
     depth = pt.maximum(-x, 24.0)
-    step = 1 / pt.sqr(depth)
-    mills_series = step * (-1 + step * (3 + step * (-15 + step * (105 - 945 * step))))
-    far = -0.5 * pt.sqr(depth) - pt.log(depth) - HALF_LOG_2PI + pt.log1p(mills_series)
+    far = -0.5 * pt.sqr(depth) - HALF_LOG_2PI + log_mills_ratio(depth)
     return pt.switch(x < -25, far, near)
+
+
+def log_mills_ratio(x: Tensor) -> Tensor:
+    """The log of the standard normal's mass above ``x`` over its density, for ``x`` from 24 up."""
+    step = 1 / pt.sqr(x)
+    series = step * (-1 + step * (3 + step * (-15 + step * (105 - 945 * step))))
+    return pt.log1p(series) - pt.log(x)
 
 
 def log_rising_ratio(log_base: Tensor, count: Tensor) -> Tensor:
@@ -87,11 +92,16 @@ def log_complement(log: Tensor) -> Tensor:
     return pt.log(-pt.expm1(pt.minimum(log, -1e-300)))
 
 
+def log_subtract_exp(a: Tensor, b: Tensor) -> Tensor:
+    """``log(exp(a) - exp(b))``."""
+    return a + log_complement(b - a)
+
+
 def log_between(low: Tails, high: Tails) -> Tensor:
     """The log of the mass between two points, taken from whichever tail keeps its digits."""
     right = low[1] < low[0]
     larger, smaller = pt.switch(right, low[1], high[0]), pt.switch(right, high[1], low[0])
-    return larger + log_complement(smaller - larger)
+    return log_subtract_exp(larger, smaller)
 
 
 def scaled(tails: Tails, log_factor: Tensor) -> Tails:

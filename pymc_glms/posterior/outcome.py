@@ -264,7 +264,7 @@ class Several(Outcome):
 
 
 class Counts(Several):
-    """Counts of categories, whose total is given."""
+    """Counts or shares of categories, whose total is given."""
 
     label_dim = "category"
 

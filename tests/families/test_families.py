@@ -109,6 +109,11 @@ CASES = [
     ("gaussian", {"mu": 1.5, "sigma": 2.2}, stats.norm(1.5, 2.2)),
     ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5.5}, stats.t(5.5, 1.5, 2.2)),
     ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5e3}, stats.t(5e3, 1.5, 2.2)),
+    ("laplace", {"mu": 1.5, "sigma": 2.2}, stats.laplace(1.5, 2.2)),
+    ("exgaussian", {"mu": 1.5, "sigma": 0.5, "beta": 2.0}, stats.exponnorm(4, -0.5, 0.5)),
+    ("exgaussian", {"mu": 1.5, "sigma": 2.0, "beta": 0.08}, stats.exponnorm(0.04, 1.42, 2)),
+    ("inverse_gaussian", {"mu": 3.0, "shape": 2.5}, stats.invgauss(3 / 2.5, scale=2.5)),
+    ("inverse_gaussian", {"mu": 3.0, "shape": 2e3}, stats.invgauss(3 / 2e3, scale=2e3)),
     ("lognormal", {"mu": 1.0, "sigma": 0.6}, LOGNORMAL),
     ("gamma", {"mu": 3.0, "shape": 2.5}, stats.gamma(2.5, scale=3 / 2.5)),
     ("beta", {"mu": 0.3, "phi": 7.0}, stats.beta(2.1, 4.9)),
@@ -149,6 +154,15 @@ CASES = [
     ),
     ("categorical", {"mu": SHARES}, table(SHARES)),
 ]
+JOINT_CASES = [
+    ("multinomial", {"mu": SHARES, "trials": 9}, stats.multinomial(9, SHARES)),
+    ("dirichlet", {"mu": SHARES, "phi": 4.0}, stats.dirichlet(4 * SHARES)),
+    (
+        "dirichlet_multinomial",
+        {"mu": SHARES, "phi": 4.0, "trials": 9},
+        stats.dirichlet_multinomial(4 * SHARES, 9),
+    ),
+]
 every_case = pytest.mark.parametrize(
     ("name", "parameters", "law"), CASES, ids=[x[0] for x in CASES]
 )
@@ -160,7 +174,7 @@ def evaluated(tensor):
 
 
 def test_every_family_has_a_case():
-    assert {name for name, *_ in CASES} | {"multinomial"} == set(FAMILIES)
+    assert {name for name, *_ in CASES + JOINT_CASES} == set(FAMILIES)
 
 
 @every_case
@@ -190,22 +204,27 @@ def test_random_draws(name, parameters, law):
     assert gap < np.sqrt(np.log(2 / 1e-4) / (2 * len(draws)))
 
 
-def test_multinomial():
-    family, law, parameters = (
-        pg.families.get("multinomial"),
-        stats.multinomial(9, SHARES),
-        {"mu": SHARES, "trials": 9},
-    )
-    y = law.rvs(20, random_state=1)
-    np.testing.assert_allclose(evaluated(pm.logp(family.dist(**parameters), y)), law.logpmf(y))
-    np.testing.assert_allclose(evaluated(family.mean(**parameters)), law.mean())
-    np.testing.assert_allclose(evaluated(family.variance(**parameters)), np.diag(law.cov()))
+@pytest.mark.parametrize(("name", "parameters", "law"), JOINT_CASES)
+def test_outcomes_with_a_total(name, parameters, law):
+    family = pg.families.get(name)
     draws = evaluated(family.dist(**parameters, size=40_000))
-    assert (draws.sum(axis=1) == 9).all()
-    assert (
-        np.abs(draws.mean(axis=0) - law.mean()) < 4 * np.sqrt(np.diag(law.cov()) / 40_000)
-    ).all()
-    assert evaluated(pm.logp(family.dist(**parameters), [1, 1, 1])) == -np.inf
+    np.testing.assert_allclose(draws.sum(axis=1), parameters.get("trials", 1))
+    y, variance = draws[:20], np.diag(law.cov())
+    expected = law.logpmf(y) if family.support.discrete else law.logpdf(y.T)
+    np.testing.assert_allclose(evaluated(pm.logp(family.dist(**parameters), y)), expected)
+    np.testing.assert_allclose(evaluated(family.mean(**parameters)), law.mean())
+    np.testing.assert_allclose(evaluated(family.variance(**parameters)), variance)
+    assert (np.abs(draws.mean(axis=0) - law.mean()) < 4 * np.sqrt(variance / 40_000)).all()
+    too_few = [1, 1, 1] if family.support.discrete else [0.3, 0.3, 0.3]
+    assert evaluated(pm.logp(family.dist(**parameters), too_few)) == -np.inf
+
+
+def test_shares_that_are_no_whole_are_refused():
+    model = pg.GLM("c(a, b) ~ 1", family="dirichlet")
+    with pytest.raises(pg.DataError, match=r"0\.9.* in row 1.*Divide each column"):
+        model.prior_summary({"a": [0.5, 0.4], "b": [0.5, 0.5]})
+    with pytest.raises(pg.DataError, match="strictly between 0 and 1"):
+        model.prior_summary({"a": [0.5, 0.0], "b": [0.5, 1.0]})
 
 
 @every_case
@@ -379,7 +398,7 @@ def test_distribution_function_and_truncated_moments(name, parameters, law):
         points = np.arange(low + 1, high + 1)
         masses = law.pmf(points)
     else:
-        points, masses = np.polynomial.legendre.leggauss(60)
+        points, masses = special.roots_legendre(3000)  # The Laplace density has a kink.
         points = low + (points + 1) * (high - low) / 2
         masses = masses * np.exp(law.logpdf(points))
     mean = np.average(points, weights=masses)
@@ -401,6 +420,10 @@ def log_sum_of(log_mass, start, stop):
         ("lognormal", {"mu": 0, "sigma": 0.1}, 1e-3, 0, special.log_ndtr(10 * np.log(1e-3))),
         ("student", {"mu": 0, "sigma": 1, "nu": 1}, 1e12, 1, -np.log(np.pi * 1e12)),
         ("exponential", {"mu": 1}, 5000, 1, -5000),
+        ("laplace", {"mu": 0, "sigma": 1}, -5000, 0, -5000 - np.log(2)),
+        ("exgaussian", {"mu": 1, "sigma": 1, "beta": 1}, 5000, 1, 0.5 - 5000),
+        ("exgaussian", {"mu": 0, "sigma": 1, "beta": 1e-12}, -3, 0, special.log_ndtr(-3)),
+        ("inverse_gaussian", {"mu": 1, "shape": 1}, 5000, 1, stats.invgauss(1).logsf(5000)),
         ("weibull", {"mu": 1, "shape": 1}, 1e-30, 0, np.log(1e-30)),
         ("gamma", {"mu": 2, "shape": 2}, 3000, 1, np.log(3001) - 3000),
         ("beta", {"mu": 0.5, "phi": 4}, 1e-200, 0, np.log(3) + 2 * np.log(1e-200)),

@@ -87,6 +87,9 @@ def _with_zeros(name, key):
 _SCIPYS = {
     "gaussian": lambda mu, sigma: stats.norm(mu, sigma),
     "student": lambda mu, sigma, nu: stats.t(nu, mu, sigma),
+    "laplace": lambda mu, sigma: stats.laplace(mu, sigma),
+    "exgaussian": lambda mu, sigma, beta: stats.exponnorm(beta / sigma, mu - beta, sigma),
+    "inverse_gaussian": lambda mu, shape: stats.invgauss(mu / shape, scale=shape),
     "lognormal": lambda mu, sigma: stats.lognorm(sigma, scale=np.exp(mu)),
     "gamma": lambda mu, shape: stats.gamma(shape, scale=mu / shape),
     "weibull": lambda mu, shape: stats.weibull_min(shape, scale=mu / special.gamma(1 + 1 / shape)),

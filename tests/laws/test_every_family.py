@@ -33,20 +33,25 @@ def arguments_of(family):
     given = {x.name: TYPICAL[x.domain] for x in family.parameters}
     given |= {"sigma": 0.5, "nu": 9.0, "trials": TRIALS, "cutpoints": np.array([-0.5, 0.4, 2])}
     if family.has_baseline:
-        given["mu"] = np.array([0.2, 0.5, 0.3])
+        given |= {"mu": np.array([0.2, 0.5, 0.3]), "phi": 10.0}
     return {name: given[name] for name in family.arguments}
 
 
 def masses_of(family, cuts=()):
     """Outcomes, with the mass that the density gives each. A quadrature's panels end at `cuts`."""
     support, widths = family.support, 1.0
-    if support.joint:
+    if support.joint and not support.trials:
+        shares, lengths = _panel(0, 1)
+        first, split = (x.ravel() for x in np.meshgrid(shares, shares))
+        outcomes = np.column_stack([first, (1 - first) * split, (1 - first) * (1 - split)])
+        widths = np.outer(lengths, lengths).ravel() * (1 - first)
+    elif support.joint:
         counts = itertools.product(range(TRIALS + 1), repeat=3)
         outcomes = np.array([x for x in counts if sum(x) == TRIALS])
     elif support.discrete:
         outcomes = np.arange(400)
     else:
-        ends = sorted({support.lower, 0.5, *cuts, support.upper})
+        ends = sorted({support.lower, TYPICAL["real"], *cuts, support.upper})
         outcomes, widths = np.hstack([_panel(*pair) for pair in itertools.pairwise(ends)])
         atoms = [x for x in (support.lower, support.upper) if support.closed and np.isfinite(x)]
         outcomes, widths = np.append(outcomes, atoms), np.append(widths, np.ones(len(atoms)))

@@ -105,9 +105,17 @@ def test_categories_have_one_set_of_chances_in_every_method(case):
     trials = counts.sum(axis=1)
     shares = expected / trials[:, None]
     assert_allclose(shares.sum(axis=-1), 1)
-    exact = stats.multinomial.logpmf(counts, trials, shares)
+    phi = flat(fit.parameter("phi"))[..., None] if "phi" in case.family.arguments else None
+    inflation = 1 if phi is None else (trials[:, None] + phi) / (1 + phi)
+    if phi is None:
+        exact = stats.multinomial.logpmf(counts, trials, shares)
+    elif case.family.support.discrete:
+        exact = stats.dirichlet_multinomial.logpmf(counts, shares * phi, trials)
+    else:
+        exact = np.vectorize(stats.dirichlet.logpdf, signature="(k),(k)->()")(counts, shares * phi)
+        inflation = 1 / (1 + phi)
     assert_allclose(flat(fit.log_likelihood()), case.weights * exact, rtol=1e-7)
-    sd = np.sqrt(np.sum(expected * (1 - shares), axis=(0, 1)))
+    sd = np.sqrt(np.sum(expected * (1 - shares) * inflation, axis=(0, 1)))
     assert np.all(abs(np.sum(predicted - expected, axis=(0, 1))) < 5 * sd)
 
     mu, draws = flat(fit.parameter("mu")), fit.draws()
