@@ -490,6 +490,29 @@ class InverseGamma(Prior):
 
 
 @dataclass(frozen=True, repr=False)
+class Weibull(Prior):
+    """Weibull with this `shape` and `scale`.
+
+    ``Weibull(2, 1)`` on a standard deviation is ``Exponential(1)`` on the variance.
+
+    Examples
+    --------
+    >>> from pymc_glms.priors import Weibull
+    >>> Weibull(2, 1)
+    Weibull(2, 1)
+    """
+
+    shape: float
+    scale: float
+
+    def call(self, domain: Domain = "real") -> Call:
+        return Call("Weibull", {"alpha": self.shape, "beta": self.scale})
+
+    def scipy(self) -> Any:
+        return stats.weibull_min(self.shape, scale=self.scale)
+
+
+@dataclass(frozen=True, repr=False)
 class HalfNormal(Prior):
     """The positive half of a ``Normal(0, sigma)``.
 

@@ -26,6 +26,7 @@ from pymc_glms.distributions import (
     StudentT,
     Truncated,
     Uniform,
+    Weibull,
 )
 from pymc_glms.parts.cutpoints import MvStudentT
 from pymc_glms.parts.groups.correlations import LKJ
@@ -57,4 +58,5 @@ __all__ = [
     "StudentT",
     "Truncated",
     "Uniform",
+    "Weibull",
 ]

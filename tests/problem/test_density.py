@@ -20,6 +20,7 @@ from pymc_glms.priors import (
     Logistic,
     Normal,
     StudentT,
+    Weibull,
 )
 from pymc_glms.sampling import paths
 from pymc_glms.sampling.coordinates import Coordinates
@@ -69,6 +70,7 @@ def test_every_family(family):
             for prior in (
                 Gamma(2, 3),
                 InverseGamma(2, 3),
+                Weibull(2, 3),
                 HalfNormal(2),
                 Normal(1, 2),
                 StudentT(3, 0, 2),
