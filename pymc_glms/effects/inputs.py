@@ -92,7 +92,7 @@ class Inputs:
         """A column's fitted levels, the baseline first, unless it is a measurement."""
         table = self.outcome.table
         has_two_values = table.series(name).nunique() <= 2
-        if name in self.labels or has_two_values or not table.factor(name).is_numeric:
+        if name in self.labels or has_two_values or not holds_numbers(table, name):
             return table.seen_levels(name)
         return None
 
@@ -233,6 +233,11 @@ class FormulaInputs(Inputs):
         if design.link("mu").domain == "real" and not design.family.support.amounts:
             return y - excess, 1.0, True
         return (y.T / np.exp(excess)).T, np.exp(excess), True
+
+
+def holds_numbers(table: Table, name: str) -> bool:
+    """Without making a label of each measurement, which is slow."""
+    return pd.api.types.is_numeric_dtype(table.series(name)) or table.factor(name).is_numeric
 
 
 def _interactions_with_curves(design: Design) -> set[tuple[str, str]]:

@@ -11,7 +11,7 @@ from pymc_glms._support import weighted
 from pymc_glms.design.labels import plain_label
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
-from pymc_glms.effects.inputs import Inputs
+from pymc_glms.effects.inputs import Inputs, holds_numbers
 from pymc_glms.errors import ModelError, nearest, require_choice
 
 MOST_LEVELS = 60
@@ -96,7 +96,7 @@ class Grid:
         if name is None:
             return np.zeros(len(self.table), dtype=int)
         values = self.values[name]
-        if self.is_number(name) and len(self.table.seen_levels(name)) > MOST_VALUES:
+        if self._has_many_numbers(name):
             return np.abs(self.table.numbers(name)[:, None] - np.array(values)).argmin(axis=1)
         return self.table.factor(name).positions_in(list(map(plain_label, values)))
 
@@ -105,19 +105,22 @@ class Grid:
         series = self.table.series(name)
         if name not in self.predictors and isinstance(series.dtype, pd.CategoricalDtype):
             return False
-        return name not in self.labelled and self.table.factor(name).is_numeric
+        return name not in self.labelled and holds_numbers(self.table, name)
 
     def _is_a_line(self, name: str, fewest: int = 2) -> bool:
         # Between the values of a column that the model compares, as in I(dose == 1), lies nothing.
         fewest = MOST_LEVELS if name in self.jumping else fewest
-        return self.is_number(name) and len(self.table.seen_levels(name)) > fewest
+        return self._has_many_numbers(name, fewest)
+
+    def _has_many_numbers(self, name: str, fewest: int = MOST_VALUES) -> bool:
+        return self.is_number(name) and self.table.series(name).nunique() > fewest
 
     def _values(self, name: str, given: list[Any] | None) -> list[Any]:
         if (self.continuous or self.is_surface) and name in self.xs:
             return self._along(name, given)
-        levels = given or self.table.seen_levels(name)
-        if not given and self.is_number(name) and len(levels) > MOST_VALUES and name not in self.xs:
+        if not given and name not in self.xs and self._has_many_numbers(name):
             return self._quantiles(name)
+        levels = given or self.table.seen_levels(name)
         if len(levels) > MOST_LEVELS:
             raise ModelError(
                 f"{name!r} has {len(levels):,} values, and the limit is {MOST_LEVELS}. Choose some "
@@ -135,9 +138,10 @@ class Grid:
                 raise ModelError(f"{name!r} is on the axis, so at= needs a range, as in [0, 3].")
             space = space if ends.min() > 0 else np.linspace  # The model refuses these values.
             return space(ends.min(), ends.max(), count).tolist()
-        levels = sorted(self.table.seen_levels(name))
         if name in self.predictors and name not in self.jumping:
-            return space(levels[0], levels[-1], count).tolist()
+            values = self.table.numbers(name)
+            return space(values.min(), values.max(), count).tolist()
+        levels = sorted(self.table.seen_levels(name))
         kept = np.unique(np.linspace(0, len(levels) - 1, count).round().astype(int))
         return [levels[position] for position in kept]
 
@@ -180,7 +184,7 @@ class Grid:
 
     def _keep_own_values(self, name: str, predictors: list[str]) -> list[str]:
         """Move the predictors that are constant within each level, and name them."""
-        if self.is_number(name) and len(self.table.seen_levels(name)) > MOST_VALUES:
+        if self._has_many_numbers(name):
             return []
         levels, followed = list(map(plain_label, self.frame[name])), []
         for other in (x for x in predictors if x not in self.frame):
@@ -206,6 +210,8 @@ class Grid:
 
 def value_in_each_level(table: Table, name: str, by: str) -> dict[Any, Any] | None:
     """If a column varies, but never within a level of `by`."""
+    if table.series(name).nunique() > table.series(by).nunique():
+        return None
     values, levels = table.factor(name).seen(), table.factor(by).seen()
     first = distinct_rows([levels.codes, values.codes], len(table))[0]
     if len(first) > len(levels.levels) or len(values.levels) < 2:
