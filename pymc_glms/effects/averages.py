@@ -13,7 +13,7 @@ from pymc_glms.effects import follow_up
 from pymc_glms.effects.contrasts import compared, require_kind
 from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs
-from pymc_glms.effects.slopes import ends_of_steps
+from pymc_glms.effects.slopes import difference_points
 from pymc_glms.effects.tally import Averager, Setting, as_list, is_one_value
 from pymc_glms.errors import DataError, ModelError, first_few, nearest, require_share, warn
 from pymc_glms.posterior.estimates import summarize
@@ -123,7 +123,7 @@ def _require_slope(inputs: Inputs, name: str, kind: str) -> None:
 
 def _slope(averager: Averager, name: str, setting: Setting) -> np.ndarray:
     table = Table(averager.frame(setting))
-    below, above = ends_of_steps(averager.posterior, table, name, averager.seed)
+    below, above = difference_points(averager.posterior, table, name, averager.seed)
     high, low = (averager.average(setting | {name: x}, 1 / (above - below)) for x in (above, below))
     return high - low
 

@@ -18,7 +18,7 @@ _PIECE = rf"{NAME}(?:\[[^\]`]*\])?"
 _TOKEN = re.compile(rf"{QUOTED}|{NUMBER}|(?P<name>{_PIECE}(?::{_PIECE})*)|[<>!=]?=")
 
 
-class _Parameters:
+class _DrawColumns:
     """The draws, as the columns that an expression reads."""
 
     def __init__(self, record: Record) -> None:
@@ -41,7 +41,7 @@ def hypotheses(record: Record, texts: Sequence[str], prob: float) -> pd.DataFram
     """A row for each text."""
     if not texts or not all(isinstance(text, str) for text in texts):
         raise ModelError("Give each hypothesis as text, as in hypothesis('x > 0', 'x - z').")
-    parameters, columns, probabilities = _Parameters(record), [], []
+    parameters, columns, probabilities = _DrawColumns(record), [], []
     for text in texts:
         expression, probability = _read(text, parameters), np.nan
         if isinstance(tree := expression.tree, ast.Compare):
@@ -56,7 +56,7 @@ def hypotheses(record: Record, texts: Sequence[str], prob: float) -> pd.DataFram
     return estimates(np.column_stack(columns), list(texts), prob).assign(probability=probabilities)
 
 
-def _read(text: str, parameters: _Parameters) -> Expression:
+def _read(text: str, parameters: _DrawColumns) -> Expression:
     unquoted = re.sub(QUOTED, "", text)
     for name in parameters.draws:
         if re.match(r"[^\[]*\(", name) and re.search(rf"\b{re.escape(name)}", unquoted):
@@ -78,7 +78,7 @@ def _read(text: str, parameters: _Parameters) -> Expression:
     return expression
 
 
-def _evaluate(expression: Expression, parameters: _Parameters) -> np.ndarray:
+def _evaluate(expression: Expression, parameters: _DrawColumns) -> np.ndarray:
     learned: dict = {}
     values = expression.evaluate(parameters, learned, fitting=True)
     if learned:

@@ -45,10 +45,15 @@ def log_ratios(record: FitRecord) -> tuple[dict[int, float], str]:
             found |= dict.fromkeys(map(int, block.positions), log_base(problem.design, parameter))
             headings[parameter] = kind if parameter == "mu" else f"{parameter}: {kind}"
     if not found:
+        advice = "Use average_effect(x, kind='ratio')."
+        if problem.design.is_linear_in_outcome:
+            advice = (
+                f"If {record.outcome.name} is itself a natural log, use hypothesis('exp(x)') for a "
+                "coefficient x. If it is not, average_effect(x, kind='ratio') compares its means."
+            )
         raise ModelError(
             "This model has no coefficient on a log or logit link, so none is the log of a ratio. "
-            f"If {record.outcome.name} is itself a natural log, use hypothesis('exp(x)') for a "
-            "coefficient x. If it is not, average_effect(x, kind='ratio') compares its means."
+            + advice
         )
     return dict(sorted(found.items())), "; ".join(headings.values())
 

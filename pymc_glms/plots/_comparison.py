@@ -14,7 +14,7 @@ from pymc_glms.plots._outcome import record_of
 
 MOST_LABELLED = 15
 # A model this many times further behind than the nearer ones is left off the scale.
-HOPELESS = 6
+FAR_BEHIND = 6
 
 
 def compare(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
@@ -83,10 +83,10 @@ def compare(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 
 
 def _on_the_scale(behind: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The best two, and each further model that is not hopeless beside those before it."""
+    """The best two, and each further model that is not far behind those before it."""
     order = np.argsort(behind)
     reach = np.maximum.accumulate(np.maximum(behind + 2 * errors, 1.0)[order])
-    is_close = np.append([True, True], behind[order][2:] < HOPELESS * reach[1:-1])[: len(order)]
+    is_close = np.append([True, True], behind[order][2:] < FAR_BEHIND * reach[1:-1])[: len(order)]
     return np.logical_and.accumulate(is_close)[np.argsort(order)]
 
 

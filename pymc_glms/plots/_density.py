@@ -69,7 +69,9 @@ def density(
         low, high = np.quantile(values, [0.001, 0.999])
         # A quantity that stays on one side of zero is not smoothed across it.
         bounds = (0 if values.min() >= 0 else -np.inf, np.inf)
-        along, heights = style.smooth(values, (low, high), 1.2 * style.bandwidth(values), bounds)
+        along, heights = style.kernel_density(
+            values, (low, high), 1.2 * style.bandwidth(values), bounds
+        )
         ax.fill_between(along, heights, color=style.colour(number), alpha=0.2, linewidth=0)
         key = label if line is None else _key(label if len(series) > 1 else "", values, line)
         entries[key] = ax.plot(along, heights, color=style.colour(number))[0]

@@ -19,7 +19,7 @@ from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.effects.tally import Averager, CellMeans, as_list
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.plots._effects_grid import Grid, Roles, value_in_each_level
+from pymc_glms.plots._effects_grid import Aesthetics, Grid, value_in_each_level
 from pymc_glms.posterior.draws import count_of, labelled
 from pymc_glms.posterior.estimates import estimates
 from pymc_glms.posterior.new_rows import Predictive
@@ -52,8 +52,8 @@ class Curves:
     def __init__(self, fit: Any, request: Request) -> None:
         fits = by_name(fit, (Answers,))
         self.request, self.shares = request, model_weights(fits, request.weights)
-        roles, at = _roles(request)
-        kept = [*roles[0], *roles[1:], *at]
+        aesthetics, at = _aesthetics(request)
+        kept = [*aesthetics[0], *aesthetics[1:], *at]
         choices = [request.groups or _default_groups(x, request) for x in fits.values()]
         posteriors = [
             x.predictive.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
@@ -68,8 +68,8 @@ class Curves:
         self.scored = _shows_scores(self.outcome, request)
         for model in inputs if request.parameter else ():
             require_choice("parameter with a formula", request.parameter, model.parameters)
-        roles = self._with_partner(roles, kept)
-        self.grid = Grid(_all_columns(inputs), inputs, roles, at)
+        aesthetics = self._with_partner(aesthetics, kept)
+        self.grid = Grid(_all_columns(inputs), inputs, aesthetics, at)
         rows = self.grid.frame.assign(**self.grid.held)
         inert = (name for x in inputs for name in x.inert if name not in rows)
         self.rows = rows.assign(**{name: self.grid.table.series(name).iloc[0] for name in inert})
@@ -107,15 +107,15 @@ class Curves:
         medians, upper = np.quantile(self.draws[:, self.known], [0.5, 0.975], axis=0)
         return bool(np.all(upper > VAGUE * medians))
 
-    def _with_partner(self, roles: Roles, named: list[str | None]) -> Roles:
+    def _with_partner(self, aesthetics: Aesthetics, named: list[str | None]) -> Aesthetics:
         """One curve cannot stand for a smooth whose shape depends on another column."""
-        xs, by, facet = roles
+        xs, by, facet = aesthetics
         partner = self.inputs.partners.get(xs[0])
         has_colours = by is not None or (self.outcome.width > 1 and not self.scored)
         if has_colours or len(xs) > 1 or partner in named or partner not in self.inputs.predictors:
-            return roles
+            return aesthetics
         levels = self.inputs.levels(partner) or ()
-        return (xs, partner, facet) if len(levels) <= MOST_SERIES else roles
+        return (xs, partner, facet) if len(levels) <= MOST_SERIES else aesthetics
 
     def _follow_up_note(self, posterior: Predictive, seed: int) -> str:
         if self.request.parameter or not self.outcome.is_censored:
@@ -202,7 +202,7 @@ def _enclosing(outcome: Outcome, names: list[str | None]) -> list[str]:
     return [outer for outer, inner in pairs if value_in_each_level(outcome.table, outer, inner)]
 
 
-def _roles(request: Request) -> tuple[Roles, dict[str, list]]:
+def _aesthetics(request: Request) -> tuple[Aesthetics, dict[str, list]]:
     """The columns for x, by and facet, and `at`. One with several values takes a free role."""
     if not isinstance(request.at, Mapping | None):
         raise ModelError(f"at must be a dict such as {{'age': 30}}, not {request.at!r}.")

@@ -20,7 +20,7 @@ GRID_POINTS, SMOOTH_POINTS, SURFACE_POINTS = 60, 240, 30
 MOST_VALUES, QUANTILES = 8, (0.1, 0.5, 0.9)
 
 # The columns along the axis, for the colours, and for the panels.
-type Roles = tuple[list[str], str | None, str | None]
+type Aesthetics = tuple[list[str], str | None, str | None]
 
 
 class Grid:
@@ -46,11 +46,11 @@ class Grid:
         self,
         table: Table,
         inputs: Sequence[Inputs],
-        roles: Roles,
+        aesthetics: Aesthetics,
         at: Mapping[str, list[Any]],
     ) -> None:
         predictors = list(dict.fromkeys(name for x in inputs for name in x.predictors + x.bounds))
-        self.table, self.predictors, (self.xs, self.by, self.facet) = table, predictors, roles
+        self.table, self.predictors, (self.xs, self.by, self.facet) = table, predictors, aesthetics
         self.labelled = {name for x in inputs for name in x.labels}
         self.jumping = {name for x in inputs for name in x.jumping}
         plotted = [name for name in (self.facet, self.by, *self.xs) if name is not None]

@@ -230,7 +230,7 @@ def trace(fit: Results, parameters: Chosen = None) -> Figure:
         width, limits = 1.3 * style.bandwidth(chains.ravel()), (chains.min(), chains.max())
         for number, chain in enumerate(chains):
             left.plot(
-                *style.smooth(chain, limits, width, (-np.inf, np.inf)),
+                *style.kernel_density(chain, limits, width, (-np.inf, np.inf)),
                 color=style.colour(number),
                 linewidth=1,
             )

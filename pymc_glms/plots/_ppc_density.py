@@ -76,7 +76,7 @@ def ppc_density(
     for panel, title, outcome, drawn in zip(axes, records, outcomes, datasets, strict=True):
         bounds = outcome.support.lower, outcome.support.upper
         *curves, own = (
-            style.smooth(scale(values), limits, width, bounds, counts)
+            style.kernel_density(scale(values), limits, width, bounds, counts)
             for values, counts in (*drawn.datasets(), *observed_data(outcome).datasets())
         )
         for curve in curves:

@@ -259,7 +259,7 @@ def bandwidth(values: np.ndarray) -> float:
     return 0.9 * min((x for x in spreads if x > 0), default=0.1) * len(values) ** -0.2
 
 
-def smooth(
+def kernel_density(
     values: np.ndarray,
     limits: tuple[float, float],
     width: float,
