@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from pymc_glms._support.lazy import Tensor, pt
 
 _LOCK = threading.RLock()
-# PyTensor's loop over a batch keeps its working values in the node, which threads share.
-_LOOP_LOCK = threading.Lock()
+# A loop, over a batch or in a scan, keeps its working values in the node, which threads share.
+_LOOP_LOCK = threading.RLock()
+_EXPONENTIALS = ("Exp", "Expm1", "Sigmoid", "Erf", "Erfc")
 
 
 @contextmanager
@@ -24,15 +26,25 @@ def building() -> Iterator[None]:
 
 
 class Evaluator:
-    """A graph as a function. It compiles nothing and keeps no state, so threads can share it."""
+    """A graph as a function. It compiles nothing and keeps no state, so threads can share it.
 
-    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-        from pytensor.graph import Constant, FunctionGraph
+    With `stabilise`, it gets the rewrites of a compiled density, so ``log1p(exp(x))``, for one,
+    does not overflow.
+    """
+
+    def __init__(
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], *, stabilise: bool = False
+    ) -> None:
+        from pytensor.graph import Constant, FunctionGraph, rewrite_graph
         from pytensor.graph.rewriting.basic import MergeOptimizer
 
         graph = FunctionGraph(outputs=list(outputs), clone=False)
         graph, copies = graph.clone_get_equiv()
+        _inliner().rewrite(graph)
         MergeOptimizer().rewrite(graph)
+        if stabilise and _may_overflow(graph):
+            with building():
+                rewrite_graph(graph, include=("canonicalize", "stabilize"))
         self._inputs = [copies.get(x) for x in inputs]
         self._outputs = graph.outputs
         self._fixed = {x: x.data for x in graph.variables if isinstance(x, Constant)}
@@ -56,6 +68,32 @@ class Evaluator:
         return [values[x] for x in self._outputs]
 
 
+@cache
+def _inliner() -> Any:
+    """Replaces an ``OpFromGraph``, whose compiled function threads cannot share, by its graph."""
+    from pytensor.compile.builders import OpFromGraph
+    from pytensor.compile.rewriting import inline_ofg_node
+    from pytensor.graph.rewriting.basic import in2out, node_rewriter
+
+    @node_rewriter([OpFromGraph])
+    def inline(_: Any, node: Any) -> list[Tensor]:
+        return inline_ofg_node(node)
+
+    return in2out(inline, ignore_newtrees=False, failure_callback=None)
+
+
+def _may_overflow(graph: Any) -> bool:
+    """Whether it takes the log of an exponential, or divides by one. Rewriting takes a while."""
+    exponentials: set[Tensor] = set()
+    for node in graph.toposort():
+        name = type(getattr(node.op, "scalar_op", None) or node.op).__name__
+        if name in ("Log", "Log1p", "TrueDiv") and node.inputs[-1] in exponentials:
+            return True
+        if name in _EXPONENTIALS or exponentials.intersection(node.inputs):
+            exponentials.update(node.outputs)
+    return False
+
+
 def _perform(node: Any, inputs: list[Any]) -> list[Any]:
     """PyTensor would take a few operations a piece at a time, where NumPy takes whole arrays."""
     core = getattr(node.op, "core_op", None)
@@ -68,11 +106,15 @@ def _perform(node: Any, inputs: list[Any]) -> list[Any]:
         return [np.concatenate(pieces, axis=ndim + core.axis)]
     if type(getattr(node.op, "scalar_op", None)).__name__ == "Clip":
         return [np.asarray(np.clip(*inputs))]
+    if type(core or node.op).__name__ == "IfElse":
+        condition, *branches = inputs
+        pairs = zip(branches[: len(node.outputs)], branches[len(node.outputs) :], strict=True)
+        return [np.where(np.transpose(condition), yes.T, no.T).T for yes, no in pairs]
     if type(node.op).__name__ == "MultinomialRV":
         rng, size, trials, shares = inputs
         return [rng, rng.multinomial(trials, shares, size)]
     results: list[list[Any]] = [[None] for _ in node.outputs]
-    with nullcontext() if core is None else _LOOP_LOCK:
+    with _LOOP_LOCK if core or hasattr(node.op, "fgraph") else nullcontext():
         node.op.perform(node, inputs, results)
     return [result[0] for result in results]
 
@@ -89,7 +131,7 @@ def for_many_draws(
     batched = [pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for x in by_draw]
     results = vectorize_graph(list(outputs), dict(zip(by_draw, batched, strict=True)))
     results = [pt.atleast_Nd(x, n=one.ndim + 1) for x, one in zip(results, outputs, strict=True)]
-    return Evaluator([*batched, *shared], results)
+    return Evaluator([*batched, *shared], results, stabilise=True)
 
 
 def zero_density_where_checks_fail(logp: Tensor) -> Tensor:
