@@ -1,5 +1,6 @@
 """The way into the engine, and its quick test of itself."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -26,20 +27,33 @@ def density_of(problem: Problem) -> EngineDensity | None:
 
 
 def _test(problem: Problem) -> None:
-    """On a few of the rows, the change in the likelihood between two points must be the graph's."""
-    some = np.unique(np.linspace(0, problem.rows.size - 1, TESTED_ROWS).astype(int))
-    if not problem.series:
-        problem = replace(problem, rows=problem.rows.take(some))
-    density, size = EngineDensity(problem), problem.layout.size
-    target = geometry.rough_start(density, next(starts.guesses(problem, density)))
-    points = np.random.default_rng(0).normal(0, 0.1, (2, size))
-    with np.errstate(invalid="ignore"):
-        ours = target.evaluate(points)[0] - target.with_rows(False).evaluate(points)[0]
-        logps = problem.likelihood.logp(problem.sequential_arguments(target.constrain(points)))
-        graphs = logps @ problem.rows.weights
-    if not np.isfinite(ours + graphs).all():
-        return  # The search for a possible start comes later.
-    rounding = 1e-9 * (np.abs(target.evaluate(points)[0]).max() + np.abs(graphs).max() + 1)
-    if abs(np.diff(ours - graphs)[0]) > rounding + 1e-3 * abs(np.diff(graphs)[0]):
+    """A few rows are quick to test. They may lack what a part needs, so only all can fail it."""
+    if problem.rows.size > TESTED_ROWS and not problem.series:
+        some = np.linspace(0, problem.rows.size - 1, TESTED_ROWS).astype(int)
+        with suppress(Exception):
+            return _compare_with_graph(replace(problem, rows=problem.rows.take(some)))
+    return _compare_with_graph(problem)
+
+
+def _compare_with_graph(problem: Problem) -> None:
+    """The change in the likelihood between two points must be the graph's."""
+    density = EngineDensity(problem)
+    points = np.random.default_rng(0).normal(0, 0.1, (2, problem.layout.size))
+    for guess in starts.guesses(problem, density):
+        target = geometry.rough_start(density, guess)
+        if np.isnan(values := target.constrain(points)).any():
+            raise ArithmeticError("its parameters are not numbers")
+        with np.errstate(invalid="ignore"):
+            expected = problem.likelihood.logp(problem.sequential_arguments(values))
+            expected = expected @ problem.rows.weights
+        if np.isfinite(expected).all():
+            break
+    else:
+        return  # No start is possible, and the search for the mode will say so.
+    logps = target.evaluate(points)[0]
+    found = logps - target.with_rows(False).evaluate(points)[0]
+    rounding = 1e-9 * (np.abs(logps).max() + np.abs(expected).max() + 1)
+    error = abs(np.diff(found - expected)[0])
+    if not (np.isfinite(error) and error <= rounding + 1e-3 * abs(np.diff(expected)[0])):
         raise ArithmeticError("its likelihood is not that of the model's graph")
     density.run_nuts(target, _TRIAL_RUN, 0, Progress())

@@ -152,11 +152,9 @@ def _fingerprint(inputs: Sequence[Tensor], outputs: Sequence[Tensor], nodes: Seq
         return f"{x.type}{np.asarray(data).tolist()!r}"
 
     for at, node in enumerate(nodes):
-        inner = (
-            pytensor.dprint(node.op.fgraph, file="str", id_type="int")
-            if hasattr(node.op, "fgraph")
-            else ""
-        )
+        inner = ""
+        if graph := getattr(node.op, "fgraph", None):
+            inner = _fingerprint(graph.inputs, graph.outputs, graph.toposort())
         lines.append(
             f"{node.op}{inner}({', '.join(map(name, node.inputs))}) "
             f"{[x.type for x in node.outputs]}"
