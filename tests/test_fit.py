@@ -18,7 +18,6 @@ import pymc_glms as pg
 from pymc_glms._support import memory
 from pymc_glms.engine.compiled import nuts as sampling
 from pymc_glms.priors import Flat, Gamma, Normal
-from pymc_glms.sampling.settings import Settings
 
 
 def test_the_seed_alone_settles_the_draws():
@@ -83,14 +82,6 @@ def test_few_draws_are_no_reason_to_retry(draws, chains):
         fit = kline.additive.fit(seed=1, draws=draws, chains=chains)
     assert len(fit.diagnostics().attempts) == 1
     assert fit.draws().shape == (draws * chains, 3)
-
-
-def test_only_the_default_tuning_is_shortened_for_many_rows():
-    assert [x.tune for x in Settings().attempts(5, 80_000)] == [500] + [1000] * 3
-    assert [x.tune for x in Settings(tune=1000).attempts(5, 80_000)] == [1000] * 4
-    grouped = Settings().attempts(500, 80_000, has_groups=True)[:2]
-    assert [(x.tune, x.target_accept) for x in grouped] == [(250, 0.8), (1000, 0.95)]
-    assert fitted("roaches.poisson").diagnostics().attempts[0]["tune"] == 1000
 
 
 def test_a_posterior_in_a_priors_tail_names_the_prior():

@@ -14,7 +14,7 @@ class Confounding(NamedTuple):
     is_deliberate: bool
 
 
-def has_normal_errors(problem: Problem) -> bool:
+def _has_normal_errors(problem: Problem) -> bool:
     """Whether the outcome, or its log, is normal about the main predictor, with one sigma."""
     design, is_normal = problem.design, isinstance(problem.family, Gaussian | Lognormal)
     return is_normal and design.link_name == "identity" and "sigma" in problem.layout.names
@@ -22,7 +22,7 @@ def has_normal_errors(problem: Problem) -> bool:
 
 def sigma_with_groups(problem: Problem) -> Confounding | None:
     """For the first grouping whose effects only the priors can tell from sigma."""
-    if not has_normal_errors(problem) or problem.series:
+    if not _has_normal_errors(problem) or problem.series:
         return None
     layout = problem.layout
     for found in (part.passes_for_errors(problem.parts, problem.rows) for part in problem.parts):

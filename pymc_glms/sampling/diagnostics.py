@@ -32,9 +32,8 @@ class Samples:
 def pooled(by_table: Sequence[Samples]) -> Samples:
     """The chains of each imputed table, one after another."""
     values = np.concatenate([x.values for x in by_table])
-    statistics = {
-        k: np.concatenate([x.statistics[k] for x in by_table]) for k in by_table[0].statistics
-    }
+    shared = [k for k in by_table[0].statistics if all(k in x.statistics for x in by_table)]
+    statistics = {k: np.concatenate([x.statistics[k] for x in by_table]) for k in shared}
     attempts = (x | {"table": at} for at, one in enumerate(by_table, 1) for x in one.attempts)
     findings = dict.fromkeys(x for one in by_table for x in one.findings)
     mixing = Mixing.within([x.mixing for x in by_table])

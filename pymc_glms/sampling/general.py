@@ -1,11 +1,14 @@
-"""The general path: the density of any ``pm.Model``, through public interfaces alone.
+"""The general path: the density of any ``pm.Model``, by way of PyMC's own graph.
 
 The model's log density and its gradient are compiled once, as one function of an unbounded vector,
-of the data, and of a power for each row and each prior. The search for the mode, every sampler and
-every refit call that function.
+of the data, and of a power for each row. The search for the mode, every sampler and
+every refit call that function. It holds Python's global lock, so for a long run nutpie compiles the
+graph once more, and then the chains run side by side.
 """
 
 import copy
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,16 +20,20 @@ from pymc_glms._support.progress import Progress
 from pymc_glms.problem.build import build_model
 from pymc_glms.problem.likelihood import kinds_of_rows
 from pymc_glms.problem.problem import Problem
-from pymc_glms.sampling import other_samplers
+from pymc_glms.sampling import other_samplers, pilots
+from pymc_glms.sampling.conflicts import ChosenPrior
 from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.geometry import MOST_ROTATED
 from pymc_glms.sampling.model_graph import ModelGraph, data_of
 from pymc_glms.sampling.settings import Settings
 from pymc_glms.sampling.target import Points, Target
 
-PRIOR_STARTS = 30
+PRIOR_STARTS = 300
 # Python's own share of one evaluation, in the units of `Density.work`.
 CALL = 40_000
+# A run of this much work in all takes about ten seconds, and repays a second compilation. So do
+# shorter refits, which come by the handful.
+LONG_RUN, USUAL_REFITS = 2.5e10, 5
 
 
 class GraphDensity:
@@ -39,8 +46,8 @@ class GraphDensity:
         for places in sorted(self.graph.places.values(), key=np.size, reverse=True):
             self.is_local[places] = np.count_nonzero(~self.is_local) > MOST_ROTATED
         self._data = data_of(model)
-        self._row_powers, self._prior_powers = np.ones(1), np.ones(self.graph.size)
-        self.work = CALL + 10 * sum(array.size for array in self._data.values())
+        self._row_powers = np.ones(1)
+        self.work = CALL + 10 * self.graph.cells
 
     def guesses(self) -> list[np.ndarray]:
         """Vectors to search from: PyMC's initial point, and draws from the priors."""
@@ -49,9 +56,26 @@ class GraphDensity:
         try:
             with graphs.building(), np.errstate(all="ignore"):
                 draws = pm.draw(graph.model.free_RVs, PRIOR_STARTS, 0, mode="FAST_COMPILE")
-        except NotImplementedError:  # Nothing can be drawn from a flat prior.
+        except (NotImplementedError, ValueError):
+            # A flat prior has no draws, and a very vague one gives some that others cannot take.
             return [first]
-        return [first, *graph.vectors_at(dict(zip(graph.places, draws, strict=True)))]
+        vectors = graph.vectors_at(dict(zip(graph.places, draws, strict=True)))
+        return [first, *vectors[np.isfinite(vectors).all(axis=1)]]
+
+    def chosen_priors(self, names: Sequence[str]) -> list[ChosenPrior]:
+        """Each entry's own prior. A vector of standard normals is taken for non-centred effects."""
+        graph, chosen, first = self.graph, [], 0
+        probes = np.outer([0.0, 1.0, -2.0], np.ones(graph.size))
+        falls = np.diff(graph.log_priors(probes), axis=0).T
+        for name, values in graph.variables_at(probes[:1], list(graph.places)).items():
+            places = graph.places[name].ravel()
+            are_effects = places.size > 1 and np.allclose(falls[places], [-0.5, -1.5])
+            for at, entry in enumerate(() if are_effects else places.tolist()):
+                if np.isfinite(falls[entry]).all() and falls[entry].any():
+                    log_density = partial(self._log_prior, entry)
+                    chosen.append(ChosenPrior(entry, names[first + at], "its prior", log_density))
+            first += values.size
+        return chosen
 
     def evaluate(
         self, points: np.ndarray, coordinates: Coordinates
@@ -81,27 +105,49 @@ class GraphDensity:
         changed._row_powers = np.array(powers, dtype=float, ndmin=1)
         return changed
 
-    def without_given_priors(self) -> "GraphDensity":
-        return self
-
     def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points:
         evaluate, coordinates = self._in(target.coordinates), target.coordinates
         if settings.sampler == "nutpie":
+            if self._is_long(target, settings) and (model := self._for_nutpie(coordinates)):
+                return other_samplers.with_compiled_nutpie(model, settings, seed, bar)
             return other_samplers.with_nutpie(evaluate, target, settings, seed, bar)
 
-        def as_graph(point: Tensor) -> Tensor:
-            rotated = point[coordinates.rotated].set(
-                coordinates.rotation @ point[coordinates.rotated]
-            )
-            return self.graph.logp_at(coordinates.centre + rotated, self._inputs())
-
         # NumPyro must see the graph itself, to turn it into JAX.
+        as_graph = partial(self._logp_at, self._arrays(coordinates))
         logp = other_samplers.Compiled(evaluate) if settings.sampler == "pymc" else as_graph
         return other_samplers.with_pymc(logp, target, settings, seed, bar)
 
     def _inputs(self) -> list[np.ndarray]:
         data = (self._data[name] for name in self.graph.data_names)
-        return [self._row_powers, self._prior_powers, *data]
+        return [self._row_powers, *data]
+
+    def _arrays(self, coordinates: Coordinates) -> list[np.ndarray]:
+        """All that may differ between two runs on one graph."""
+        return [coordinates.centre, coordinates.rotated, coordinates.rotation, *self._inputs()]
+
+    def _logp_at(self, arrays: Sequence[Any], point: Tensor) -> Tensor:
+        centre, rotated, rotation, *inputs = arrays
+        return self.graph.logp_at(centre + point[rotated].set(rotation @ point[rotated]), inputs)
+
+    def _log_prior(self, entry: int, target: Target, points: np.ndarray) -> np.ndarray:
+        return self.graph.log_priors(target.coordinates.unbounded(points))[:, entry]
+
+    def _is_long(self, target: Target, settings: Settings) -> bool:
+        """By counts and not by the clock, since the draws must depend on the seed alone."""
+        if settings.chains == 1:
+            return False
+        steps = self.run_nuts(target, pilots.PILOT, 0, Progress())[1]["n_steps"].mean()
+        iterations = settings.chains * ((settings.tune or 0) + settings.draws * settings.thin)
+        runs = USUAL_REFITS if self._row_powers.size > 1 else 1
+        return bool(runs * iterations * steps * self.work > LONG_RUN)
+
+    def _for_nutpie(self, coordinates: Coordinates) -> Any:
+        """nutpie's own compiled model, with this run's arrays; or None if it cannot make one."""
+        arrays, graph = self._arrays(coordinates), self.graph
+        with graphs.building():
+            if "nutpie" not in graph.made:
+                graph.made["nutpie"] = other_samplers.compile_for_nutpie(self._logp_at, arrays)
+        return graph.made["nutpie"] and other_samplers.with_arrays(graph.made["nutpie"], arrays)
 
     def _in(self, coordinates: Coordinates) -> other_samplers.Evaluate:
         inputs, function = self._inputs(), self.graph.logp_and_gradient
@@ -146,9 +192,3 @@ class BuiltDensity(GraphDensity):
     def vector_at(self, values: np.ndarray) -> np.ndarray:
         draws = {name: x for name, (_, x) in self.problem.to_variables(values[None]).items()}
         return self.graph.vectors_at(draws)[0]
-
-    def without_given_priors(self) -> "BuiltDensity":
-        changed, layout = copy.copy(self), self.problem.layout
-        changed._prior_powers = np.ones(self.graph.size)
-        changed._prior_powers[list(layout.given.keys() & layout.scalar_priors.keys())] = 0.0
-        return changed

@@ -11,6 +11,9 @@ from pymc_glms.sampling.target import Density, Target
 MOST_ROTATED = 128
 # The search goes on past the first number of rounds only while it still gains height.
 USUAL_ROUNDS, MOST_ROUNDS = 8, 60
+# By its `departure`, a posterior is all but normal below the first, near enough for short tuning or
+# importance sampling below the second, and curved beyond the third.
+NORMAL, NEAR_NORMAL, CURVED = 0.02, 0.3, 2.0
 
 
 def count_bounds(prior: Prior, domain: Domain) -> int:
@@ -30,18 +33,18 @@ def rough_start(density: Density, vector: np.ndarray) -> Target:
 
 
 def _step_sizes(target: Target) -> np.ndarray:
-    """Along each axis, a step over which the log density bends by about one."""
+    """Along each axis, a step over which the log density's second difference is about one."""
     axes, height = target.coordinates.axes(), target.evaluate(target.origin)[0]
     sizes, unsettled = np.ones(len(axes)), np.arange(len(axes))
     for _ in range(12):
-        bends = _bends(target, height, sizes[unsettled, None] * axes[unsettled])
+        falls = _second_differences(target, height, sizes[unsettled, None] * axes[unsettled])
         with np.errstate(all="ignore"):
-            sizes[unsettled] *= np.clip(bends**-0.5, 1 / 30, 5)
-        unsettled = unsettled[(bends < 0.1) | (bends > 10)]
+            sizes[unsettled] *= np.clip(falls**-0.5, 1 / 30, 5)
+        unsettled = unsettled[(falls < 0.1) | (falls > 10)]
     return sizes
 
 
-def _bends(target: Target, height: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _second_differences(target: Target, height: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The size of the log density's second difference over each step from the centre's `height`."""
     with np.errstate(all="ignore"):
         heights = target.evaluate(np.stack([steps, -steps]))[0]
@@ -60,7 +63,7 @@ def around_mode(target: Target) -> Target:
             target = _settled(target)
         target, stretch = _whiten(target)
         step = climb(target, target.origin)
-        target = target.moved(centre=target.coordinates.unbounded(step))
+        target = target.moved_to(step)
         if round_number and stretch < 2 and np.abs(step).max() < 0.3:
             return target
         rounds_without_gain = 0 if target.height > highest.height + 1 else rounds_without_gain + 1
@@ -100,37 +103,33 @@ def past_kinks(mode: Target) -> Target:
         if not np.isfinite(hessian).all():
             break
         directions = np.linalg.eigh(hessian)[1]
-        bends = _bends(mode, height, directions.T @ axes)
-        if not np.any(bends < 0.5):
+        falls = _second_differences(mode, height, directions.T @ axes)
+        if not np.any(falls < 0.5):
             break
-        scales = np.where(bends < 0.5, np.maximum(bends, 1e-3) ** -0.5, 1.0)
+        scales = np.where(falls < 0.5, np.maximum(falls, 1e-3) ** -0.5, 1.0)
         mode = mode.moved(rotation=mode.coordinates.rotation @ (directions * scales) @ directions.T)
     return mode
 
 
-def describes_posterior(mode: Target) -> bool:
-    """Whether the mode's curvature holds for a step in every direction. In a funnel it fails."""
-    steps = 0.01 * mode.coordinates.axes()
-    logps, gradients = mode.evaluate(np.vstack([mode.origin, steps, -steps, steps.sum(axis=0)]))
-    return bool(np.isfinite(gradients).all() and logps.min() > logps[0] - 1 - 0.01 * len(steps))
+def is_peak(end: Target) -> bool:
+    """Whether a climb came to rest at a mode, and not in a funnel's neck or against an edge."""
+    steps = 0.01 * end.coordinates.axes()
+    logps, gradients = end.evaluate(np.vstack([end.origin, steps, -steps, steps.sum(axis=0)]))
+    is_at_rest = np.isfinite(gradients).all() and np.abs(gradients[0]).max() < 1
+    return bool(is_at_rest and logps.min() > logps[0] - 1 - 0.01 * len(steps))
 
 
-def is_at_rest(mode: Target) -> bool:
-    """Whether a climb has ended, and did not merely run out of steps."""
-    return bool(np.abs(mode.evaluate(mode.origin)[1]).max() < 1)
+def departure(mode: Target) -> float:
+    """How far the posterior departs from its normal approximation: 0 if it is normal.
 
-
-def is_peak(mode: Target) -> bool:
-    """Whether a climb came to rest with a settled curvature, as none does in a funnel's neck."""
-    return is_at_rest(mode) and _whiten(mode)[1] < 2
-
-
-def is_curved(mode: Target) -> bool:
-    """Whether a tenth of the normal approximation lies where the posterior is far lower."""
-    axes = mode.coordinates.axes()
-    scores = np.random.default_rng(0).normal(size=(200, len(axes)))
-    errors = mode.evaluate(scores @ axes)[0] - mode.height + np.square(scores).sum(axis=1) / 2
-    return bool(np.mean(~(errors > -2 - 2 * np.sqrt(len(axes)))) > 0.1)
+    In the worst tenth of that approximation, the log density is lower than expected by this times
+    ``1 + sqrt(dimensions)``. Standardised entries are near normal by construction, so are left out.
+    """
+    axes = mode.coordinates.axes()[~mode.density.is_standardised[mode.coordinates.rotated]]
+    scores = np.random.default_rng(0).normal(size=(100, len(axes)))
+    shortfalls = mode.height - np.square(scores).sum(axis=1) / 2 - mode.evaluate(scores @ axes)[0]
+    worst = np.quantile(np.nan_to_num(shortfalls, nan=np.inf), 0.9, method="higher")
+    return float(abs(worst) / (1 + np.sqrt(len(axes))))
 
 
 def around_draws(target: Target, points: np.ndarray) -> Target:

@@ -13,6 +13,7 @@ from pymc_glms.parts.shared.block import Section
 from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling.coordinates import Coordinates
+from pymc_glms.sampling.modes import Search
 from pymc_glms.sampling.target import Target
 
 # On the link scale. A proper posterior has lost all its mass long before.
@@ -21,7 +22,14 @@ FAR = 50.0
 NOTHING, LITTLE = 1e-12, 1e-4
 
 
-def refuse_exact_fit(problem: Problem, mode: Target) -> None:
+def require_posterior(problem: Problem, start: Target, search: Search) -> None:
+    """Judge by where the climbs ended, the first of which was from `start`."""
+    for end in search.ends:
+        _refuse_exact_fit(problem, end)
+    _refuse_unbounded(problem, start, max(search.ends, key=lambda end: end.height))
+
+
+def _refuse_exact_fit(problem: Problem, mode: Target) -> None:
     """Refuse an outcome that the predictors reproduce, in every row or in too many."""
     rows, scales = problem.rows, Scales(problem.design, problem.rows)
     spreads = [x.name for x in problem.family.parameters[1:] if x.prior is None]
@@ -78,7 +86,7 @@ def _rows_fitted_exactly(
     return near if np.abs(outcome[near] - columns @ line).max() < 10 * NOTHING * size else None
 
 
-def refuse_improper(problem: Problem, start: Target, mode: Target) -> None:
+def _refuse_unbounded(problem: Problem, start: Target, mode: Target) -> None:
     """Look for a direction among the flat parameters along which the density never falls.
 
     The candidates are each parameter's axis, the way that the search for the mode travelled, and

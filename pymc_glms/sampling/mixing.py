@@ -33,13 +33,21 @@ class Mixing:
     n_draws: int
 
     @classmethod
-    def of(cls, values: np.ndarray, diverging: np.ndarray) -> "Mixing":
-        """From draws as (chain, draw, parameter)."""
+    def of(
+        cls, values: np.ndarray, diverging: np.ndarray, is_exact: np.ndarray | bool = False
+    ) -> "Mixing":
+        """From draws as (chain, draw, parameter).
+
+        A parameter that is drawn exactly, given the others, is not measured.
+        """
         chains, draws, size = values.shape
         figures = np.full((3, size), np.nan)
         if draws >= 8:
-            batches = [values[..., at : at + _AT_ONCE] for at in range(0, size, _AT_ONCE)]
-            figures = np.hstack(list(map_in_order(_figures, batches)))
+            figures[0], figures[1:] = 1.0, chains * draws
+            measured = np.flatnonzero(~np.broadcast_to(is_exact, size))
+            batches = [measured[at : at + _AT_ONCE] for at in range(0, len(measured), _AT_ONCE)]
+            found = map_in_order(lambda batch: _figures(values[..., batch]), batches)
+            figures[:, measured] = np.hstack(list(found))
         r_hat, bulk, tail = figures
         return cls(r_hat, bulk, tail, int(diverging.sum()), chains * draws)
 

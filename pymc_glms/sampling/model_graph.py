@@ -1,13 +1,15 @@
 """A ``pm.Model`` as functions of one unbounded vector."""
 
+import pickle
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import ancestors, graph_replace
+from pytensor.graph import Constant, ancestors, graph_replace, rewrite_graph
 
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
@@ -50,7 +52,7 @@ class ModelGraph:
                 "pm.Mixture does, or sample the model yourself and use pg.from_pymc."
             )
         self.model, self._lock = model, threading.Lock()
-        self._functions: dict[Any, graphs.Evaluator] = {}
+        self.made: dict[Any, Any] = {}  # Further functions, each made when first needed.
         with graphs.building():
             point = model.initial_point(0)
             self.initial_point = {
@@ -59,25 +61,33 @@ class ModelGraph:
             self._place(places, size)
             self._vector = pt.tensor("vector", shape=(self.size,), dtype="float64")
             self._inputs, self._logp = self._write_logp(outcome)
-            logp = pm.pytensorf.rewrite_pregrad(self._logp)
-            outputs = [logp, pt.grad(logp, self._vector)]
-            self._compiled = pm.compile(
-                [self._vector, *self._inputs], outputs, on_unused_input="ignore", trust_input=True
-            )
+            try:
+                self._compile()
+            except (pickle.UnpicklingError, EOFError):  # Numba's cache is damaged.
+                with pytensor.config.change_flags(numba__cache=False):
+                    self._compile()
+
+    @property
+    def cells(self) -> int:
+        """How many numbers the log density reads."""
+        constants = (x.data for x in ancestors([self._logp]) if isinstance(x, Constant))
+        return self.size + sum(np.size(x) for x in (*constants, *data_of(self.model).values()))
 
     def logp_and_gradient(
         self, vector: np.ndarray, *inputs: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        """The other inputs are the powers of the rows and of the priors, and then the data."""
+        """The other inputs are the powers of the rows, and then the data."""
         with self._lock:  # A compiled function keeps its arguments in itself.
             logp, gradient = self._compiled(vector, *inputs)
         return float(logp), gradient
 
-    def logp_at(self, vector: Tensor, inputs: Sequence[np.ndarray]) -> Tensor:
+    def logp_at(self, vector: Tensor, inputs: Sequence[Any]) -> Tensor:
         """The same log density, as a graph."""
         given = zip([self._vector, *self._inputs], [vector, *inputs], strict=True)
         replacements = {old: old.type.filter_variable(pt.as_tensor(new)) for old, new in given}
-        return graph_replace(self._logp, replacements, strict=False)
+        logp = graph_replace(self._logp, replacements, strict=False)
+        # JAX passes over PyMC's checks of parameters, so a failed one must be a density of zero.
+        return rewrite_graph(logp, include=["canonicalize", "local_check_parameter_to_ninf_switch"])
 
     def joined(self, unbounded: Mapping[str, np.ndarray]) -> np.ndarray:
         """The vector, or vectors, that hold each free variable's transformed values."""
@@ -90,27 +100,53 @@ class ModelGraph:
 
     def variables_at(self, vectors: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Some free variables or deterministics, for many vectors."""
-        if (key := tuple(names)) not in self._functions:
+        if (key := tuple(names)) not in self.made:
             with graphs.building():
                 outputs = self.model.replace_rvs_by_values([self.model[name] for name in names])
                 outputs = self._of_vector(outputs)
-                self._functions[key] = graphs.for_many_draws([self._vector], [], outputs)
+                self.made[key] = graphs.for_many_draws([self._vector], [], outputs)
         with np.errstate(all="ignore"):
-            return dict(zip(names, self._functions[key](vectors), strict=True))
+            return dict(zip(names, self.made[key](vectors), strict=True))
 
     def vectors_at(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
         """The vectors for many draws of the free variables."""
         free = self.model.free_RVs
-        if "inverse" not in self._functions:
+        if "inverse" not in self.made:
             with graphs.building():
                 inputs = {x: x.type() for x in free}
                 outputs = [self._transformed(x) for x in free]
                 outputs = [inputs.get(x, x) for x in outputs]
                 outputs = graph_replace(outputs, inputs, strict=False)
-                self._functions["inverse"] = graphs.for_many_draws([*inputs.values()], [], outputs)
+                self.made["inverse"] = graphs.for_many_draws([*inputs.values()], [], outputs)
         with np.errstate(all="ignore"):
-            unbounded = self._functions["inverse"](*(draws[x.name] for x in free))
+            unbounded = self.made["inverse"](*(draws[x.name] for x in free))
         return self.joined(dict(zip(self.places, unbounded, strict=True)))
+
+    def log_priors(self, vectors: np.ndarray) -> np.ndarray:
+        """With the Jacobians, as (vector, entry); or NaN where an entry has no prior of its own.
+
+        That is so for one whose prior is multivariate, or depends on another variable.
+        """
+        if "priors" not in self.made:
+            with graphs.building():
+                model, total = self.model, pt.full((self.size,), np.nan, dtype="float64")
+                for x in model.free_RVs:
+                    (logp,), places = model.logp([x], sum=False), self.places[x.name]
+                    is_root = set(model.basic_RVs).isdisjoint(ancestors(x.owner.inputs))
+                    if is_root and logp.ndim == places.ndim:
+                        total = total[places.ravel()].set(logp.ravel())
+                outputs = self._of_vector([pt.as_tensor(total)])
+                self.made["priors"] = graphs.for_many_draws([self._vector], [], outputs)
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(self.made["priors"](vectors)[0], vectors.shape)
+
+    def _compile(self) -> None:
+        logp = pm.pytensorf.rewrite_pregrad(self._logp)
+        inputs, outputs = [self._vector, *self._inputs], [logp, pt.grad(logp, self._vector)]
+        self._compiled = pm.compile(inputs, outputs, on_unused_input="ignore", trust_input=True)
+        # Numba compiles, or reads its cache, at the first call.
+        data = data_of(self.model)
+        self._compiled(self.joined(self.initial_point), np.ones(1), *map(data.get, self.data_names))
 
     def _place(self, wanted: Mapping[str, np.ndarray], size: int) -> None:
         shapes = {name: x.shape for name, x in self.initial_point.items()}
@@ -127,7 +163,7 @@ class ModelGraph:
         self._gaps = gaps
 
     def _write_logp(self, outcome: str | None) -> tuple[list[Tensor], Tensor]:
-        model, row_powers, prior_powers = self.model, pt.dvector("rows"), pt.dvector("priors")
+        model, row_powers = self.model, pt.dvector("rows")
         others = [*model.observed_RVs, *model.potentials]
         logps = model.logp([*model.free_RVs, *others], jacobian=False, sum=False)
         jacobians = [self._log_jacobian(x) for x in model.free_RVs if model.rvs_to_transforms[x]]
@@ -140,17 +176,13 @@ class ModelGraph:
                 # One power stands for all the rows, and a power of zero silences an impossible row.
                 powers = row_powers[pt.minimum(pt.arange(by_row.shape[0]), row_powers.size - 1)]
                 logp = pt.switch(powers > 0, powers * by_row, 0.0)
-            elif (
-                places := self.places.get(variable.name)
-            ) is not None and logp.ndim == places.ndim:
-                logp = logp * _entries(prior_powers, places) if variable.ndim == logp.ndim else logp
             terms.append(logp)
         (total,) = self._of_vector([pt.add(*(x.sum() for x in terms), 0.0)])
         needed = set(ancestors([total]))
         data = {name: x for name, x in _changeable(model).items() if x in needed}
         inputs = {x: x.type(name) for name, x in data.items()}
         self.data_names = list(data)
-        return [row_powers, prior_powers, *inputs.values()], graph_replace(total, inputs)
+        return [row_powers, *inputs.values()], graph_replace(total, inputs)
 
     def _transformed(self, variable: Tensor) -> Tensor:
         transform = self.model.rvs_to_transforms[variable]

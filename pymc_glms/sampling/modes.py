@@ -5,16 +5,16 @@ one. Where there can be several, the search starts from several places, and weig
 finds by Laplace's approximation: its height times its volume.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from pymc_glms.sampling import geometry
+from pymc_glms.errors import ModelError, first_few
+from pymc_glms.sampling import conflicts, geometry
 from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.target import Density, Target
 
-# Of the guesses, only this many of the highest are climbed from.
+# Of the guesses, or of the peaks along one parameter, only this many of the highest are climbed.
 MOST_CLIMBS = 14
 # A climb down a funnel's neck is long, and where this many end there, the rest would too.
 MOST_LOST_CLIMBS = 4
@@ -22,76 +22,128 @@ MOST_LOST_CLIMBS = 4
 # log units, are one mode to a sampler.
 NEAR, SHALLOW = 3.0, 4.0
 FAIR_SHARE = 0.05
-
-
-class Modes(NamedTuple):
-    """The mode with the most mass, all that were found, and any other with a fair share of it."""
-
-    best: Target
-    found: list[Target]
-    rival: Target | None
+# A grid along one parameter is refined until it has this many points for each peak.
+POINTS_FOR_A_PEAK, GRID_SIZES = 32, (64, 512, 4096, 32_768)
 
 
 def promising(density: Density, guesses: Sequence[np.ndarray]) -> list[Target]:
     """The first guess and the highest of the others, of those whose density is not zero."""
     first, *others = (Target(density, Coordinates.plain(vector)) for vector in guesses)
     others.sort(key=lambda guess: -guess.height)
-    possible = [x.centre for x in (first, *others[:MOST_CLIMBS]) if x.height > -np.inf]
-    return [geometry.rough_start(density, vector) for vector in possible]
+    if possible := [x.centre for x in (first, *others[:MOST_CLIMBS]) if x.height > -np.inf]:
+        return [geometry.rough_start(density, vector) for vector in possible]
+    raise ModelError(
+        "The log density is not finite at the starting values. Check that the priors allow the "
+        "data, and that each offset is on the scale of the link: an exposure t is offset(log(t))."
+    )
 
 
-def search(first: Target, others: Iterable[Target]) -> Modes:
-    """From the first mode that was found, and the other places to climb from."""
-    found = [first]
-    for start in others:
-        found = _joined(found, _climb_from(start, found))
-    return _weighed(found)
+class Search:
+    """Climbs, and what they have found.
 
+    Attributes
+    ----------
+    peaks, ends
+        The separate modes; and where each climb ended, be it in a funnel's neck or at an edge.
+    most_promising
+        The start of the climb that ended highest.
+    """
 
-def search_for_peaks(starts: Iterable[Target]) -> Modes | None:
-    """For a density that may rise without end, as that of centred effects does at an sd of zero."""
-    found: list[Target] = []
-    lost = 0
-    for start in starts:
-        candidate = _climb_from(start, found)
-        if candidate is None:
-            continue
-        if geometry.is_peak(candidate):
-            found = _joined(found, candidate) if found else [candidate]
+    def __init__(self) -> None:
+        self.peaks: list[Target] = []
+        self.ends: list[Target] = []
+        self.most_promising: Target | None = None
+        self._conflicts: list[conflicts.Conflict] = []
+        self._too_rugged: list[str] = []
+
+    @property
+    def best(self) -> Target:
+        """The mode with the most mass."""
+        return max(self.peaks, key=_log_mass)
+
+    def climb_from(self, starts: Iterable[Target]) -> None:
+        """Add the modes above some starts."""
+        lost = 0
+        for start in starts:
+            if (end := self._climb(start)) is None:
+                continue
+            if all(end.height > other.height for other in self.ends):
+                self.most_promising = start
+            self.ends.append(end)
+            if geometry.is_peak(end):
+                self._add(end)
+            elif all(end.height > peak.height for peak in self.peaks):
+                lost += 1
+            if lost == MOST_LOST_CLIMBS:
+                return
+
+    def explore(
+        self, priors: Sequence[conflicts.ChosenPrior], guesses: Sequence[np.ndarray]
+    ) -> None:
+        """Look around the best mode for a better one, and so on.
+
+        One may lie where the data would go without some prior, or elsewhere in a prior's range.
+        """
+        explored = None
+        while self.peaks and (explored is None or _log_mass(self.best) > _log_mass(explored) + 1):
+            explored, self._too_rugged = self.best, []
+            self._conflicts = conflicts.find(explored, priors, guesses[1 : 1 + MOST_CLIMBS])
+            self.climb_from(conflict.top for conflict in self._conflicts)
+            for prior in priors:
+                values = np.unique([vector[prior.entry] for vector in guesses])
+                # Fewer than these are no draws from the prior, and do not span it.
+                if len(values) > POINTS_FOR_A_PEAK:
+                    self.climb_from(self._peaks_along(explored, prior, values[np.isfinite(values)]))
+
+    def findings(self, names: Sequence[str], draws: np.ndarray) -> list[str]:
+        """What is wrong, in words. `names` are those of the draws' first columns."""
+        found = conflicts.describe(self._conflicts)
+        if self._too_rugged:
+            found.append(
+                f"The posterior has too many peaks along {first_few(self._too_rugged)} to search "
+                "them all, so the draws may cover a lesser one. Give it a narrower prior."
+            )
+        ranked = sorted(self.peaks, key=_log_mass, reverse=True)
+        return found + (_missed_rival(ranked[0], ranked[1], names, draws) if ranked[1:] else [])
+
+    def _climb(self, start: Target) -> Target | None:
+        """The top above a start, unless a quick climb shows it to be a known mode."""
+        if not self.ends:
+            return geometry.around_mode(start)
+        if start.height == -np.inf:
+            return None
+        if start.density.is_standardised.any():
+            return geometry.around_mode(start.restandardised())
+        top = start.moved_to(geometry.climb(start, start.origin))
+        return None if any(_distance(x, top) < 1 for x in self.peaks) else geometry.around_mode(top)
+
+    def _add(self, peak: Target) -> None:
+        """If it is a new mode, or a better end to the climb of a known one."""
+        apart = [mode for mode in self.peaks if _are_apart(mode, peak)]
+        if len(apart) == len(self.peaks) or _log_mass(peak) > _log_mass(self.best) + 1:
+            self.peaks = [*apart, peak]
+
+    def _peaks_along(
+        self, mode: Target, prior: conflicts.ChosenPrior, values: np.ndarray
+    ) -> Iterator[Target]:
+        """Starts on a grid of one parameter, such as a period, with the others held at a mode."""
+        line = Target(mode.density, Coordinates.plain(mode.centre))
+        axis = np.arange(len(mode.centre)) == prior.entry
+        for size in GRID_SIZES:
+            steps = np.quantile(values, np.linspace(0, 1, size)) - mode.centre[prior.entry]
+            batches = steps.reshape(-1, GRID_SIZES[0])
+            heights = np.hstack([line.evaluate(np.outer(x, axis))[0] for x in batches])
+            with np.errstate(invalid="ignore"):
+                rises = heights[1:-1] - [heights[:-2], heights[2:]]
+            # On a plateau, rounding makes peaks of no height.
+            tops = 1 + np.flatnonzero((rises.min(axis=0) > 0) & (rises.max(axis=0) > 1e-3))
+            if len(tops) < size / POINTS_FOR_A_PEAK:
+                break
         else:
-            lost += 1
-        if lost == MOST_LOST_CLIMBS:
-            break
-    return _weighed(found) if found else None
-
-
-def _weighed(found: list[Target]) -> Modes:
-    usable = [mode for mode in found if geometry.describes_posterior(mode)] if found[1:] else found
-    best, *lesser = sorted(usable or found[:1], key=_log_mass, reverse=True)
-    return Modes(best, found, next((x for x in lesser if _share(x, best) >= FAIR_SHARE), None))
-
-
-def _joined(found: list[Target], candidate: Target | None) -> list[Target]:
-    """With the candidate, if it is a new mode or a better end to the climb of a known one."""
-    if candidate is None:
-        return found
-    # A climb that ran out of steps is on its way to some mode, but is not one.
-    best = max(found, key=_log_mass)
-    if not (geometry.is_at_rest(candidate) or candidate.height > best.height):
-        return found
-    apart = [mode for mode in found if _are_apart(mode, candidate)]
-    is_kept = len(apart) == len(found) or _log_mass(candidate) > _log_mass(best) + 1
-    return [*apart, candidate] if is_kept else found
-
-
-def _climb_from(start: Target, found: list[Target]) -> Target | None:
-    """The mode above a start, unless a quick climb shows it to be one that is known."""
-    if start.height == -np.inf:
-        return None
-    if start.density.is_standardised.any():
-        return geometry.around_mode(start.restandardised())
-    peak = start.moved(centre=start.coordinates.unbounded(geometry.climb(start, start.origin)))
-    return None if any(_distance(x, peak) < 1 for x in found) else geometry.around_mode(peak)
+            self._too_rugged.append(prior.name)
+        for at in tops[np.argsort(-heights[tops])[:MOST_CLIMBS]]:
+            if not steps[at - 1] <= 0 <= steps[at + 1]:
+                yield geometry.rough_start(mode.density, mode.centre + steps[at] * axis)
 
 
 def _log_mass(mode: Target) -> float:
@@ -116,14 +168,12 @@ def _are_apart(one: Target, other: Target) -> bool:
     return not heights.min() > min(one.height, other.height) - SHALLOW
 
 
-def _share(lesser: Target, best: Target) -> float:
-    return float(1 / (1 + np.exp(min(_log_mass(best) - _log_mass(lesser), 100))))
-
-
-def rivalry(modes: Modes, names: Sequence[str], draws: np.ndarray) -> list[str]:
-    """What to say of a second mode that the draws missed. `names` are of their first columns."""
-    best, _, rival = modes
-    if rival is None:
+def _missed_rival(
+    best: Target, rival: Target, names: Sequence[str], draws: np.ndarray
+) -> list[str]:
+    """What to say of a second mode with a fair share of the mass, if the draws missed it."""
+    share = 1 / (1 + np.exp(min(_log_mass(best) - _log_mass(rival), 100)))
+    if share < FAIR_SHARE:
         return []
     here, there = (mode.constrain(mode.origin)[: len(names)] for mode in (best, rival))
     draws = draws[:, : len(names)]
@@ -137,6 +187,7 @@ def rivalry(modes: Modes, names: Sequence[str], draws: np.ndarray) -> list[str]:
     return [
         f"The posterior has two separate modes, and the draws cover only one. {names[at]} is near "
         f"{here[at]:.3g} in it, and near {there[at]:.3g} in another with about "
-        f"{_share(rival, best):.0%} of their mass. The data may mix two populations, or disagree "
-        "with a prior: add the predictor that tells them apart, or change the prior."
+        f"{share:.0%} of their mass. If two parameters can change places, put them in "
+        "order. Otherwise the data may mix two populations, or disagree with a prior: add the "
+        "predictor that tells them apart, or change the prior."
     ]

@@ -1,12 +1,14 @@
 """One run of NUTS on the general path, by nutpie, PyMC or NumPyro."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 
@@ -38,7 +40,39 @@ def with_nutpie(
         make_initial_point_fn=target.initial_point,
     )
     # The function holds Python's global lock, so a second thread would only wait for it.
-    trace = run_nutpie(model, size, replace(settings, cores=1), seed, bar)
+    return _points_of(run_nutpie(model, size, replace(settings, cores=1), seed, bar))
+
+
+def compile_for_nutpie(
+    logp: Callable[[Sequence[Tensor], Tensor], Tensor], arrays: Sequence[np.ndarray]
+) -> Any:
+    """A log density of some arrays and a point, which is as long as the first of them.
+
+    It is None if the compilation fails, since `with_nutpie` can do the same job more slowly.
+    """
+    import nutpie
+
+    shared = [pytensor.shared(x, f"array {at}") for at, x in enumerate(arrays)]
+    with suppress(Exception), pm.Model(model=None) as model:
+        pm.Potential("logp", logp(shared, pm.Flat("z", shape=len(arrays[0]))))
+        return nutpie.compile_pymc_model(model)
+    return None
+
+
+def with_arrays(model: Any, arrays: Sequence[np.ndarray]) -> Any:
+    """That model, for other arrays."""
+    for at, array in enumerate(arrays):
+        with suppress(KeyError):  # The graph does not read it.
+            model = model.with_data(**{f"array {at}": array})
+    return model
+
+
+def with_compiled_nutpie(model: Any, settings: Settings, seed: int, bar: Progress) -> Points:
+    """On every core."""
+    return _points_of(run_nutpie(model, model.n_dim, settings, seed, bar))
+
+
+def _points_of(trace: Any) -> Points:
     statistics = {ours: trace["sample_stats"][x].to_numpy() for ours, x in STATISTICS.items()}
     return trace["posterior"]["z"].to_numpy(), statistics
 
@@ -62,8 +96,10 @@ def with_pymc(
         options = {"nuts": nuts | {"jitter": False, "max_tree_depth": settings.max_treedepth}}
     draws, chains = settings.draws * settings.thin, settings.chains
     # pm.sample changes global settings and then restores them, so two must never overlap.
-    with bar.paused(), graphs.building(), pm.Model(model=None):
+    with bar.paused(), graphs.building(), pm.Model(model=None) as model:
         pm.Potential("logp", logp(pm.Flat("z", shape=len(target.centre))))
+        if settings.sampler == "numpyro":
+            _require_jax_form(model)
         idata = pm.sample(
             draws,
             tune=settings.tune,
@@ -81,6 +117,18 @@ def with_pymc(
         raise KeyboardInterrupt  # PyMC swallows it, and returns the draws so far.
     statistics = {name: idata.sample_stats[name].to_numpy() for name in STATISTICS}
     return idata.posterior["z"].to_numpy(), statistics
+
+
+def _require_jax_form(model: Any) -> None:
+    from pymc.sampling.jax import get_jaxified_graph
+
+    try:
+        get_jaxified_graph(model.value_vars, [model.logp()])
+    except (NotImplementedError, AttributeError, ImportError) as error:
+        raise ModelError(
+            "sampler='numpyro' cannot sample this model, since JAX lacks one of its functions, "
+            "such as the tail of a censored gamma. Use the default sampler."
+        ) from error
 
 
 class Compiled(Op):

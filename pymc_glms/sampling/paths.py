@@ -7,7 +7,8 @@ from pymc_glms.errors import DataError, ModelError, warn
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling.target import Density
 
-_noticed = False
+# The last notice's cause and kind of model. Refits and further fits of that kind do not repeat it.
+_noticed: object = None
 
 
 def density_of(problem: Problem, sampler: str) -> Density:
@@ -29,10 +30,12 @@ def _from_engine(problem: Problem) -> Density | None:
     except (DataError, ModelError):
         raise
     except Exception as error:  # It rests on private interfaces, which can fail in any way.
-        if not _noticed:
-            _noticed = True
+        cause = f"{type(error).__name__}: {error}"
+        notice = cause, problem.family.name, [type(part) for part in problem.parts]
+        if notice != _noticed:
+            _noticed = notice
             warn(
-                f"The fast sampling engine does not work here ({type(error).__name__}: {error}). "
+                f"The fast sampling engine does not work here ({cause}). "
                 "Fits will give the same posteriors by way of PyMC's graph, but take longer."
             )
         return None

@@ -1,19 +1,11 @@
 """What the caller asked of the sampler, and the more careful settings that a retry uses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pymc_glms.errors import ModelError, require_choice, require_count, require_share
 
-# Target acceptance, tree depth, and how many steps are taken for each draw that is kept.
-LADDER = ((0.8, 10, 1), (0.95, 10, 1), (0.99, 11, 2), (0.998, 12, 4))
-# From this many distinct rows, the posterior is near normal and tuning has little to learn.
-MANY_ROWS, LEAST_TUNING = 20_000, 150
-# There longer steps are safe too, and they reach an independent draw with fewer gradients.
-NEAR_NORMAL_ACCEPT = 0.7
-# Standardised group effects are as quick to tune from this many, but lose by longer steps.
-MANY_GROUPED_ROWS, GROUPED_TUNING = 1000, 250
 DEFAULT_TUNE = 1000
 # ArviZ's names for the sampler's statistics that are kept, and nutpie's.
 STATISTICS = {
@@ -23,6 +15,18 @@ STATISTICS = {
     "n_steps": "n_steps",
     "tree_depth": "depth",
 }
+
+
+class Attempt(NamedTuple):
+    """The settings of one run of NUTS. It keeps one draw in `thin`."""
+
+    target_accept: float
+    max_treedepth: int
+    thin: int
+    tune: int = DEFAULT_TUNE
+
+
+LADDER = (Attempt(0.8, 10, 1), Attempt(0.95, 10, 1), Attempt(0.99, 11, 2), Attempt(0.998, 12, 4))
 
 
 @dataclass(frozen=True)
@@ -68,26 +72,21 @@ class Settings:
             )
         return cls(**keywords)
 
-    def attempts(
-        self, dimensions: int, rows: int, first_rung: int = 0, *, has_groups: bool = False
-    ) -> list["Settings"]:
+    @property
+    def chooses_nuts(self) -> bool:
+        """Whether the caller named a kind of NUTS, or gave it a setting."""
+        given = self.tune, self.target_accept, self.max_treedepth, self.adaptation
+        return self.sampler in ("pymc", "numpyro") or any(given) or not self.retry
+
+    def attempts(self, ladder: Sequence[Attempt]) -> list["Settings"]:
         """The settings to try, in order. What the caller gave stays as given."""
-        # In one dimension NUTS makes fewer than half as many effective draws as steps.
-        least_thinning = 2 if dimensions == 1 else 1
-        first_tuning, ladder = DEFAULT_TUNE, list(LADDER[first_rung:])
-        if self.sampler == "nutpie" and has_groups and rows >= MANY_GROUPED_ROWS:
-            first_tuning = GROUPED_TUNING
-        elif self.sampler == "nutpie" and rows > MANY_ROWS:
-            first_tuning = max(LEAST_TUNING, round(DEFAULT_TUNE * (MANY_ROWS / rows) ** 0.5))
-            if not first_rung:
-                ladder[0] = (NEAR_NORMAL_ACCEPT, *ladder[0][1:])
         return [
             replace(
                 self,
-                tune=self.tune or (DEFAULT_TUNE if retry else first_tuning),
-                target_accept=self.target_accept or target_accept,
-                max_treedepth=self.max_treedepth or max_treedepth,
-                thin=max(thin, least_thinning),
+                tune=self.tune or (x.tune if self.sampler == "nutpie" else DEFAULT_TUNE),
+                target_accept=self.target_accept or x.target_accept,
+                max_treedepth=self.max_treedepth or x.max_treedepth,
+                thin=x.thin,
             )
-            for retry, (target_accept, max_treedepth, thin) in enumerate(ladder)
+            for x in ladder
         ]

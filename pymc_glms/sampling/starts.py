@@ -9,7 +9,6 @@ from pymc_glms.errors import ModelError, first_few
 from pymc_glms.parts.shared.block import Section
 from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.problem.problem import Problem
-from pymc_glms.sampling import geometry, modes
 from pymc_glms.sampling.target import Density, Target
 
 
@@ -65,7 +64,7 @@ def _values(problem: Problem) -> Iterator[np.ndarray]:
 
 
 def without_outliers(
-    problem: Problem, start: Target, fit: Callable[[Target], Target] = geometry.around_mode
+    problem: Problem, start: Target, fit: Callable[[Target], Target]
 ) -> Iterator[Target]:
     """The family's starts, each from a `fit` to the rows that it names."""
     design, rows, layout = problem.design, problem.rows, problem.layout
@@ -82,11 +81,3 @@ def without_outliers(
             inside = block.named(values[block.names[0]])
             vector[block.at] = block.unbounded(np.array([*inside.values()]))
         yield mode.moved(centre=vector, rotation=start.coordinates.rotation)
-
-
-def without_given_priors(problem: Problem, mode: Target) -> Iterator[Target]:
-    """Where the data alone would go from a mode, if that is far."""
-    if problem.layout.given and not problem.layout.improper:
-        point = geometry.climb(mode.without_given_priors(), mode.origin)
-        if np.linalg.norm(point) > modes.NEAR:
-            yield mode.moved(centre=mode.coordinates.unbounded(point))

@@ -1,7 +1,7 @@
 """A model's log posterior, ready to evaluate in the sampler's coordinates."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -52,11 +52,26 @@ class Density(Protocol):
     def with_rows(self, powers: np.ndarray | bool) -> "Density":
         """With each row's likelihood raised to a power. The vector keeps its meaning."""
 
-    def without_given_priors(self) -> "Density":
-        """As if every prior that the user chose were flat."""
-
     def run_nuts(self, target: "Target", settings: Settings, seed: int, bar: Progress) -> Points:
         """One run of the sampler."""
+
+
+@runtime_checkable
+class Marginal(Protocol):
+    """A `Density` with some parameters integrated out, for which `constrain` gives their means.
+
+    Attributes
+    ----------
+    is_exact
+        Which reported parameters those are. Their draws need no R-hat or ESS.
+    """
+
+    is_exact: np.ndarray
+
+    def complete(
+        self, points: np.ndarray, coordinates: Coordinates, rng: np.random.Generator
+    ) -> np.ndarray:
+        """As `constrain`, but with those parameters drawn given the others."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,10 @@ class Target:
         """With another centre or rotation."""
         return replace(self, coordinates=replace(self.coordinates, **changes))
 
+    def moved_to(self, point: np.ndarray) -> "Target":
+        """Centred on one of its points."""
+        return self.moved(centre=self.coordinates.unbounded(point))
+
     def restandardised(self) -> "Target":
         """See `Density`."""
         return self.density.restandardised(self) if self.density.is_standardised.any() else self
@@ -93,10 +112,6 @@ class Target:
     def with_rows(self, powers: np.ndarray | bool) -> "Target":
         """See `Density`."""
         return replace(self, density=self.density.with_rows(powers))
-
-    def without_given_priors(self) -> "Target":
-        """See `Density`."""
-        return replace(self, density=self.density.without_given_priors())
 
     def evaluate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log density and its gradient at each point."""
@@ -107,6 +122,18 @@ class Target:
     def constrain(self, points: np.ndarray) -> np.ndarray:
         """The parameters, as they are reported, at each point."""
         values = self.density.constrain(points.reshape(-1, len(self.centre)), self.coordinates)
+        return values.reshape(*points.shape[:-1], -1)
+
+    @property
+    def is_exact(self) -> np.ndarray | bool:
+        """See `Marginal`."""
+        return isinstance(self.density, Marginal) and self.density.is_exact
+
+    def draws_at(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The parameters at each point, with any that were integrated out drawn given it."""
+        if not isinstance(self.density, Marginal):
+            return self.constrain(points)
+        values = self.density.complete(points.reshape(-1, len(self.centre)), self.coordinates, rng)
         return values.reshape(*points.shape[:-1], -1)
 
     def initial_point(self, seed: Any) -> np.ndarray:

@@ -335,8 +335,8 @@ def test_a_chosen_prior_that_wins_outright_is_named():
 @pytest.mark.parametrize("prior", [LogNormal(-5, 0.1), Truncated(Normal(0, 0.01), -1, 9)])
 def test_a_bounded_prior_that_wins_outright_is_as_far_from_the_data(prior):
     data = strong_slope()
-    # Near a slope of zero, sigma is the outcome's own sd, and the distance is this score statistic.
-    distance = np.corrcoef(data["x"], data["y"])[0, 1] * np.sqrt(200)
+    # The root of the likelihood-ratio statistic for a slope of zero.
+    distance = np.sqrt(-200 * np.log(1 - np.corrcoef(data["x"], data["y"])[0, 1] ** 2))
     with pytest.warns(pg.GLMWarning, match=f"x is {distance:.0f} standard errors away"):
         pg.GLM("y ~ x", family="gaussian", priors={"x": prior}).fit(data, seed=1)
 

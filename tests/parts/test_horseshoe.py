@@ -49,7 +49,7 @@ def test_a_given_slab_is_in_the_units_of_the_slopes_and_is_named_where_it_wins()
     model = pg.GLM("y ~ .", family="gaussian", priors={"slopes": Horseshoe(scale_slab=2)})
     layout = problem_of(model, two_of_twenty(1e5)).layout
     assert layout.priors[layout.names.index("horseshoe_slab")] == InverseGamma(2, 8)
-    with pytest.warns(pg.GLMWarning, match=r"x0 is \d+ standard errors away under Horseshoe"):
+    with pytest.warns(pg.GLMWarning, match=r"slab is \d+ standard errors away under Horseshoe"):
         model.fit(two_of_twenty(1e5), seed=1)
 
 

@@ -116,3 +116,20 @@ def test_known_pieces_compile_nothing_in_a_new_mix():
     ):
         geometry.around_mode(target_of(model))
     assert len(cache._LOADED) == known
+
+
+def test_a_damaged_cache_costs_the_general_path_only_a_compilation(tmp_path):
+    code = """
+import numpy as np, pymc as pm
+from pymc_glms.sampling.model_graph import ModelGraph
+with pm.Model() as model:
+    pm.Normal("a")
+print(ModelGraph(model).logp_and_gradient(np.array([2.0]), np.ones(1))[1][0])
+"""
+    flags = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    run_python(code, env=flags)
+    entries = list(tmp_path.rglob("*.nb[ic]"))
+    assert entries
+    for path in entries:
+        path.write_bytes(path.read_bytes()[:200])
+    assert float(run_python(code, env=flags)) == -2

@@ -2,12 +2,23 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
-from helpers import assert_same_means, by_chain, example, fitted, mcse, run_python, target_of
-from scipy import stats
+from helpers import (
+    assert_same_means,
+    by_chain,
+    example,
+    fitted,
+    mcse,
+    problem_of,
+    run_python,
+    target_of,
+)
+from scipy import special, stats
 
 import pymc_glms as pg
 from pymc_glms.engine import program
+from pymc_glms.engine.compiled.runner import CompiledRunner
 from pymc_glms.engine.forms import coefficients
 from pymc_glms.parts.coefficients import Coefficients
 from pymc_glms.sampling import general, paths
@@ -52,7 +63,7 @@ def test_an_engine_that_disagrees_with_the_graph_steps_aside(monkeypatch):
         program_.add(program.Summand(part.channel, 2 * part.matrix(program_.rows), value))
 
     monkeypatch.setattr(coefficients, "add_slopes", doubled)
-    monkeypatch.setattr(paths, "_noticed", False)
+    monkeypatch.setattr(paths, "_noticed", None)
     monkeypatch.setattr(general, "BuiltDensity", lambda problem: "the general path")
     problem = example("poisson").description.bind()[0].merged()
     with pytest.warns(pg.GLMWarning, match="not that of the model's graph"):
@@ -218,3 +229,93 @@ def test_an_own_family_may_be_a_mixture_of_pymcs():
     built = model.build()
     (logp,) = built.compile_logp(built.observed_RVs, sum=False)({"Intercept": 0.0})
     assert logp == pytest.approx(np.log(0.9 * stats.norm.pdf(y) + 0.1 * stats.norm.pdf(y, 0, 5)))
+
+
+@pytest.mark.slow
+def test_an_own_family_with_an_inner_graph_takes_the_engine():
+    class Mixed(type(pg.families.get("gaussian"))):
+        name = "mixed"
+
+        def logp(self, y, mu, sigma):
+            z = (y - mu.value) / sigma.value
+            return pt.logaddexp(-(z**2) / 2, -(z**2) / 50 - 4) - sigma.log
+
+    target = target_of(pg.GLM("y ~ 1", family=Mixed(), data={"y": [0.3, -1.0, 8.0]}))
+    assert not isinstance(target.density, general.GraphDensity)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_an_engine_that_gives_nan_steps_aside_with_a_notice_for_each_kind_of_model(
+    family, monkeypatch
+):
+    def broken(self, points, coordinates):
+        return np.full(len(points), np.nan), np.full(points.shape, np.nan)
+
+    monkeypatch.setattr(CompiledRunner, "evaluate", broken)
+    monkeypatch.setattr(general, "BuiltDensity", lambda problem: "the general path")
+    with pytest.warns(pg.GLMWarning, match="does not work here"):
+        assert (
+            paths.density_of(problem_of(example(family)).merged(), "nutpie") == "the general path"
+        )
+
+
+@pytest.mark.slow
+def test_the_engine_is_not_blamed_for_what_a_few_rows_lack():
+    rng = np.random.default_rng(3)
+    x = 1.0 * rng.integers(0, 5, 3000)
+    y = 1 * (rng.random(3000) < special.expit(x - 1))
+    data = {"y": y, "x": np.where(rng.random(3000) < 0.4, np.nan, x)}
+    target = target_of(pg.GLM("y ~ mi(x)", family="bernoulli", data=data))
+    assert not isinstance(target.density, general.GraphDensity)
+
+
+@pytest.mark.slow
+def test_priors_that_cannot_be_simulated_leave_the_first_guess():
+    with pm.Model() as model:
+        share = pm.Beta("p", pm.Gamma("a", 0.001, 0.001), pm.Gamma("b", 0.001, 0.001))
+        pm.Binomial("y", 10, share, observed=[4, 5])
+    np.testing.assert_allclose(general.GraphDensity(model).guesses()[0], 0, atol=1e-12)
+
+
+def chance_with_a_normal_prior(data):
+    with pm.Model() as model:
+        pm.Bernoulli("y", pm.Normal("p", 0.5, 0.25), observed=data["y"])
+    return model
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This fit is not sound")
+@pytest.mark.parametrize("sampler", ["nutpie", "numpyro"])
+def test_a_failed_check_of_a_parameter_is_an_edge(sampler):
+    pytest.importorskip(sampler)
+    model = pg.PyMCModel(chance_with_a_normal_prior)
+    draws = by_chain(model.fit({"y": [1] * 20}, sampler=sampler, retry=False, seed=1), "p")
+    grid = np.linspace(0, 1, 10_001)
+    exact = np.average(grid, weights=grid**20 * stats.norm.pdf(grid, 0.5, 0.25))
+    assert abs(draws.mean() - exact) < 4 * mcse(draws)
+
+
+@pytest.mark.slow
+def test_numpyro_says_what_it_cannot_sample():
+    pytest.importorskip("numpyro")
+    with pytest.raises(pg.ModelError, match=r"numpyro.*default sampler"):
+        example("gamma", "1", after="cens(c)").fit(sampler="numpyro", seed=1)
+
+
+@pytest.mark.slow
+def test_a_long_run_and_its_refits_take_every_core_and_draw_the_same(monkeypatch):
+    """With y = 1, ..., 6 and a unit prior, the mean is Normal(sum / (n + 1), 1 / (n + 1))."""
+    monkeypatch.setattr(general, "LONG_RUN", 0)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mean"), 1, observed=np.arange(1.0, 7))
+    density = general.GraphDensity(model)
+    for kept in (6, 3):
+        some = density.with_rows(np.arange(6) < kept)
+        one, two = (
+            sample_density(some, density.guesses(), ["mean"], Settings(cores=x), 1).values[..., 0]
+            for x in (1, 2)
+        )
+        np.testing.assert_array_equal(one, two)
+        assert abs(one.mean() - kept / 2) < 4 * mcse(one)
+        assert abs(one.std() - (kept + 1) ** -0.5) < 4 * mcse(one, method="sd")
+    assert density.graph.made["nutpie"] is not None

@@ -7,7 +7,17 @@ from helpers import target_of
 from scipy import optimize
 
 import pymc_glms as pg
-from pymc_glms.priors import LKJ, Cauchy, HalfCauchy, Horseshoe, Laplace, LogNormal, Truncated
+from pymc_glms.priors import (
+    LKJ,
+    Cauchy,
+    HalfCauchy,
+    Horseshoe,
+    Laplace,
+    LogNormal,
+    Normal,
+    Truncated,
+    Uniform,
+)
 from pymc_glms.sampling import geometry, modes, starts
 
 ROBUST = pg.GLM("y ~ x", family="student")
@@ -60,8 +70,9 @@ def test_the_mode_of_a_monotonic_effect_over_counts_from_zero_to_half_a_million(
     level = r.integers(6, size=600)
     data = {"y": r.poisson(np.exp(3.0 * level - 2)), "level": level}
     density = target_of(pg.GLM("y ~ mo(level)", family="poisson", data=data)).density
-    start, *others = modes.promising(density, list(starts.guesses(density.problem, density)))
-    mode = modes.search(geometry.around_mode(start), others).best
+    search = modes.Search()
+    search.climb_from(modes.promising(density, list(starts.guesses(density.problem, density))))
+    mode = search.best
     # A hundred rows at the lowest level hold about 14 events, so the slope's error is 0.054.
     assert mode.constrain(mode.origin)[1] == pytest.approx(3, abs=4 * 0.054)
 
@@ -122,10 +133,11 @@ def test_two_modes_with_a_fair_share_each():
 def test_a_second_mode_that_the_draws_reach_is_no_finding():
     best = geometry.around_mode(target_of(ROBUST.update(data={"y": [1, 3, 2, 6], "x": range(4)})))
     rival = best.moved(centre=best.coordinates.unbounded(best.origin + 1))
-    found, names = modes.Modes(best, [best, rival], rival), ["a", "b", "c", "d"]
+    search, names = modes.Search(), ["a", "b", "c", "d"]
+    search.peaks = [best, rival]
     points = np.random.default_rng(1).normal(size=(1000, 4))
-    assert not modes.rivalry(found, names, best.constrain(points))
-    assert modes.rivalry(found, names, best.constrain(points / 100))
+    assert not search.findings(names, best.constrain(points))
+    assert search.findings(names, best.constrain(points / 100))
 
 
 def test_a_mode_at_a_priors_kink_gets_steps_of_the_posteriors_size():
@@ -165,3 +177,34 @@ def test_many_outliers_among_several_predictors_leave_a_sound_fit():
     fit = ROBUST.update("y ~ a + b + c").fit(data, seed=1)
     assert fit.diagnostics().ok
     assert fit.summary().loc["c", "mean"] == pytest.approx(2, abs=0.06)
+
+
+def cycles(length, period):
+    t = np.arange(float(length))
+    waves = 2 * np.sin(2 * np.pi * t / period + 1) + np.sin(2 * np.pi * t / 30)
+    return {"t": t, "y": np.random.default_rng(0).normal(waves)}
+
+
+def periodic():
+    curve = "y ~ a * sin(6.283185 * t / p) + b * cos(6.283185 * t / p)"
+    priors = {
+        "a_Intercept": Normal(0, 3),
+        "b_Intercept": Normal(0, 3),
+        "p_Intercept": Uniform(2, 60),
+    }
+    return pg.GLM(curve, "a + b + p ~ 1", family="gaussian", nonlinear=True, priors=priors)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("length", "period"), [(240, 7), (240, 2.3), (1000, 4.7), (100, 12)])
+def test_the_strongest_of_two_cycles_is_found(length, period):
+    found = periodic().fit(cycles(length, period), seed=1).summary().loc["p_Intercept"]
+    assert abs(found["mean"] - period) < 4 * found["sd"] < period / 10
+
+
+@pytest.mark.slow
+def test_more_peaks_than_can_be_searched_are_no_sound_fit():
+    data = cycles(100, 7)
+    data["t"] = np.random.default_rng(1).uniform(0, 1e5, 100)
+    with pytest.warns(pg.GLMWarning, match="too many peaks along 'p_Intercept'"):
+        periodic().fit(data, seed=1)

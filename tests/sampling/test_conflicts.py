@@ -1,13 +1,15 @@
-"""A chosen prior that fixes a scale against the data is named, and one that agrees is not."""
+"""A chosen prior that holds a parameter against the data is named, and one that agrees is not."""
 
 import re
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
+from helpers import fitted
 
 import pymc_glms as pg
-from pymc_glms.priors import Beta, Exponential, HalfNormal, LogNormal, Normal
+from pymc_glms.priors import Beta, Constant, Exponential, HalfNormal, LogNormal, Normal
 
 
 def table(size=300):
@@ -79,3 +81,54 @@ def test_a_curves_prior_in_the_wrong_units_is_named_though_sigma_takes_up_the_mi
     model = pg.GLM(*formulas, family="gaussian", nonlinear=True, priors=priors)
     with pytest.warns(pg.GLMWarning, match=f"{key} is .* standard errors away"):
         model.fit({"y": y, "dose": dose}, seed=1)
+
+
+@pytest.mark.parametrize("sd", [1e-6, 0.01, 0.1])
+def test_the_distance_is_the_shift_that_a_normal_prior_makes(sd):
+    """With sigma fixed, the posterior mean is the data's, shrunk by a known factor."""
+    y = np.random.default_rng(1).normal(3, 1, 100)
+    model = pg.GLM(
+        "y ~ 1", family="gaussian", priors={"Intercept": Normal(0, sd), "sigma": Constant(1)}
+    )
+    with pytest.warns(pg.GLMWarning, match="Intercept is") as caught:
+        model.fit({"y": y}, seed=1)
+    found = int(re.search(r"Intercept is (\d+)", str(caught[0].message))[1])
+    assert found == pytest.approx(y.mean() / (1 + 100 * sd**2) / 0.1, rel=0.1)
+
+
+def test_of_two_correlated_slopes_only_the_one_that_is_held_is_named():
+    rng = np.random.default_rng(1)
+    x, gap, noise = rng.normal(size=(3, 200))
+    data = {"x": x, "u": x + 0.2 * gap, "y": 3 * x + noise}
+    model = pg.GLM("y ~ x + u", family="gaussian", priors={"x": Normal(0, 0.01), "u": Normal(0, 9)})
+    with pytest.warns(pg.GLMWarning, match="x is") as caught:
+        model.fit(data, seed=1)
+    assert "u is" not in str(caught[0].message)
+
+
+@pytest.mark.slow
+def test_a_curves_priors_may_hold_it_a_few_standard_errors_from_the_data():
+    assert fitted("nuts.growth").diagnostics().ok
+
+
+@pytest.mark.slow
+def test_a_hand_written_prior_is_named_but_not_for_effects_that_could_fit_the_noise():
+    def build(data):
+        with pm.Model() as model:
+            effects = pm.HalfNormal("sd", 0.01) * pm.Normal("z", shape=100)
+            mean = pm.Normal("mean", 0, 0.01) + effects[data["g"].to_numpy()]
+            pm.Normal("y", mean, 1, observed=data["y"])
+        return model
+
+    model, noise = pg.PyMCModel(build), np.random.default_rng(1).normal(size=400)
+    assert model.fit({"y": noise, "g": np.arange(400) % 100}, seed=1).diagnostics().ok
+    with pytest.warns(pg.GLMWarning, match=r"mean is \d+ standard errors away under its prior"):
+        model.fit({"y": noise + 0.5, "g": np.arange(400) % 100}, seed=1)
+
+
+@pytest.mark.filterwarnings("ignore:This fit is not sound")
+def test_a_prior_that_suits_the_data_is_not_named_beside_an_edge():
+    data = {"g": range(8), "y": [0, 1, 0, 2, 0, 7, 1, 0]}
+    priors = {"Intercept": Normal(0, 2), "sd": Exponential(1)}
+    model = pg.GLM("y ~ (1 | g)", family="poisson", link="identity", priors=priors)
+    assert "standard errors" not in model.fit(data, seed=1, retry=False).diagnostics().advice

@@ -1,0 +1,147 @@
+"""From any density to its draws: find the posterior's mass, measure its shape, and sample there."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pymc_glms._support.progress import Progress
+from pymc_glms.errors import ModelError
+from pymc_glms.sampling import conflicts, geometry, importance, modes, pilots, retries
+from pymc_glms.sampling.diagnostics import Samples
+from pymc_glms.sampling.geometry import CURVED, NEAR_NORMAL, NORMAL
+from pymc_glms.sampling.settings import LADDER, Attempt, Settings
+from pymc_glms.sampling.target import Density, Target
+
+# In a normal posterior longer steps are safe, and reach an independent draw with fewer gradients.
+NORMAL_ACCEPT = 0.7
+# Along a curved ridge longer steps diverge, or miss its narrow end without diverging.
+ATTEMPT_FOR_CURVES = 2
+# Still smaller steps only take the chains deeper into a funnel's neck, for minutes.
+ATTEMPTS_FOR_FUNNELS = 2
+# From this `Density.work`, NUTS takes over a second, and importance sampling is tried first.
+DEAR = 200_000
+FUNNEL = (
+    "The posterior has no clear peak, as when effects are drawn with an sd that may be near zero. "
+    "If so, write them as mean + sd * z, with a standard normal z."
+)
+
+type Fit = Callable[[Target], Target]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A density to sample, and what its model declares about it.
+
+    Attributes
+    ----------
+    guesses, names
+        Unbounded vectors to search from, and the names of the first reported parameters.
+    priors
+        Those that are tested against the data.
+    more_starts
+        Further places to search from, given the first and a way to fit a part of the rows.
+    check
+        Raises an error if the climbs from that first start show that there is no posterior.
+    mode_misleads, first_attempt
+        Whether to pass over the search for modes, and how far up the ladder to begin.
+    """
+
+    density: Density
+    guesses: Sequence[np.ndarray]
+    names: Sequence[str]
+    priors: Sequence[conflicts.ChosenPrior]
+    more_starts: Callable[[Target, Fit], Iterable[Target]] = lambda start, fit: ()
+    check: Callable[[Target, modes.Search], None] = lambda start, search: None
+    mode_misleads: bool = False
+    first_attempt: int = 0
+
+
+def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
+    """The draws depend on the task, the settings and the seed alone."""
+    bar.describe("Finding the mode")
+    rng, search = np.random.default_rng(seed), modes.Search()
+    start, *others = modes.promising(task.density, task.guesses)
+    if not task.mode_misleads:
+        search.climb_from(chain([start], others, task.more_starts(start, geometry.around_mode)))
+        task.check(start, search)
+        search.explore(task.priors, task.guesses)
+    if search.peaks:
+        samples = _from_mode(task, start, geometry.past_kinks(search.best), settings, rng, bar)
+    elif settings.sampler == "laplace":
+        raise ModelError(
+            "This posterior's mass lies far from its mode, so sampler='laplace' cannot describe "
+            "it. Use the default sampler."
+        )
+    else:
+        samples = _from_pilots(task, search.most_promising or start, settings, rng, bar)
+    findings = search.findings(task.names, samples.flat)
+    return replace(samples, findings=(*samples.findings, *findings))
+
+
+def _from_mode(
+    task: Task,
+    start: Target,
+    mode: Target,
+    settings: Settings,
+    rng: np.random.Generator,
+    bar: Progress,
+) -> Samples:
+    density, departure = mode.density, geometry.departure(mode)
+    if settings.sampler == "laplace":
+        effort = 8 if settings.retry else 1
+        return importance.sample(mode, departure, settings, rng, effort=effort)
+    is_small = not (density.is_local | density.is_standardised).any()
+    if is_small and departure < NEAR_NORMAL and density.work > DEAR and not settings.chooses_nuts:
+        bar.describe("Sampling")
+        samples = importance.sample(mode, departure, settings, rng, effort=2)
+        if not samples.findings and samples.mixing.ess_bulk.min() > samples.mixing.n_draws / 3:
+            return samples
+    target, first = mode, task.first_attempt
+    if departure > CURVED:
+        pilot = pilots.around_mass(mode)
+        # Effects that nothing standardises peak at a huge sd, where the curvature is no guide.
+        if np.any((mode.centre < pilot.vectors.min(0)) | (mode.centre > pilot.vectors.max(0))):
+            target = pilot.target
+        else:
+            first = max(first, ATTEMPT_FOR_CURVES)
+    ladder = list(LADDER[first:])
+    # Tuning must learn the scale of any entry that is neither rotated nor standardised.
+    if departure < NEAR_NORMAL and density.is_standardised[density.is_local].all():
+        ladder[0] = ladder[0]._replace(tune=retries.SHORT_TUNE)
+    if departure < NORMAL and is_small and not first:
+        ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
+    # A standardisation at the mode may be what misleads the chains, so a new start has none.
+    afresh = start.moved(centre=np.where(density.is_standardised, 0.0, mode.centre))
+    return _by_nuts(target, afresh, ladder, settings, rng, bar)
+
+
+def _from_pilots(
+    task: Task, start: Target, settings: Settings, rng: np.random.Generator, bar: Progress
+) -> Samples:
+    """For a posterior that peaks far from its mass, against an edge, or not at all."""
+    others = task.more_starts(start, lambda target: pilots.around_mass(target).target)
+    found = (pilots.around_mass(x) for x in chain([start], others))
+    target, vectors, _ = max(found, key=lambda pilot: pilot.log_mass)
+    points = np.array([target.coordinates.point_at(vector) for vector in vectors])
+    is_funnel = not (task.mode_misleads or retries.share_near_edge(target, points))
+    ladder = LADDER[task.first_attempt :][: ATTEMPTS_FOR_FUNNELS if is_funnel else None]
+    samples = _by_nuts(target, start, ladder, settings, rng, bar)
+    if is_funnel and samples.mixing.is_troubled:
+        return replace(samples, findings=(FUNNEL,))
+    return samples
+
+
+def _by_nuts(
+    target: Target,
+    afresh: Target,
+    ladder: Sequence[Attempt],
+    settings: Settings,
+    rng: np.random.Generator,
+    bar: Progress,
+) -> Samples:
+    if len(target.centre) == 1:  # There NUTS makes fewer than half as many effective draws.
+        ladder = [x._replace(thin=max(x.thin, 2)) for x in ladder]
+    return retries.climb_ladder(target, afresh, settings, settings.attempts(ladder), rng, bar)

@@ -1,0 +1,115 @@
+"""The posterior's measured shape decides how it is sampled."""
+
+import numpy as np
+import pytest
+from helpers import fitted, mcse, target_of
+from scipy import stats
+
+import pymc_glms as pg
+from pymc_glms._support.progress import Progress
+from pymc_glms.priors import Constant, Flat, HalfNormal, Normal
+from pymc_glms.sampling import driver
+from pymc_glms.sampling.settings import Settings
+
+
+@pytest.mark.parametrize(
+    ("name", "accept", "tune"),
+    [
+        ("roaches.poisson", 0.7, 250),
+        ("roaches.negbinomial", 0.8, 250),
+        ("reedfrogs.multilevel", 0.8, 250),
+        ("chimpanzees.actors", 0.8, 1000),
+        ("separation.logistic", 0.99, 1000),
+        pytest.param("nuts.growth", 0.8, 250, marks=pytest.mark.slow),
+        pytest.param("kline.scientific", 0.99, 1000, marks=pytest.mark.slow),
+    ],
+)
+def test_the_further_from_normal_the_more_careful_the_first_attempt(name, accept, tune):
+    first = fitted(name).diagnostics().attempts[0]
+    assert (first["target_accept"], first["tune"]) == (accept, tune)
+
+
+def test_tuning_that_is_given_is_kept():
+    fit = pg.get_model("roaches.poisson").fit(seed=1, tune=600)
+    assert fit.diagnostics().attempts[0]["tune"] == 600
+
+
+def test_a_sound_run_is_continued_only_if_few_of_its_draws_are_effective():
+    *earlier, last = fitted("chimpanzees.multilevel").diagnostics().attempts
+    assert last["min_ess"] > 1000
+    assert all(x["min_ess"] < 1000 or x["divergences"] or x["max_r_hat"] > 1.01 for x in earlier)
+
+
+def counts_with_exposures(rate):
+    """Under a flat prior the rate has a gamma posterior. No two rows merge, so it is dear."""
+    rng = np.random.default_rng(1)
+    time = rng.uniform(1, 2, 40_000)
+    data = {"y": rng.poisson(rate * time), "time": time}
+    model = pg.GLM(
+        "y ~ offset(log(time))", family="poisson", priors={"Intercept": Flat()}, data=data
+    )
+    return model, stats.loggamma(data["y"].sum(), loc=-np.log(time.sum()))
+
+
+@pytest.mark.parametrize("rate", [1, 2e-4], ids=["normal", "skewed"])
+def test_a_small_posterior_whose_evaluations_are_dear_takes_few_of_them(rate):
+    model, exact = counts_with_exposures(rate)
+    fit = model.fit(seed=1)
+    (attempt,), draws = fit.diagnostics().attempts, fit.draws()["Intercept"]
+    assert attempt["proposals"] == 4000
+    for share in (0.025, 0.5, 0.975):
+        error = np.sqrt(share * (1 - share) / attempt["min_ess"])
+        assert abs((draws < exact.ppf(share)).mean() - share) < 4 * error
+
+
+def test_any_setting_of_nuts_asks_for_nuts():
+    fit = counts_with_exposures(1)[0].fit(seed=1, tune=100)
+    assert fit.diagnostics().attempts[0]["tune"] == 100
+
+
+def test_nuts_takes_over_where_importance_sampling_fails_its_test(monkeypatch):
+    monkeypatch.setattr(driver, "DEAR", 0)
+    model = pg.get_model("roaches.negbinomial")
+    assert "proposals" in model.fit(seed=1).diagnostics().attempts[0]
+    monkeypatch.setattr(driver.importance, "GOOD_K", -np.inf)
+    assert "tune" in model.fit(seed=1).diagnostics().attempts[0]
+
+
+@pytest.mark.slow
+def test_laplace_is_not_ok_where_it_misses_the_thin_end_of_a_ridge():
+    """By quadrature a fifth of the posterior has h below 10, and Pareto k passes a twentieth."""
+    rng, x = np.random.default_rng(14), np.tile([0.1, 0.2, 0.4, 0.8, 1.2], 4)
+    data = {"x": x, "y": 10 * x / (1 + x) + rng.normal(0, 0.45, 20)}
+    priors = {"a_Intercept": HalfNormal(1000), "h_Intercept": HalfNormal(100)}
+    formulas = "y ~ a * x / (h + x)", "a + h ~ 1"
+    model = pg.GLM(*formulas, family="gaussian", nonlinear=True, priors=priors)
+    with pytest.warns(pg.GLMWarning, match="where the approximation does not reach"):
+        model.fit(data, sampler="laplace", seed=1)
+
+
+class WithOneMore:
+    """A density with a further parameter integrated out, which is the first plus unit noise."""
+
+    is_exact = np.array([False, False, True])
+
+    def __init__(self, density):
+        self._density = density
+
+    def __getattr__(self, name):
+        return getattr(self._density, name)
+
+    def complete(self, points, coordinates, rng):
+        values = self.constrain(points, coordinates)
+        return np.column_stack([values, rng.normal(values[:, 0])])
+
+
+@pytest.mark.parametrize("sampler", ["nutpie", "laplace"])
+def test_parameters_that_were_integrated_out_are_drawn_afterwards_and_not_measured(sampler):
+    priors = {"Intercept": Normal(0, 1), "sigma": Constant(1)}
+    start = target_of(pg.GLM("y ~ 1", family="gaussian", priors=priors, data={"y": [1, 2, 5]}))
+    task = driver.Task(WithOneMore(start.density), [start.centre], ["Intercept"], [])
+    samples = driver.draw(task, Settings(sampler=sampler), 1, Progress())
+    extra = samples.values[..., 2]
+    assert abs(extra.mean() - 8 / 4) < 4 * mcse(extra)
+    assert abs(extra.std() - np.sqrt(1 + 1 / 4)) < 4 * mcse(extra, method="sd")
+    assert samples.mixing.r_hat[2] == 1 != samples.mixing.r_hat[0]
