@@ -13,13 +13,22 @@ from pymc_glms._support.symmetric import SymmetricLaw
 from pymc_glms._support.tabulated import TabulatedLaw
 from pymc_glms.errors import ModelError
 
-type Domain = Literal["real", "positive", "unit", "autocorrelation", "correlation", "share"]
+type Domain = Literal[
+    "real",
+    "positive",
+    "unit",
+    "autocorrelation",
+    "positive autocorrelation",
+    "correlation",
+    "share",
+]
 
 RANGES: dict[Domain, tuple[float, float]] = {
     "real": (-math.inf, math.inf),
     "positive": (0.0, math.inf),
     "unit": (0.0, 1.0),
     "autocorrelation": (-1.0, 1.0),
+    "positive autocorrelation": (0.0, 1.0),
     "correlation": (-1.0, 1.0),
     "share": (0.0, 1.0),
 }

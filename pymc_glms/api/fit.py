@@ -16,6 +16,7 @@ from pymc_glms.effects.sensitivity import sensitivity
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.posterior import datatree
 from pymc_glms.posterior.estimates import estimates, parameter_table
+from pymc_glms.posterior.forecast import forecast
 from pymc_glms.posterior.imputed import true_values
 from pymc_glms.posterior.record import FitRecord
 from pymc_glms.storage.files import save_record
@@ -253,13 +254,44 @@ class Fit[Model](SurvivalAnswers):
             rows, f"parameter:{names[name]}", self.record.seed_or_own(seed), name
         )
 
+    def forecast(
+        self, data: Any, seed: seeds.Seed = None, *, draws: int | None = None
+    ) -> xr.DataArray:
+        """Draw outcomes for new rows, given the fitted rows of the same series or unit.
+
+        Under ``ar`` or ``unstr``, `predict` describes a fresh series, and this continues a fitted
+        one or fills its gaps. In any other model the two are the same.
+
+        Parameters
+        ----------
+        data
+            The new rows, with their times and series. One at a fitted time has the residual that
+            was seen there. The array's ``new_series`` attribute names any rows with no fitted one.
+        seed, draws
+            As for `predict`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Shaped as the result of `predict`.
+
+        Examples
+        --------
+        >>> import pymc_glms as pg
+        >>> fit = pg.get_model("unemployment.autoregressive").fit(seed=1)
+        >>> fit.forecast({"year": [2017, 2018, 2019]}, seed=1).shape
+        (4, 1000, 3)
+        """
+        return forecast(self.record.draws.thinned(draws), data, self.record.seed_or_own(seed))
+
     def log_likelihood(self, data: Any = None, *, draws: int | None = None) -> xr.DataArray:
         """Compute each row's log likelihood, with all constants, times its weight.
 
         Parameters
         ----------
         data, draws
-            See `Fit`. The effect of an unseen group is integrated over, row by row.
+            See `Fit`. The effect of an unseen group is integrated over, row by row. Under ``ar``
+            or ``unstr``, each row is given the other rows of its series in the same table.
 
         Returns
         -------

@@ -103,7 +103,7 @@ def compare(fits: Any, criterion: str = "loo", **options: Any) -> pd.DataFrame:
             raise ModelError(f"{CANNOT_REFIT} Or use criterion='loo'.")
         options["seed"] = seed = seeds.settle(options.get("seed"))
         outcomes = [x.record.outcome for x in unscored.values()]
-        scored = [x.folds for x in named.values() if isinstance(x, KFoldResult)]
+        scored = [x for x in named.values() if isinstance(x, KFoldResult)]
         split = {name: options.pop(name) for name in _SPLIT if name in options}
         options |= one_split(outcomes, scored, seed, split)
     return rank(named | {name: getattr(x, criterion)(**options) for name, x in unscored.items()})

@@ -38,6 +38,8 @@ def integrate_out_groups(pointwise: Pointwise) -> pd.DataFrame:
     posterior, found = pointwise.draws, pd.DataFrame(columns=COLUMNS, dtype=float)
     if not isinstance(posterior, Posterior) or not posterior.problem.design.outcome_groups:
         return found
+    if posterior.problem.series:  # The integrals take a group's rows to be independent.
+        return found
     terms = sorted(posterior.problem.design.outcome_groups, key=lambda term: -len(term.cells))
     groupings = list(dict.fromkeys(term.name for term in terms))
     rows = _rows_in_doubt(pointwise, OwnEffects(posterior, groupings).group_sizes().min(axis=0))

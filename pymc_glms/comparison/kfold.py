@@ -5,15 +5,20 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pymc_glms.comparison.pointwise import Pointwise
 from pymc_glms.comparison.psis import log_mean_exp
 from pymc_glms.comparison.results import KFoldResult, counts_of, totals
-from pymc_glms.comparison.splitting import as_folds
+from pymc_glms.comparison.splitting import Split, as_folds
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.errors import ModelError, first_few, warn
-from pymc_glms.posterior.draws import CANNOT_REFIT, Refitter
+from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.posterior import held_out as lost
+from pymc_glms.posterior import series
+from pymc_glms.posterior.draws import CANNOT_REFIT, Draws, Refitter, array_of
 from pymc_glms.posterior.outcome import Outcome
+from pymc_glms.posterior.predict import Posterior
 from pymc_glms.sampling.sample import run_refits
 from pymc_glms.sampling.settings import Settings
 
@@ -34,18 +39,19 @@ class _Fold(NamedTuple):
 def cross_validate(
     pointwise: Pointwise,
     settings: Settings,
-    held_out: np.ndarray,
+    split: Split,
     seed: int,
     executor: Any,
     progress: bool,
 ) -> KFoldResult:
-    """Refit without each fold, and score its rows. `held_out` is their weights, by fold."""
+    """Refit without each fold, and score its rows."""
+    held_out, units = split
     outcome, refitter = pointwise.draws.outcome, pointwise.draws.refitter
     if refitter is None:
         raise ModelError(f"{CANNOT_REFIT} Or use loo().")
     settings = replace(settings, tune=settings.tune or FOLD_TUNING)
     tasks = [
-        (refitter, outcome.weights, held, settings, [seed, fold])
+        (refitter, outcome.weights, held, units, settings, [seed, fold])
         for fold, held in enumerate(held_out)
     ]
     in_turn = settings.sampler != "nutpie"
@@ -82,23 +88,79 @@ def cross_validate(
         n_folds=len(held_out),
         outcome=outcome,
         folds=as_folds(held_out),
+        units=units,
+        rows_covary=_rows_covary(pointwise.draws),
         min_ess=min(result.min_ess for result in results if isinstance(result, _Fold)),
     )
 
 
+def _rows_covary(draws: Draws) -> bool:
+    """A hand-written model may have group effects of any form."""
+    if not isinstance(draws, Posterior):
+        return True
+    return bool(draws.problem.series or draws.problem.design.outcome_groups)
+
+
 def _score_fold(
-    refitter: Refitter, weights: np.ndarray, held: np.ndarray, settings: Settings, seed: list[int]
+    refitter: Refitter,
+    weights: np.ndarray,
+    held: np.ndarray,
+    units: Units | None,
+    settings: Settings,
+    seed: list[int],
 ) -> _Fold:
     draws, mixing, uninformed = refitter(weights - held, settings, seed)
     rows = np.flatnonzero(held)
-    first, inverse = distinct_rows([draws.identical_rows()[rows]], len(rows))
-
-    def score(where: slice, logp: np.ndarray) -> np.ndarray:
-        elpd = log_mean_exp(logp)
-        return np.array([elpd, len(logp) * np.exp(2 * elpd - log_mean_exp(2 * logp))])
-
-    elpd, effective = np.hstack(list(draws.map(score, ["held_out_logp"], rows[first])))[:, inverse]
+    elpd, effective = _row_by_row(draws, rows) if units is None else _jointly(draws, rows, units)
     return _Fold(elpd, effective, mixing.is_troubled, mixing.figures["min_ess"], uninformed)
+
+
+def _score(logp: np.ndarray) -> np.ndarray:
+    """Each column's log mean density, and the effective number of draws in that mean."""
+    elpd = log_mean_exp(logp)
+    return np.array([elpd, len(logp) * np.exp(2 * elpd - log_mean_exp(2 * logp))])
+
+
+def _row_by_row(draws: Draws, rows: np.ndarray) -> np.ndarray:
+    first, inverse = distinct_rows([draws.identical_rows()[rows]], len(rows))
+    scores = draws.map(lambda where, logp: _score(logp), ["held_out_logp"], rows[first])
+    return np.hstack(list(scores))[:, inverse]
+
+
+def _jointly(draws: Draws, rows: np.ndarray, units: Units) -> np.ndarray:
+    """Each row given the earlier rows of its unit, whose group effects it may share.
+
+    A normal model has that density in closed form. In any other, the refit has drawn the effects,
+    and the density is the ratio of the unit's joint densities with and without the row.
+    """
+    if not isinstance(draws, Posterior):
+        return _by_ratios(array_of(draws, "logp", rows), rows, units)
+    problem = draws.problem
+    as_new = lost.with_lost_groups_as_new(problem, problem.rows)
+    own = draws.outcome.series or units
+    own = own.take(np.isin(own.order, rows))
+    parts, ranks = series.new_effects(problem, as_new.take(rows)), np.argsort(own.order)
+    if series.effects_stay_normal(problem, parts):
+        logp = series.log_densities(problem, draws.flat, as_new, own, False, units.codes)
+        return _score(logp[:, ranks])
+    if problem.series:
+        logp = series.log_densities(problem, draws.flat, problem.rows, own, False)[:, ranks]
+        return _by_ratios(logp, rows, replace(own, unit=units.codes[own.order]))
+    return (
+        _by_ratios(array_of(draws, "logp", rows), rows, units)
+        if parts
+        else _row_by_row(draws, rows)
+    )
+
+
+def _by_ratios(logp: np.ndarray, rows: np.ndarray, units: Units) -> np.ndarray:
+    """From the log likelihoods of some `rows`, as (draw, row)."""
+    held, found = units.take(np.isin(units.order, rows)), np.empty((2, len(rows)))
+    for members in pd.Series(held.unit).groupby(held.unit).indices.values():
+        at = np.searchsorted(rows, held.order[members])
+        joint, found[1, at] = _score(logp[:, at].cumsum(axis=1))
+        found[0, at] = np.diff(joint, prepend=0.0)
+    return found
 
 
 def _lost_categories(outcome: Outcome, kept: np.ndarray) -> list[str]:

@@ -35,8 +35,7 @@ class LeaveOneOut:
         psis, counts = self.pointwise.table, counts_of(draws.outcome)
         if counts.sum() < 2:
             raise DataError("LOO predicts each row from the others, so it needs two rows or more.")
-        # A weight of zero would not cut a row out of its series.
-        repair = repair and draws.refitter is not None and draws.outcome.series is None
+        repair = repair and draws.refitter is not None
         failed = psis["pareto_k"] > good_k
         found = dict.fromkeys(psis["first"][failed], Repair("not attempted"))
         if repair:
@@ -69,9 +68,7 @@ class LeaveOneOut:
                 if repair
                 else "Use loo() with repair=True."
             )
-            if draws.outcome.series is not None:
-                remedy = "Under ar() they cannot be repaired. With several series, use kfold()."
-            elif draws.refitter is None:
+            if draws.refitter is None:
                 remedy = f"This hand-written model's LOO is not repaired. {CANNOT_REFIT}"
             warn(
                 f"LOO is unreliable: Pareto k is high in {draws.outcome.table.rows(left)}. {remedy}"

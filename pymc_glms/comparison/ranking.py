@@ -10,7 +10,7 @@ import pandas as pd
 from arviz_stats.utils import ELPDDataLOO
 
 from pymc_glms.comparison.results import KINDS, counts_of, standard_error, totals
-from pymc_glms.comparison.splitting import require_same_folds
+from pymc_glms.comparison.splitting import require_one_question, require_same_folds
 from pymc_glms.errors import ModelError
 
 MOST_STACKED_ROWS = 1_000_000
@@ -23,6 +23,7 @@ def rank(results: Mapping[str, Any]) -> pd.DataFrame:
         raise ModelError(f"Results of different criteria cannot be compared: {sorted(kinds)}.")
     if kinds == {"kfold"}:
         require_same_folds([result.folds for result in results.values()])
+        require_one_question(results.values())
     table = pd.DataFrame(
         [[result.elpd, result.se, result.p] for result in results.values()],
         index=list(results),

@@ -9,6 +9,7 @@ import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold
 
 from pymc_glms._support import weighted
+from pymc_glms.parts.shared.residuals import Units
 from pymc_glms.posterior.outcome import Outcome
 
 
@@ -65,11 +66,15 @@ class KFoldResult(ELPDDataLOOKFold):
 
     Where weighted rows have copies in several folds, ``folds`` has a column for each fold, with the
     weight that it holds of each row.
+    ``units`` has the series whose rows were predicted together, if any were. That changes nothing
+    unless ``rows_covary``, through their residuals or their groups' effects.
     ``min_ess`` is the lowest bulk ESS of any parameter in any refit.
     """
 
     outcome: Outcome
     folds: np.ndarray
+    units: Units | None
+    rows_covary: bool
     min_ess: float
 
     def __str__(self) -> str:

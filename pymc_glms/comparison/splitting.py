@@ -1,18 +1,30 @@
 """Deal rows into folds. A row of weight 3 is dealt as three copies of that row would be."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, require_count
+from pymc_glms.parts.shared.residuals import Units
 from pymc_glms.posterior.outcome import Outcome
 
 FOLDS = 10
 # NumPy deals no more without replacement. So many copies fill the folds evenly by chance alone.
 MOST_DEALT = 1e9
+
+
+class Split(NamedTuple):
+    """How much of each row each fold holds, as (fold, row).
+
+    If there are `units`, each one's rows are predicted together: a row given the earlier ones.
+    """
+
+    held_out: np.ndarray
+    units: Units | None = None
 
 
 def held_out_of(
@@ -22,12 +34,14 @@ def held_out_of(
     stratify: str | None = None,
     group: str | None = None,
     folds: Any = None,
-) -> np.ndarray:
-    """How much of each row each fold holds, as (fold, row)."""
-    split = k, seed, stratify, group, folds
-    if outcome.series is None:
-        return held_out_weights(outcome.table, outcome.weights, *split)
-    return _held_out_series(outcome.table, outcome.series, *split)
+) -> Split:
+    """For one outcome. `folds` may be the split that `one_split` chose for several."""
+    if isinstance(folds, Split):
+        return folds
+    options = k, seed, stratify, group, folds
+    if (units := outcome.series) is None:
+        return Split(held_out_weights(outcome.table, outcome.weights, *options))
+    return Split(_held_out_series(outcome.table, units.codes, *options), units)
 
 
 def as_folds(held_out: np.ndarray) -> np.ndarray:
@@ -37,15 +51,36 @@ def as_folds(held_out: np.ndarray) -> np.ndarray:
 
 
 def one_split(
-    outcomes: Sequence[Outcome], scored: Sequence[np.ndarray], seed: int, split: dict[str, Any]
+    outcomes: Sequence[Outcome], scored: Sequence[Any], seed: int, options: dict[str, Any]
 ) -> dict[str, Any]:
-    """Options that give all the outcomes the same folds, and those of any `scored` already."""
-    counts = {at: x.series.max() for at, x in enumerate(outcomes) if x.series is not None}
-    if counts:
-        coarsest = outcomes[min(counts, key=counts.__getitem__)]
-        split = {"folds": as_folds(held_out_of(coarsest, seed, **split))}
-    require_same_folds([*scored, *(as_folds(held_out_of(x, seed, **split)) for x in outcomes)])
-    return split
+    """Options that ask all the outcomes one question, which any `scored` results have answered.
+
+    If some have series, all are scored on the whole series of the one that has the fewest.
+    """
+    series = [x for x in (*(x.units for x in scored), *(x.series for x in outcomes)) if x]
+    if outcomes and series:
+        coarsest = min(series, key=lambda units: units.codes.max())
+        split = held_out_of(replace(outcomes[0], series=coarsest), seed, **options)
+        for units in series:
+            _require_whole(units.codes, coarsest.codes)
+        require_one_question(scored, coarsest)
+        options = {"folds": split}
+    splits = (held_out_of(x, seed, **options).held_out for x in outcomes)
+    require_same_folds([*(x.folds for x in scored), *map(as_folds, splits)])
+    return options
+
+
+def require_one_question(results: Iterable[Any], units: Units | None = None) -> None:
+    """Refuse k-fold results that did not all predict the same sets of rows together.
+
+    A row is easier to predict beside the others of its series, unless they have nothing in common.
+    """
+    asked = [x.units for x in results if x.rows_covary] + [units] * bool(units)
+    if len({x and pd.factorize(x.codes)[0].tobytes() for x in asked}) > 1:
+        raise ModelError(
+            "These scores answer different questions: one predicts each row given the earlier rows "
+            "of its series, and another does not. Give the fits themselves to pg.compare."
+        )
 
 
 def require_same_folds(splits: Sequence[np.ndarray]) -> None:
@@ -93,19 +128,24 @@ def _held_out_series(
 ) -> np.ndarray:
     """For rows that depend on their neighbours, so that a series is never split."""
     if not series.any():
-        raise ModelError("Under ar(), a fold holds whole series, and here is only one. Use loo().")
+        raise ModelError("A fold holds whole series, and here is only one. Use loo().")
     weights = np.ones(len(series))
     if stratify is None and group is None and folds is None:
         require_count("k", k, minimum=2)
         _require_enough(k, int(series.max()) + 1, "series")
         folds = _deal(np.zeros(series.max() + 1), k, np.random.default_rng(seed))[series]
     held_out = held_out_weights(table, weights, k, seed, stratify, group, folds)
-    if pd.Series(held_out.argmax(axis=0)).groupby(series).nunique().max() > 1:
-        raise ModelError(
-            "Under ar(), a fold must hold whole series. Leave out stratify, group and folds, or "
-            "name a group that contains whole series. To score single rows, use loo()."
-        )
+    _require_whole(series, held_out.argmax(axis=0))
     return held_out
+
+
+def _require_whole(series: np.ndarray, sets: np.ndarray) -> None:
+    if pd.Series(sets).groupby(series).nunique().max() > 1:
+        raise ModelError(
+            "Under ar() or unstr(), a fold must hold whole series, the same in every model. Leave "
+            "out stratify, group and folds, or name a group that contains whole series. To score "
+            "single rows, use loo()."
+        )
 
 
 def _given_folds(folds: Any, n_rows: int) -> np.ndarray:

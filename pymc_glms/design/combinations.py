@@ -1,5 +1,6 @@
 """Features that cannot go together, refused before any data is seen."""
 
+from pymc_glms.design.special import SpecialTerm
 from pymc_glms.errors import ModelError
 from pymc_glms.families import Family
 from pymc_glms.families.continuous import Gaussian, Lognormal, Student
@@ -29,8 +30,7 @@ def refuse_unsupported(family: Family, link: str, left: LeftSide, sides: Sides) 
             )
     if any(side.role == "measured" for side in sides.values()):
         _refuse_with_mi(family, link, left, sides, several)
-    if count := sum(call.function == "ar" for side in sides.values() for call in side.specials):
-        _refuse_with_ar(family, link, left, sides, count)
+    _refuse_with_series(family, link, left, sides)
 
 
 def stays_normal(family: Family, link: str, left: LeftSide, users: set[str]) -> bool:
@@ -65,16 +65,33 @@ def _refuse_with_mi(family: Family, link: str, left: LeftSide, sides: Sides, sev
         )
 
 
-def _refuse_with_ar(family: Family, link: str, left: LeftSide, sides: Sides, count: int) -> None:
-    in_main = any(call.function == "ar" for call in sides["mu"].specials)
-    if count > 1 or not in_main or type(family) is not Gaussian or link != "identity":
+def _refuse_with_series(family: Family, link: str, left: LeftSide, sides: Sides) -> None:
+    found = [
+        (name, call.function)
+        for name, side in sides.items()
+        for call in side.specials
+        if SpecialTerm.kinds[call.function].joins_rows
+    ]
+    if not found:
+        return
+    parameter, term = found[0]
+    if len(found) > 1 or parameter != "mu":
         raise ModelError(
-            "ar() can stand once, in the main formula of the family 'gaussian' with the identity "
-            "link. Elsewhere, s(time) or (1 | group) can describe what neighbouring rows share."
+            f"{found[-1][1]}() describes the outcome's residuals, so a model has one such term, "
+            "added to its main formula."
         )
-    if left.by_row or len(sides) > 1:
+    instead = "s(time) or a group term can describe what neighbouring rows share."
+    if type(family) is not Gaussian or link != "identity" or len(left.outcomes) > 1:
         raise ModelError(
-            "ar() needs every outcome exactly and once, with one sigma. So it cannot go with "
-            "weights(), se(), cens(), trunc(), mi(), a non-linear formula or a formula for sigma. "
-            "Use s(time) with those."
+            f"{term}() needs the family 'gaussian' with the identity link. Elsewhere, {instead}"
+        )
+    if left.by_row.keys() - {"se"} or any(side.role == "measured" for side in sides.values()):
+        raise ModelError(
+            f"{term}() needs every outcome exactly and once. So it cannot go with weights(), "
+            f"cens(), trunc() or mi(). With those, {instead}"
+        )
+    if left.adds_sigma and term != "ar":
+        raise ModelError(
+            f"{term}() cannot go with se(s, sigma = TRUE). For correlated departures beside known "
+            "errors, write y | se(s) ~ ... + (0 + C(visit) | id)."
         )

@@ -45,7 +45,8 @@ class SpecialTerm:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        SpecialTerm.kinds |= dict.fromkeys([cls.function, *cls.synonyms], cls)
+        if hasattr(cls, "function"):
+            SpecialTerm.kinds |= dict.fromkeys([cls.function, *cls.synonyms], cls)
 
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Option]]:

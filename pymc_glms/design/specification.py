@@ -15,7 +15,13 @@ from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.left import LeftSide, parse_left, parse_measured
 from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR, plain_name, split_arithmetic
 from pymc_glms.formulas.right import RightSide, Terms, parse_right
-from pymc_glms.formulas.text import NAME, split_formula
+from pymc_glms.formulas.text import (
+    NAME,
+    Invocation,
+    as_invocation,
+    split_formula,
+    split_outside_brackets,
+)
 
 
 @dataclass(frozen=True)
@@ -113,16 +119,28 @@ class Specification:
     def _parse(self, name: str, specials: tuple[str, ...], dot: tuple[str, ...] = ()) -> RightSide:
         text = self.right_sides[name]
         if name == "mu" and self.parameters:
-            arithmetic, inputs = split_arithmetic(text, self.parameters)
-            return RightSide(
-                Terms(self.family.has_cutpoints, ()), arithmetic=arithmetic, inputs=inputs
-            )
+            curve, calls = _split_residual_terms(text)
+            arithmetic, inputs = split_arithmetic(curve, self.parameters)
+            terms = Terms(self.family.has_cutpoints, ())
+            return RightSide(terms, specials=calls, arithmetic=arithmetic, inputs=inputs)
         side = parse_right(text, specials, dot)
         if name in self.measured:
             return replace(side, inputs=self.measured[name], role="measured")
         if name in (NONLINEAR + x for x in self.parameters):
             return replace(side, fixed=replace(side.fixed, centred=False), role="nonlinear")
         return side
+
+
+def _split_residual_terms(text: str) -> tuple[str, tuple[Invocation, ...]]:
+    """A curve, and any term such as ``ar(time)`` that is added to it."""
+    joining = [name for name, kind in SpecialTerm.kinds.items() if kind.joins_rows]
+    curve, calls = [], []
+    for summand in split_outside_brackets(text, "+"):
+        if (call := as_invocation(summand)) and call.function in joining:
+            calls.append(call)
+        else:
+            curve.append(summand)
+    return "+".join(curve).strip() or text, tuple(calls)
 
 
 def _by_predictor(

@@ -9,6 +9,7 @@ from pymc_glms._support.lazy import sparse
 from pymc_glms.design.rows import Rows
 from pymc_glms.engine import linear, normal, ordered, softmax
 from pymc_glms.engine.arrangement import Arrangement, Batch
+from pymc_glms.engine.forms.residuals import WithinUnits
 from pymc_glms.engine.program import Program, Summand, product_steps
 from pymc_glms.engine.steps import Step
 from pymc_glms.problem.likelihood import Likelihood
@@ -31,7 +32,8 @@ class RowSteps:
 
     def __init__(self, program: Program, rows: Rows) -> None:
         self.problem = problem = program.problem
-        kind, summands = arrangement_for(problem.likelihood), list(program.summands)
+        kind = WithinUnits if problem.series else arrangement_for(problem.likelihood)
+        summands = list(program.summands)
         by_row = [*problem.design.predictors, *(x.channel[0] for x in summands), *kind.by_row]
         self.widths = {name: problem.width(name) for name in by_row}
         self.shared = {k: slot for k, slot in program.shared.items() if k not in self.widths}
@@ -47,7 +49,7 @@ class RowSteps:
         distinct: dict[Hashable, Summand] = dict(zip(self._keys, summands, strict=True))
         width = sum(x.matrix.shape[1] for x in distinct.values() if not sparse.issparse(x.matrix))
         size = int(np.clip(BATCH_CELLS // (1 + width), LEAST_BATCH, GREATEST_BATCH))
-        size = min(size, rows.size)
+        size = rows.size if problem.series else min(size, rows.size)
         self.room = {k: program.new((width or 1) * size) for k, width in self.widths.items()}
         self.arrangement = kind(program, rows, size)
         self.batches = list(self.arrangement.batches())

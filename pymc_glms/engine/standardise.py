@@ -22,6 +22,7 @@ from pymc_glms.engine.program import Program
 from pymc_glms.engine.steps import Slot
 from pymc_glms.families.links import IDENTITY
 from pymc_glms.parts.shared.block import Channel
+from pymc_glms.problem.conditionals import innovation_filter
 
 
 def derivatives(program: Program, channel: Channel) -> tuple[np.ndarray, np.ndarray]:
@@ -31,16 +32,22 @@ def derivatives(program: Program, channel: Channel) -> tuple[np.ndarray, np.ndar
     return program.estimate.derivatives(channel)
 
 
-def as_felt(program: Program, matrix: Any) -> Any:
-    """The columns to which those derivatives apply.
-
-    In a series, a row feels its own entry less a share of its predecessor's. The derivatives are
-    for a change that is the same in both, so a constant column stays as it is.
-    """
-    if program.estimate is None or (series := program.problem.series) is None:
+def as_felt(program: Program, channel: Channel, matrix: Any) -> Any:
+    """The columns to which those derivatives apply: in a series, the columns' innovations."""
+    problem, name = program.problem, channel[0]
+    if program.estimate is None or problem.series is None or name == "sigma":
         return matrix
-    previous, share = series.carried_over(program.estimate.values, program.rows)
-    return matrix + sparse.diags_array(share / (1 - share)) @ (matrix - matrix[previous])
+    values = program.estimate.values
+    innovations = innovation_filter(problem, values)
+    if name == "mu":
+        return innovations @ matrix
+    # A curve's slope comes before the filter, and the derivatives already have each row's own.
+    slope = problem.likelihood.evaluate(
+        f"slope:{name}", problem.arguments(values[None], program.rows)
+    )
+    slope = np.nan_to_num(slope[0][0])
+    undone = np.divide(1, slope, out=np.zeros(len(slope)), where=np.abs(slope) > 1e-100)
+    return sparse.diags_array(undone) @ innovations @ sparse.diags_array(slope) @ matrix
 
 
 def sigma_to_follow(program: Program) -> tuple[Slot, float]:
@@ -77,9 +84,10 @@ def scores_given_earlier(
     constant = np.array(at_estimate)
     for summand in (*program.summands, *program.stand_ins):
         if summand.channel == channel:
-            coupling = stiff @ as_felt(program, summand.matrix)
+            coupling = stiff @ as_felt(program, channel, summand.matrix)
             if summand.means is not None:
-                coupling = coupling - np.outer(stiff.sum(axis=1), summand.means)
+                ones = as_felt(program, channel, np.ones(program.rows.size))
+                coupling = coupling - np.outer(stiff @ ones, summand.means)
             constant += coupling @ estimate_of(program, summand.slot)
             program.multiply(-coupling, summand.slot, scores)
     program.copy(constant, scores)
@@ -91,7 +99,7 @@ def standardise_columns(
 ) -> None:
     """Write coefficients that are ``Normal(0, scale)``, each standardised by its own column."""
     slope, stiffness = derivatives(program, channel)
-    matrix = as_felt(program, matrix)
+    matrix = as_felt(program, channel, matrix)
     program.is_standardised[z.start : z.start + z.size] = True
     information = stiffness @ np.square(matrix)
     at_estimate = slope @ matrix + information * estimate_of(program, target)

@@ -81,7 +81,8 @@ class SourceBuilder(Builder):
         self.problem = problem
         self.made: dict[Any, Any] = {}
         self._identifiers = Identifiers.for_python()
-        for function in ("poly", "powers", "bs", "ns", "spline_columns", "log_mass"):
+        of_series = "previous_rows", "in_seconds", "kalman_filter"
+        for function in ("poly", "powers", "bs", "ns", "spline_columns", "log_mass", *of_series):
             self._identifiers.fresh(function)
         self._reserved = {name: self._identifiers.fresh(name) for name in problem.family.arguments}
         self.data_lines = DataLines(problem.design, frame, self._identifiers)
@@ -249,6 +250,9 @@ class SourceRow(Row):
 
     def let(self, name: str, value: Any) -> Source:
         return self._builder.let(name, value)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Source:
+        return Source(self._builder.data_lines.copied(function))(*arguments)
 
     def normal_logp(self, value: Any, mean: Any, sd: Any) -> Source:
         return self._builder.pm.logp(self._builder.pm.Normal.dist(mean, sd), value)

@@ -102,7 +102,7 @@ class DataLines:
         """The name of a number for each combination of some columns' values."""
         names = [self.table.key(name) for factor in factors for name in factor.columns]
         source = f"data.groupby({literal(names)}, observed=True).ngroup().to_numpy()"
-        return self.define("series", source if names else "np.zeros(len(data))")
+        return self.define("series", source if names else "np.zeros(len(data), dtype=int)")
 
     def basis(self, expression: Expression) -> str:
         """The name of the columns of ``poly``, ``bs`` or ``ns``."""
@@ -114,16 +114,25 @@ class DataLines:
 
     def call(self, function: Callable[..., Any], argument: str, **constants: Any) -> str:
         """The name of what a function of NumPy alone gives. Its source is copied into the code."""
-        others = (function.__globals__.get(name) for name in function.__code__.co_names)
-        helpers: list[Callable[..., Any]] = [x for x in others if inspect.isfunction(x)]
-        for needed in (*helpers, function):
-            self.functions[needed.__name__] = inspect.getsource(needed).replace(": Any", "")
         listed = "".join(
             f", {k}={literal(list(v) if isinstance(v, tuple) else v)}" for k, v in constants.items()
         )
         first, *more = argument.split(", ")
         wanted = f"{first}_{function.__name__ if more or 'basis' in first else 'basis'}"
-        return self.define(wanted, f"{function.__name__}({argument}{listed})")
+        return self.define(wanted, f"{self.copied(function)}({argument}{listed})")
+
+    def copied(self, function: Callable[..., Any]) -> str:
+        """The name of a function, whose source is copied into the code with that of its helpers."""
+        others = (function.__globals__.get(name) for name in function.__code__.co_names)
+        helpers: list[Callable[..., Any]] = [x for x in others if inspect.isfunction(x)]
+        for needed in (*helpers, function):
+            source = inspect.getsource(needed).replace(" -> Any", "")
+            self.functions[needed.__name__] = source.replace(": Any", "")
+        return function.__name__
+
+    def as_given(self, expression: Expression) -> str:
+        """Source for a column, whatever it holds."""
+        return self._read(expression.columns[0])
 
     def column(self, column: Column) -> str:
         """Source for a design column."""

@@ -24,7 +24,8 @@ _ALLOWED = (
 _REMEDIES = {
     "offset": "A curve gives no column a coefficient, so write the column without offset().",
     "mi": "It belongs in the formula of a parameter, as in 'a ~ 1 + mi(x)'.",
-    "ar": "It needs a linear formula. Here, a parameter's formula can have s(time) instead.",
+    "ar": "Add it after the curve, as in 'y ~ a * exp(-b * time) + ar(time, group)'.",
+    "unstr": "Add it after the curve, as in 'y ~ a * exp(-b * time) + unstr(time, id)'.",
 }
 
 

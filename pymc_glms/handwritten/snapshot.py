@@ -66,8 +66,8 @@ class Snapshot:
         """Refuse a model whose observed variable may not be all of its likelihood."""
         if self.is_series:
             raise ModelError(
-                "This model has ar(), and its graph gives each row only given the one before. Ask "
-                "the formula's own fit for checks, scores and predictions."
+                "This model has ar() or unstr(), and its graph gives each row only given earlier "
+                "ones. Ask the formula's own fit for checks, scores and predictions."
             )
         if unknown := [name for name in self.terms if not _is_prior(name)]:
             raise ModelError(

@@ -1,123 +1,168 @@
 """``ar(time, group)``: residuals that follow a stationary AR(1) within each group.
 
-Residuals that are k steps apart have correlation ``ar**k``, and each has the sd
+Residuals that are k steps apart have the correlation ``ar**k``, and each has the sd
 ``sigma / sqrt(1 - ar**2)``. Given its neighbours in time, a residual depends on no other. So the
-joint density is a product over rows, each given the one before, and nothing holds rows by rows.
+joint density is a product over rows, each given the one before, and no matrix is needed.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
 
-from pymc_glms.design.by_row import refuse, tidy_counts
+from pymc_glms._support.lazy import pt
 from pymc_glms.design.response import Response
-from pymc_glms.design.rows import Rows, distinct_rows
-from pymc_glms.design.special import SpecialTerm
+from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
 from pymc_glms.design.variables import Variables
-from pymc_glms.distributions import Prior, Uniform
-from pymc_glms.errors import DataError, ModelError, first_few
+from pymc_glms.distributions import RANGES, Domain, Prior, Uniform
+from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
-from pymc_glms.formulas.text import Invocation, split_outside_brackets
-from pymc_glms.parts.base import Series, TermPart
+from pymc_glms.formulas.text import Invocation
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder, DataSource, Prediction
 from pymc_glms.parts.shared.joining import Row
+from pymc_glms.parts.shared.residuals import GIVEN, CorrelatedResiduals, Units, WithinUnits
 from pymc_glms.parts.shared.scales import Scales
 
-# For each side: the neighbour's outcome, moved to this row's mean; and how many steps away it is.
-SIDES = (("ar.before", "ar.steps_before"), ("ar.after", "ar.steps_after"))
 _KEYS = Keys([("", "ar")], ("mu", "ar"))
-_WHOLE_TIMES = "A time in ar() must be a whole number of steps. Count it in a smaller unit"
+DAY = 86_400
 
 
-def previous_rows(time: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's predecessor in its series, and the steps between them. The first has itself."""
+def previous_rows(time: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Each row's predecessor in its series. The first has itself."""
     order, previous = np.lexsort((time, series)), np.arange(len(time))
     follows = series[order][1:] == series[order][:-1]
     previous[order[1:][follows]] = order[:-1][follows]
-    return previous, time - time[previous]
+    return previous
+
+
+def in_seconds(times: pd.Series) -> np.ndarray:
+    """Durations, or dates since 1970, in seconds."""
+    if isinstance(times.dtype, pd.PeriodDtype):
+        times = times.dt.to_timestamp()
+    if not isinstance(times.iloc[0], pd.Timedelta):
+        times = pd.to_datetime(times, utc=True, format="ISO8601") - pd.Timestamp(0, tz="UTC")
+    return times.dt.total_seconds().to_numpy()
+
+
+def kalman_filter(z: Any, noise: Any, correlation: Any, order: Any) -> Any:
+    """Each residual's mean and variance, given measurements `z` of it and the earlier ones."""
+    from pytensor import scan
+
+    def update(z: Any, noise: Any, correlation: Any, mean: Any, variance: Any) -> Any:
+        mean, variance = correlation * mean, 1 - correlation**2 * (1 - variance)
+        gain = variance / (variance + noise)
+        return mean + gain * (z - mean), gain * noise
+
+    in_order = [pt.as_tensor(x)[order] for x in (z, noise, correlation)]
+    found = scan(update, in_order, [np.float64(0), np.float64(0)], return_updates=False)
+    return [x[pt.argsort(order)] for x in found]
+
+
+def _clock_of(variable: Expression, variables: Variables) -> str:
+    if variable.column is None:
+        return "numbers"
+    times = variables.table.series(variable.column)
+    kind = infer_dtype(times)
+    if kind.startswith("timedelta"):
+        return "durations"
+    if kind.startswith(("date", "period")):
+        return "dates in a time zone" if getattr(times.iloc[0], "tzinfo", None) else "dates"
+    is_iso = kind == "string" and times.str.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?").all()
+    return "dates" if is_iso else "numbers"
 
 
 @dataclass(frozen=True)
-class AutoregressionTerm(SpecialTerm):
-    """Its columns are each row's time, and a number for its series."""
+class AutoregressionTerm(WithinUnits):
+    """A row's position is its time, in steps.
 
-    function, joins_rows = "ar", True
+    Attributes
+    ----------
+    clock, step
+        What kind of column the times are; and one step, in its units or else in seconds.
+    signed
+        Whether the data can tell a negative ``ar``: all gaps are whole steps, and some are odd.
+    """
 
-    groups: tuple[Expression, ...]
+    function = "ar"
+
+    step: float = 1.0
+    signed: bool = True
+    clock: str = "numbers"
 
     @classmethod
     def variables_in(cls, call: Invocation) -> tuple[Expression, ...]:
-        given = call.named(["time", "gr", "p", "cov"])
-        if "time" not in given or given.get("p", "1") != "1" or given.get("cov", "T")[0] != "T":
+        given = call.named(["time", "gr", "p", "cov", "step"])
+        if "time" not in given or given.get("p", "1") != "1" or given.get("cov", "T")[:1] != "T":
             raise ModelError(
                 f"Cannot read {call.text}. Write ar(time) or ar(time, group), which is of the "
                 "first order and is brms's cov = TRUE."
             )
-        groups = split_outside_brackets(given["gr"], ":") if "gr" in given else []
-        return tuple(map(Expression.parse, [given["time"], *groups]))
+        return cls.parse(given["time"], given.get("gr"))
 
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Any]]:
         time, *groups = cls.variables_in(call)
-        return time, {"groups": tuple(groups)}
+        step = call.option("step", call.keywords["step"]) if "step" in call.keywords else None
+        if step is not None and not (isinstance(step, float) and 0 < step < np.inf):
+            raise ModelError(
+                f"In {call.text}, step must be a positive number: in the time's own units or, for "
+                "dates, in days."
+            )
+        return time, {"groups": tuple(groups), "step": step}
 
     @classmethod
     def learn(
         cls, variable: Expression, options: dict[str, Any], variables: Variables, response: Response
     ) -> Self:
-        term = cls(variable, options["groups"])
-        for group in term.groups:
-            variables.factor(group).refuse_respellings()
-        time, series = term.encode(variables).T
-        refuse(time % 1 != 0, time, variable.text, _WHOLE_TIMES, variables)
-        refuse_repeats(term, time, series, variables)
-        if not previous_rows(time, series)[1].any():
+        term = cls(variable, options["groups"], clock=_clock_of(variable, variables))
+        if step := options["step"]:
+            step *= 1 if term.clock == "numbers" else DAY
+        else:
+            units = Units.of(*term.encode(variables).T)
+            gaps = np.diff(units.position)[units.follows[1:]]
+            step = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+        term = replace(term, step=step)
+        gaps = term.checked_units(variables).gaps
+        return replace(term, signed=bool(not np.any(gaps % 1) and np.any(gaps % 2)))
+
+    def positions(self, variables: Variables) -> np.ndarray:
+        if (clock := _clock_of(self.variable, variables)) != self.clock:
             raise DataError(
-                f"In {term.name}, no series has two rows, so nothing can be correlated."
+                f"The times in {self.variable.text!r} were fitted as {self.clock}, and here they "
+                f"are not: they read as {clock}. Convert the column."
             )
-        return term
+        if clock == "numbers":
+            return variables.numbers(self.variable) / self.step
+        try:
+            return in_seconds(variables.table.series(self.variable.columns[0])) / self.step
+        except ValueError as error:
+            raise DataError(f"Cannot read the dates in {self.variable.text!r}: {error}") from error
 
     @property
-    def variables(self) -> tuple[Expression, ...]:
-        return (self.variable, *self.groups)
-
-    def encode(self, variables: Variables) -> np.ndarray:
-        """A mean needs no whole or distinct times, so new rows are not held to them here."""
-        time = tidy_counts(variables.numbers(self.variable))
-        codes = [variables.factor(group).codes for group in self.groups]
-        return np.column_stack([time, distinct_rows(codes, len(time))[1]])
-
-
-def refuse_repeats(
-    term: AutoregressionTerm, time: np.ndarray, series: np.ndarray, variables: Variables
-) -> None:
-    """Two rows of one series at one time would have the same residual."""
-    previous, steps = previous_rows(time, series)
-    repeats = (steps == 0) & (previous != np.arange(len(time)))
-    if repeats.any():
-        row = int(repeats.argmax())
-        factors = [variables.factor(group) for group in term.groups]
-        within = "".join(f" where {x.name!r} is {x.levels[x.codes[row]]!r}," for x in factors)
-        rows = variables.table.rows((time == time[row]) & (series == series[row]))
-        raise DataError(
-            f"{term.variable.text!r} repeats the time {time[row]:g}{within} in {rows}. A series "
-            "has one row for each time. Name what tells them apart, as in ar(time, group)."
-        )
+    def step_in_words(self) -> str:
+        """Such as ``7 days``."""
+        if self.clock == "numbers":
+            return f"{self.step:.6g}"
+        sizes = {"day": DAY, "hour": 3600, "minute": 60}
+        name, size = next((x for x in sizes.items() if self.step >= x[1]), ("second", 1))
+        return f"{self.step / size:.6g} {name}{'s' * (self.step != size)}"
 
 
-class Autoregression(TermPart[AutoregressionTerm], Series):
-    """With no neighbours among its arguments, a row has the stationary distribution."""
+class Autoregression(CorrelatedResiduals[AutoregressionTerm]):
+    """A Markov chain, whose cost is linear in the length of a series."""
 
-    rank, term_type = 90, AutoregressionTerm
-    reads = ("ar", *SIDES[0], *SIDES[1])
+    rank, term_type = 55, AutoregressionTerm
+    is_markov, graph_input, reads = True, "ar.previous", ("ar", *GIVEN)
 
     def declare(self) -> list[Block]:
-        self.block = Block(["ar"], Section.CONSTANTS, "autocorrelation", [_KEYS])
+        domain: Domain = "autocorrelation" if self.term.signed else "positive autocorrelation"
+        self.block = Block(["ar"], Section.CONSTANTS, domain, [_KEYS], may_be_zero=True)
         return [self.block]
 
     @classmethod
@@ -125,107 +170,96 @@ class Autoregression(TermPart[AutoregressionTerm], Series):
         return [_KEYS for x in specification.parse()["mu"].specials if x.function == "ar"]
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        return {self.block: [Uniform(-1, 1)]}
+        return {self.block: [Uniform(*RANGES[self.block.domain])]}
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:
-        """Neighbours begin correlated. Over long gaps the likelihood is level unless they are."""
-        steps = self.neighbours(rows)[1]
-        yield self.block.named(0.5 ** (1 / np.median(steps[steps > 0])))
+        """Neighbours begin correlated. Over long gaps the likelihood is flat unless they are."""
+        gaps = self.units(rows).gaps
+        yield self.block.named(0.5 ** (1 / np.median(gaps[gaps > 0])) if gaps.any() else 0.5)
 
-    def pymc(self, builder: Builder) -> None:
-        builder.share("ar", builder.parameter(self.variables[0]))
-        builder.share("ar.previous", builder.data("previous", "ar.previous", self._source(0)))
-        builder.share(SIDES[0][1], builder.data("steps", SIDES[0][1], self._source(1)))
-
-    def _source(self, position: int) -> Callable[[DataSource], str]:
-        def source(data: DataSource) -> str:
-            time, series = data.numbers(self.term.variable), data.series(self.term.groups)
-            return f"{data.call(previous_rows, f'{time}, {series}')}[{position}]"
-
-        return source
+    def describe(self) -> str:
+        term = self.term
+        return (
+            f"ar is their correlation across a step of {term.step_in_words} in {term.variable.text}"
+        )
 
     def predict(self, prediction: Prediction) -> bool:
         prediction.shared["ar"] = self.block.of(prediction.values)
         return True
 
-    def add_noise(self, row: Row) -> None:
-        values, ar, mean = row.values, row.values["ar"], row.natural("mu")
-        if "ar.previous" in values:  # The graph has all the rows at once.
-            residuals = [row.let("residual", values["y"] - mean)[values["ar.previous"]]]
-        else:
-            residuals = [values[outcome] - mean for outcome, _ in SIDES if outcome in values]
-        shift, left = 0, 1
-        if residuals:
-            before = row.let("correlation", self._correlation(row, values[SIDES[0][1]]))
-            shift, left = before * residuals[0], 1 - before**2
-        if residuals[1:]:
-            after = self._correlation(row, values[SIDES[1][1]])
-            both = 1 - (before * after) ** 2
-            shift = (shift * (1 - after**2) + after * residuals[1] * left) / both
-            left = left * (1 - after**2) / both
-        values["mu"] = row.let("given_the_last", mean + shift)
-        values["sigma"] = row.let("sd", row.natural("sigma") * row.pt.sqrt(left / (1 - ar**2)))
-
-    def _correlation(self, row: Row, steps: Any) -> Any:
-        return row.pt.where(steps > 0, row.values["ar"] ** row.pt.maximum(steps, 1), 0)
-
-    def neighbours(self, rows: Rows, *, later: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's neighbour on one side, and the steps between them: 0 if it has none."""
-        if self.key not in rows.arrays:
-            names = first_few(name for x in self.term.variables for name in x.columns)
+    def whitening(self, values: np.ndarray, units: Units) -> np.ndarray:
+        ar, (gaps, inverse) = self.block.of(values), np.unique(units.gaps, return_inverse=True)
+        if np.any(gaps % 1) and np.any(ar < 0):
             raise DataError(
-                f"New outcomes are correlated by {self.term.name}, so every row needs {names}. "
-                "Fill that in, or use expected()."
+                f"Some of these times are a fraction of a step of {self.term.step_in_words} apart, "
+                "and a negative 'ar', which the fit allows, has no meaning there. Keep to whole "
+                "steps, or refit with priors={'ar': Uniform(0, 1)}."
             )
-        time, series = rows[self.key].T
-        if (between := time[time % 1 != 0]).size:
-            raise DataError(f"{self.term.variable.text!r} is {between[0]}. {_WHOLE_TIMES}.")
-        neighbour, steps = previous_rows(-time if later else time, series)
-        if np.any((steps == 0) & (neighbour != np.arange(rows.size))):
-            raise DataError(f"In {self.term.name}, a series of these rows has the same time twice.")
-        return neighbour, steps
+        correlation = np.where(gaps > 0, ar**gaps, 0.0)
+        diagonal = 1 / np.sqrt(1 - np.square(correlation))
+        # A unit's first row has no correlation, so the last entry of the lower band is zero.
+        return np.array([diagonal[:, inverse], (-correlation * diagonal)[:, np.roll(inverse, -1)]])
 
     def linked(self, rows: Rows) -> Rows:
-        previous, steps = self.neighbours(rows)
-        return rows.replace(**{"ar.previous": previous, SIDES[0][1]: steps})
+        units, steps = self.units(rows), np.empty(rows.size)
+        steps[units.order] = units.gaps
+        found = {"previous": previous_rows(*rows[self.key].T), "steps": steps, "order": units.order}
+        return rows.replace(**{f"ar.{name}": array for name, array in found.items()})
 
-    def given_neighbours(
-        self, rows: Rows, means: Callable[[np.ndarray], np.ndarray], *, both_sides: bool
-    ) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-        sides = [self.neighbours(rows, later=later) for later in (False, True)[: 1 + both_sides]]
+    def pymc(self, builder: Builder) -> None:
+        term = self.term
 
-        def arguments(positions: np.ndarray) -> dict[str, np.ndarray]:
-            found, own = {}, means(positions)
-            for (outcome_key, steps_key), (neighbour, steps) in zip(SIDES, sides, strict=False):
-                found[outcome_key] = (
-                    own + rows["y"][neighbour[positions]] - means(neighbour[positions])
-                )
-                found[steps_key] = steps[None, positions]
-            return found
+        def times(data: DataSource) -> str:
+            if term.clock == "numbers":
+                return data.numbers(term.variable)
+            return data.define(
+                "seconds", f"{data.copied(in_seconds)}({data.as_given(term.variable)})"
+            )
 
-        return arguments
+        def previous(data: DataSource) -> str:
+            arguments = f"{times(data)}, {data.series(term.groups)}"
+            return data.define("previous", f"{data.copied(previous_rows)}({arguments})")
 
-    def carried_over(self, values: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        previous, steps = self.neighbours(rows)
-        return previous, np.where(steps > 0, self.block.of(values) ** steps, 0.0)
+        def steps(data: DataSource) -> str:
+            gaps = f"{times(data)} - {times(data)}[{previous(data)}]"
+            gaps = gaps if term.step == 1 else f"({gaps}) / {term.step!r}"
+            return f"np.round({gaps})" if term.signed else gaps
 
-    def correlate(self, values: np.ndarray, rows: Rows, noise: np.ndarray) -> None:
-        (previous, steps), ar = self.neighbours(rows), self.block.of(values)[:, 0]
-        for at in np.argsort(rows[self.key][:, 0], kind="stable"):
-            if steps[at]:
-                correlation = ar ** steps[at]
-                noise[at] = (
-                    correlation * noise[previous[at]] + np.sqrt(1 - correlation**2) * noise[at]
-                )
+        def order(data: DataSource) -> str:
+            return f"np.lexsort(({times(data)}, {data.series(term.groups)}))"
 
-    def series_of(self, rows: Rows) -> np.ndarray:
-        return rows[self.key][:, 1].astype(int)
+        builder.share("ar", builder.parameter(self.variables[0]))
+        for source in (previous, steps, order) if self.has_noise else (previous, steps):
+            key = f"ar.{source.__name__}"
+            builder.share(key, builder.data(source.__name__, key, source))
+
+    def marginal_sd(self, row: Row) -> Any:
+        """A known standard error is that of the outcome, and not of one step's innovation."""
+        sd = row.natural(self.scale)
+        if self.scale == "se":
+            return sd
+        return row.let("residual_sd", sd / row.pt.sqrt(1 - row.values["ar"] ** 2))
+
+    def given_earlier(self, row: Row, z: Any, sd: Any) -> tuple[Any, Any]:
+        pt, values = row.pt, row.values
+        steps, previous = values["ar.steps"], values["ar.previous"]
+        power = values["ar"] ** pt.where(steps > 0, steps, 1)
+        correlation = row.let("correlation", pt.where(steps > 0, power, 0))
+        explained = correlation**2
+        if self.has_noise:
+            noise = (values["se"] / sd) ** 2
+            filtered = row.call(kalman_filter, z, noise, correlation, values["ar.order"])
+            filtered = row.let("filtered", filtered)
+            z, explained = filtered[0], explained * (1 - filtered[1][previous])
+        return correlation * z[previous], pt.sqrt(1 - explained)
 
     def latex(self, page: notation.Page) -> None:
-        time = notation.text(self.term.variable.text)
-        within = r", \text{ within a series}" if self.term.groups else ""
-        page.arguments["sigma"] = r"\sigma / \sqrt{1 - \rho^2}"
-        page.priors.insert(
-            0, rf"\operatorname{{cor}}(i, j) &= \rho^{{|{time}_i - {time}_j|}}{within}"
-        )
+        term, time = self.term, notation.text(self.term.variable.text)
+        gap = f"|{time}_i - {time}_j|"
+        if term.step != 1 or term.clock != "numbers":
+            gap += f" / {notation.text(term.step_in_words)}"
+        within = r", \text{ within a series}" if term.groups else ""
+        sigma = r"\sigma_i" if "sigma" in self.design.predictors else r"\sigma"
+        page.arguments["sigma"] = rf"{sigma} / \sqrt{{1 - \rho^2}}"
+        page.priors.insert(0, rf"\operatorname{{cor}}(i, j) &= \rho^{{{gap}}}{within}")
         page.constants.append(notation.distributed(r"\rho", self.block))

@@ -275,35 +275,6 @@ class RowWise(Part):
         return {}
 
 
-class Series(RowWise):
-    """A part under which normal outcomes depend on their neighbours in a series."""
-
-    def linked(self, rows: Rows) -> Rows:
-        """With the arrays by which its graph finds each row's predecessor."""
-        raise NotImplementedError
-
-    def given_neighbours(
-        self, rows: Rows, means: Callable[[np.ndarray], np.ndarray], *, both_sides: bool
-    ) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-        """For positions, the arguments that condition those rows on the earlier ones, or on all.
-
-        `means` gives the linear predictor at any positions, as (draw, row).
-        """
-        raise NotImplementedError
-
-    def carried_over(self, values: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """At one draw: each row's predecessor, and the share of its residual that the row keeps."""
-        raise NotImplementedError
-
-    def correlate(self, values: np.ndarray, rows: Rows, noise: np.ndarray) -> None:
-        """Turn standard normal noise, as (row, draw), into standardised residuals, in place."""
-        raise NotImplementedError
-
-    def series_of(self, rows: Rows) -> np.ndarray:
-        """A number for each row's series."""
-        raise NotImplementedError
-
-
 @dataclass(frozen=True, repr=False)
 class JointPrior(Prior):
     """A prior on several parameters at once. It brings the parts that know its density."""

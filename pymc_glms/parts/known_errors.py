@@ -46,7 +46,8 @@ class KnownErrors(RowWise):
 
     def latex(self, page: notation.Page) -> None:
         known = notation.by_row(self.errors)
-        both = rf"\sqrt{{{{{known}}}^2 + {self.sigma}^2}}"
+        own = f"({page.arguments['sigma']})" if "sigma" in page.arguments else self.sigma
+        both = rf"\sqrt{{{{{known}}}^2 + {own}^2}}"
         page.arguments["sigma"] = both if self.left.adds_sigma else known
 
     def bambi(self, translator: Translator) -> None:

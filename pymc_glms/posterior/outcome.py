@@ -14,6 +14,7 @@ from pymc_glms.design.labels import Label
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.families import Family, Support
+from pymc_glms.parts.shared.residuals import Units
 
 
 def copies_of(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +44,7 @@ class Outcome:
     residual
         The family's standardised miss, from outcomes and their mean and variance.
     series
-        Where outcomes depend on their neighbours, a number for each row's series.
+        Where outcomes depend on their neighbours, the rows of each series in order.
     """
 
     name: str
@@ -57,7 +58,7 @@ class Outcome:
     trials_name: str = "trials"
     left_out: tuple[int, ...] = ()
     residual: Callable[..., np.ndarray] = Family.residual
-    series: np.ndarray | None = None
+    series: Units | None = None
 
     # The name of the last axis of E[y], where it has one; and whether an outcome has a size.
     label_dim = ""

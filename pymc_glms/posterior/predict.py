@@ -70,7 +70,7 @@ class Posterior:
             Outcome.of(self.problem.design, rows, frame, self.left_out),
             self.problem.series,
         )
-        return replace(outcome, series=part.series_of(rows)) if part else outcome
+        return replace(outcome, series=part.units(rows)) if part else outcome
 
     def thinned(self, draws: int | None) -> "Posterior":
         return self if draws is None else replace(self, values=thin(self.values, draws))
@@ -117,7 +117,9 @@ class Posterior:
         is_score = list(quantities) in (["logp"], ["held_out_logp"])
         if list(quantities) == ["held_out_logp"]:
             rows = held_out.with_lost_groups_as_new(self.problem, rows)
-        from_other_rows = series.further_arguments(self.problem, self.flat, rows, quantities, seed)
+        from_other_rows = series.further_arguments(
+            self.problem, self.flat, rows, quantities, chosen, seed
+        )
 
         def run(numbered: tuple[int, slice]) -> R:
             number, where = numbered

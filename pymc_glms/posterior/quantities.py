@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_glms.errors import DataError, first_few
+from pymc_glms.posterior import series
 from pymc_glms.posterior.draws import Quantity
 from pymc_glms.posterior.unseen import Mixture
 from pymc_glms.problem.bounded import draw_within
@@ -21,6 +22,8 @@ def evaluate(
     """Each as (draw, row, ...). The number of the `batch` of rows chooses the random stream."""
     likelihood, arguments = mixture.likelihood, mixture.arguments
     found: dict[Quantity, np.ndarray] = {}
+    if "logp" in arguments:  # In a series, it comes from the other rows.
+        found["logp"] = found["held_out_logp"] = arguments["logp"]
     if "variance" in quantities:
         found["mean"], found["variance"] = _moments(mixture)
     for quantity in (x for x in quantities if x not in found):
@@ -96,8 +99,7 @@ def _random(likelihood: Likelihood, arguments: Arguments, seed: int, batch: int)
             "A new outcome needs its standard error. Add that column, or use expected()."
         )
     if "residual" in arguments:
-        mean, variance = likelihood.moments(arguments)
-        return mean + np.sqrt(variance) * arguments["residual"]
+        return series.outcomes(likelihood, arguments, [seed, batch, 6])
     drawn = likelihood.random(arguments, seed, batch)
     if "floor" not in arguments:
         return drawn

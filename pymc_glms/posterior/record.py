@@ -169,6 +169,8 @@ class FitRecord(Record):
             found["Outcome"] = f"{first_few(outcome.labels[:1])} is the baseline"
         elif design.response.is_censored:
             found["Outcome"] = self._censoring()
+        if series := self.draws.problem.series:
+            found["Residuals"] = series.describe()
         if aliases := [x.column.name for p in design.predictors.values() for x in p.aliases]:
             found["Dropped"] = (
                 f"{first_few(aliases, 10)}, as redundant: the other columns cover every cell that "

@@ -1,32 +1,213 @@
-"""What a batch of rows needs from the others, where outcomes depend on their neighbours."""
+"""Scores and replicates of rows whose residuals are correlated within units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import Rows
+from pymc_glms.errors import DataError
+from pymc_glms.families.continuous import Gaussian
+from pymc_glms.parts.groups import GroupEffects
+from pymc_glms.parts.shared.residuals import Units
 from pymc_glms.posterior.draws import Quantity
-from pymc_glms.problem.likelihood import Arguments
+from pymc_glms.problem.conditionals import Conditionals, Residuals
+from pymc_glms.problem.likelihood import Arguments, Likelihood
 from pymc_glms.problem.problem import Problem
+
+# Of draws by rows: how many are worked on at a time, and how many scores are kept at once.
+CELLS_AT_ONCE, MOST_KEPT = 400_000, 20_000_000
 
 
 def further_arguments(
-    problem: Problem, values: np.ndarray, rows: Rows, quantities: Sequence[Quantity], seed: int
+    problem: Problem,
+    values: np.ndarray,
+    rows: Rows,
+    quantities: Sequence[Quantity],
+    chosen: np.ndarray,
+    seed: int,
 ) -> Callable[[np.ndarray], Arguments]:
-    """A function of a batch's positions.
+    """What a batch of the `chosen` rows needs from the others, as a function of its positions.
 
-    A row's log likelihood is given all the other rows, which is what LOO needs (Bürkner, Gabry and
-    Vehtari 2021). A held-out row's is given the earlier ones, so that a series adds up to its joint
-    density. Random outcomes share one draw of the whole series' residuals.
+    A row's ``"logp"`` is given all the other rows, which is what LOO needs. Its ``"held_out_logp"``
+    is given the earlier ones, so that a unit adds up to its joint density. Random outcomes share
+    one draw of their unit's ``"residual"``, which a forecast's rows bring with them.
     """
-    if problem.series is None:
+    if (part := problem.series) is None:
         return lambda positions: {}
     if "logp" in quantities or "held_out_logp" in quantities:
-        return problem.given_neighbours(values, rows, both_sides="logp" in quantities)
+        scores = _scorer(problem, values, rows, chosen, given_all="logp" in quantities)
+        return lambda positions: {"logp": scores(positions)}
     if "random" not in quantities:
         return lambda positions: {}
-    require_memory(rows.size * len(values), "A series' residuals", "Ask for fewer with draws=.")
-    residuals = np.random.default_rng([seed, 4]).normal(size=(rows.size, len(values)))
-    problem.series.correlate(values, rows, residuals)
-    return lambda positions: {"residual": residuals[positions].T}
+    if "residual" in rows.arrays:
+        return lambda positions: {"residual": rows["residual"][positions].T}
+    wanted, rng = np.unique(chosen), np.random.default_rng([seed, 4])
+    units = part.units(rows.take(wanted))
+    residuals = room_for(values, len(wanted))
+    rng.standard_normal(out=residuals.T)
+    for some in some_draws(values, len(wanted)):
+        conditionals = Conditionals(part.whitening(values[some], units))
+        residuals[some, units.order] = conditionals.correlated(residuals[some, units.order])
+    return lambda positions: {"residual": residuals[:, np.searchsorted(wanted, positions)]}
+
+
+def outcomes(likelihood: Likelihood, arguments: Arguments, seed: list[int]) -> np.ndarray:
+    """From each row's standardised ``"residual"``, with any independent error added."""
+    errors = arguments["se"] if {"se", "sigma"} <= arguments.keys() else None
+    mean, variance = likelihood.moments(
+        arguments if errors is None else arguments | {"se": 0 * errors}
+    )
+    drawn = mean + np.sqrt(variance) * arguments["residual"]
+    return drawn if errors is None else np.random.default_rng(seed).normal(drawn, errors)
+
+
+def _scorer(
+    problem: Problem, values: np.ndarray, rows: Rows, chosen: np.ndarray, *, given_all: bool
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Scores of any of the `chosen` rows. If they are too many to keep, a batch finds its own."""
+    part = problem.series
+    assert part
+    units = part.units(rows)
+    rank, starts = np.argsort(units.order), np.flatnonzero(~units.follows)
+    first = starts[np.cumsum(~units.follows) - 1]
+    last = np.append(starts[1:], rows.size)[np.cumsum(~units.follows) - 1] - 1
+    if part.is_markov and not part.has_noise and not new_effects(problem, rows):
+        places = np.arange(rows.size)
+        first, last = np.maximum(first, places - 1), np.minimum(last, places + 1)
+
+    def scores_of(positions: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        spans = set(zip(first[rank[positions]], last[rank[positions]] + 1, strict=True))
+        needed = np.unique(np.concatenate([np.arange(*span) for span in spans]))
+        found = log_densities(problem, values, rows, units.take(needed), given_all=given_all)
+        return lambda some: found[:, np.searchsorted(needed, rank[some])]
+
+    is_local = np.max(last - first) * len(values) < CELLS_AT_ONCE
+    if is_local and len(chosen) * len(values) > MOST_KEPT:
+        return lambda positions: scores_of(positions)(positions)
+    return scores_of(chosen)
+
+
+def log_densities(
+    problem: Problem,
+    values: np.ndarray,
+    rows: Rows,
+    units: Units,
+    given_all: bool,
+    wholes: np.ndarray | None = None,
+) -> np.ndarray:
+    """Of the rows of some `units`, as (draw, sorted row), each given the earlier ones or all.
+
+    The effects of unseen groups are integrated out, and the rows of one unit share them; or, if
+    there are `wholes`, the rows that have the same number there.
+    """
+    rows, found = rows.take(units.order), room_for(values, len(units.order))
+    wholes = units.unit if wholes is None else wholes[units.order]
+    parts = new_effects(problem, rows)
+    if not effects_stay_normal(problem, parts):
+        raise DataError(
+            f"These rows are in new groups of {parts[0].term.name!r}, whose effects do more than "
+            "add to the mean, so their series has no exact likelihood. To score the model on new "
+            "series, use kfold()."
+        )
+    loadings = _loadings(parts, rows, wholes)
+    for some in some_draws(values, rows.size * (1 + 4 * len(parts))):
+        residuals = Residuals.of(problem, values[some], rows, units)
+        conditionals = residuals.conditionals
+        if given_all:
+            misses, sd = conditionals.deletion_residuals(residuals.z), conditionals.sd_given_others
+        else:
+            misses, sd = conditionals.innovations(residuals.z), conditionals.sd_given_earlier
+        if parts:
+            columns = loadings(values[some]) / residuals.sd
+            misses, wider = _without_effects(
+                conditionals, residuals.z, columns, wholes, given_all=given_all
+            )
+            sd = sd * wider
+        found[some] = -0.5 * (np.square(misses) + np.log(2 * np.pi * np.square(sd * residuals.sd)))
+    return found
+
+
+def new_effects(problem: Problem, rows: Rows) -> list[GroupEffects]:
+    """The group terms in which some of the rows have a group that the fit never saw."""
+    parts = (part for part in problem.parts if isinstance(part, GroupEffects))
+    return [part for part in parts if np.any(rows[part.term.level_key] >= part.count)]
+
+
+def effects_stay_normal(problem: Problem, parts: Sequence[GroupEffects]) -> bool:
+    """Whether outcomes are jointly normal once the effects of these parts are integrated out."""
+    design = problem.design
+    return (
+        type(problem.family) is Gaussian
+        and design.link_name == "identity"
+        and design.response.left.by_row.keys() <= {"se"}
+        and not (design.measured or design.response.several)
+        and all(part.channel == ("mu", 0) for part in parts)
+    )
+
+
+def _loadings(
+    parts: Sequence[GroupEffects], rows: Rows, wholes: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """For draws: how the standard normals behind a whole's new effects move its rows' means."""
+    shares = []
+    for part in parts:
+        level = pd.Series(rows[part.term.level_key]).where(lambda x, n=part.count: x >= n)
+        own = level.groupby(wholes).rank(method="dense").to_numpy()
+        shares.append(own == np.arange(1, np.nanmax(own) + 1)[:, None])
+
+    def for_draws(values: np.ndarray) -> np.ndarray:
+        by_effect = (
+            np.moveaxis(rows[x.term.design_key] @ x.covariance_factor(values), -1, 0) for x in parts
+        )
+        pairs = zip(by_effect, shares, strict=True)
+        return np.concatenate([x * member for x, members in pairs for member in members])
+
+    return for_draws
+
+
+def _without_effects(
+    conditionals: Conditionals,
+    z: np.ndarray,
+    columns: np.ndarray,
+    wholes: np.ndarray,
+    *,
+    given_all: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Standardised misses with some effects integrated out, and by how much their sds grow.
+
+    `columns` is (effect, draw, row). Recursive least squares learns each whole's effects from its
+    innovations, a row at a time.
+    """
+    whole, depth = pd.factorize(wholes)[0], pd.Series(wholes).groupby(wholes).cumcount()
+    misses, wider = conditionals.innovations(z), np.empty(z.shape)
+    slopes = np.moveaxis(conditionals.innovations(columns), 0, -1)
+    mean = np.zeros((len(z), whole.max() + 1, len(columns)))
+    covariance = np.tile(np.eye(len(columns)), (*mean.shape[:2], 1, 1))
+    for at in depth.groupby(depth).indices.values():
+        own, slope = whole[at], slopes[:, at]
+        gain = np.einsum("drij,drj->dri", covariance[:, own], slope)
+        wider[:, at] = np.sqrt(1 + (gain * slope).sum(axis=-1))
+        misses[:, at] = (misses[:, at] - (mean[:, own] * slope).sum(axis=-1)) / wider[:, at]
+        gain /= wider[:, at, None]
+        mean[:, own] += gain * misses[:, at, None]
+        covariance[:, own] -= gain[..., :, None] * gain[..., None, :]
+    if not given_all:
+        return misses, wider
+    slopes = np.moveaxis(conditionals.deletion_residuals(columns), 0, -1)
+    leverage = np.einsum("dri,drij,drj->dr", slopes, covariance[:, whole], slopes)
+    misses = conditionals.deletion_residuals(z) - (mean[:, whole] * slopes).sum(axis=-1)
+    return misses / np.sqrt(1 - leverage), 1 / np.sqrt(1 - leverage)
+
+
+def room_for(values: np.ndarray, n_rows: int) -> np.ndarray:
+    """An empty array of (draw, row), stored by row, since it is read in batches of rows."""
+    require_memory(len(values) * n_rows, "The series' residuals", "Ask for fewer with draws=.")
+    return np.empty((n_rows, len(values))).T
+
+
+def some_draws(values: np.ndarray, n_rows: int) -> Iterator[slice]:
+    """Slices of the draws, few enough to work on for so many rows."""
+    size = max(1, CELLS_AT_ONCE // n_rows)
+    return (slice(start, start + size) for start in range(0, len(values), size))

@@ -22,7 +22,8 @@ _RANGES = {
     "positive": "is positive: use Exponential, Gamma, InverseGamma, HalfNormal or StudentT",
     "unit": "is a probability: use Beta, or give it a formula and a prior on its intercept",
     "autocorrelation": "lies between -1 and 1: use Uniform, or Normal, which is cut off there",
-    "correlation": "is a correlation: use LKJ, or write || for none",
+    "positive autocorrelation": "lies between 0 and 1 for such gaps in time: use Uniform or Beta",
+    "correlation": "is a correlation: use LKJ, or for none write || in a group term",
     "share": "is one of several shares: use Dirichlet",
 }
 _WITH_OPTIONS = re.compile(
@@ -243,7 +244,10 @@ def _kinds(key: str, possible: Sequence[Keys]) -> set[str]:
 
 
 def _require_suitable(prior: Prior, name: str, block: Block) -> None:
-    suits = block.domain.replace("autocorrelation", "real") in prior.domains
+    if block.may_be_zero and prior == Constant(0):
+        return
+    kinds = {"autocorrelation": ["real"], "positive autocorrelation": ["real", "unit"]}
+    suits = any(kind in prior.domains for kind in kinds.get(block.domain, [block.domain]))
     if suits and isinstance(prior, Constant):
         if block.section == Section.CUTPOINTS:
             raise ModelError(f"{prior} would give every cutpoint one value. Use another prior.")

@@ -13,12 +13,14 @@ from pymc_glms.design.specification import Specification
 from pymc_glms.distributions import Prior
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.families import Family
-from pymc_glms.parts.base import JointPrior, NamedDraws, Part, Series, prefixes_for
+from pymc_glms.parts.base import JointPrior, NamedDraws, Part, prefixes_for
 from pymc_glms.parts.shared.block import Block, Channel, Section
 from pymc_glms.parts.shared.forms import Prediction
 from pymc_glms.parts.shared.names import Names, Variable
+from pymc_glms.parts.shared.residuals import CorrelatedResiduals
 from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.priors import LKJ, Constant, Dirichlet, Flat
+from pymc_glms.problem.conditionals import given_earlier
 from pymc_glms.problem.layout import Layout
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 from pymc_glms.problem.placeholders import JointPriors, Predictions
@@ -86,7 +88,7 @@ class Problem:
             except DataError as error:
                 raise DataError(f"In table {number}: {error}") from error
         if design.measured or not design.rows_are_independent:
-            raise ModelError("mi() and ar() take one table. With imputed tables, leave them out.")
+            raise ModelError("mi(), ar() and unstr() take one table, not imputed ones.")
         outcomes = design.response.left.outcomes[0].columns if design.family.support.labels else ()
         imputations.require_same_levels(frames, {*design.label_columns, *outcomes})
         stacked = pd.concat(frames, ignore_index=True)
@@ -152,9 +154,9 @@ class Problem:
         return self.design.family
 
     @property
-    def series(self) -> Series | None:
+    def series(self) -> CorrelatedResiduals | None:
         """The part that makes rows depend on each other, if there is one."""
-        return next((part for part in self.parts if isinstance(part, Series)), None)
+        return next((x for x in self.parts if isinstance(x, CorrelatedResiduals)), None)
 
     @property
     def variables(self) -> list[Variable]:
@@ -198,20 +200,9 @@ class Problem:
             arguments[name] = total
         return arguments | {key: rows[key][None] for key in by_row.ARRAYS if key in rows.arrays}
 
-    def given_neighbours(
-        self, values: np.ndarray, rows: Rows, *, both_sides: bool
-    ) -> Callable[[np.ndarray], Arguments]:
-        """For positions, the arguments that condition them on the earlier rows, or on all."""
-        if not self.series:
-            return lambda positions: {}
-        return self.series.given_neighbours(
-            rows, lambda at: self.arguments(values, rows.take(at))["mu"], both_sides=both_sides
-        )
-
     def sequential_arguments(self, values: np.ndarray) -> Arguments:
         """For its own rows, such that their log likelihoods add up to the joint one."""
-        earlier = self.given_neighbours(values, self.rows, both_sides=False)
-        arguments = self.arguments(values, self.rows) | earlier(np.arange(self.rows.size))
+        arguments = self.arguments(values, self.rows) | given_earlier(self, values)
         for part in self.likelihood.derived:
             arguments |= part.own_noise(values, self.rows)
         return arguments
@@ -308,10 +299,8 @@ class Problem:
     def merged(self) -> "Problem":
         """With each distinct row once, under the weight that all its copies have in this fit."""
         own = self.rows.weights if self.weights is None else self.weights
-        if self.series:  # Every row stays in its place, for its neighbours to find.
-            return replace(
-                self, rows=self.series.linked(self.rows).replace(weight=own), weights=None
-            )
+        if self.series:
+            return replace(self, rows=self.series.reweighted(self.rows, own), weights=None)
         rows, inverse = self.rows.distinct()
         weights = np.bincount(inverse, own)
         rows = rows.replace(weight=weights)

@@ -22,7 +22,9 @@ def encode_column(table: Table, name: str) -> tuple[dict[str, Any], np.ndarray]:
         stored = values.astype(np.float64) if values.dtype.kind == "f" else values
         return {"name": name, "dtype": values.dtype.name}, stored
     factor = table.factor(name)
-    kind = {"categorical": factor.declared, "ordered": factor.ordered}
+    kind: dict[str, Any] = {"categorical": factor.declared, "ordered": factor.ordered}
+    if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
+        kind["times"] = str(series.dtype)
     return {"name": name, "levels": factor.levels, **kind}, factor.codes
 
 
@@ -33,6 +35,8 @@ def decode_column(entry: dict[str, Any], stored: np.ndarray) -> Any:
     levels = _exactly(entry["levels"])
     if entry["categorical"]:
         return pd.Categorical.from_codes(stored, levels, entry["ordered"])
+    if "times" in entry:
+        return pd.Series(pd.array(levels.to_numpy(object), dtype=entry["times"]).take(stored))
     return pd.Series(levels.take(stored), dtype=levels.dtype)
 
 

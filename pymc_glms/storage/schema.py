@@ -51,9 +51,10 @@ KEYS = {
     ),
     "by_category()": "variable columns",
     "cs()": "variable columns",
-    "ar()": "variable groups",
+    "ar()": "variable groups step signed clock",
     "mi()": "variable mean",
     "mo()": "variable levels",
+    "unstr()": "variable groups levels",
     "s()": "variable knots means trends units second second_knots gaps period waves by levels",
 }
 

@@ -136,7 +136,7 @@ def test_a_mean_needs_no_series():
     times = np.array([0.5, 0.5, 3])
     for new in ({"time": times, "u": 0}, {"time": times, "u": 0, "g": DATA["g"][0]}):
         np.testing.assert_allclose(flat(fit.expected(new)), b["Intercept"] + b["time"] * times)
-    with pytest.raises(pg.DataError, match=r"'time' is 0\.5.*whole number"):
+    with pytest.raises(pg.DataError, match="same time"):
         fit.predict(new)
     with pytest.raises(pg.DataError, match="every row needs 'time', 'g'"):
         fit.predict({"time": 1, "u": 0})

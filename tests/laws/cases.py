@@ -26,6 +26,7 @@ ROWS = 60
 CHAINS, DRAWS = 2, 50
 KINDS_OF_COLUMN = ("number", "level", "step")
 SMALL = priors.Normal(0, 0.2)
+SERIES = ("ar(", "unstr(")
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,10 @@ class Case:
         given = dict(pair for feature in self.features for pair in feature.priors)
         formulas = [f"{left} ~ {right}"]
         if self.has("non-linear"):
-            formulas = [f"{left} ~ a + exp(b) * tanh(z) / 20", f"a ~ {right}", "b ~ 1"]
+            series = [x.term for x in self.features if x.name.startswith(SERIES)]
+            linear = " + ".join(x for x in right.split(" + ") if x not in series)
+            curve = " + ".join(["a + exp(b) * tanh(z) / 20", *series])
+            formulas = [f"{left} ~ {curve}", f"a ~ {linear}", "b ~ 1"]
             given = {f"a_{key}": x for key, x in ({"slopes": SMALL} | given).items()}
             given["b_Intercept"] = SMALL
         formulas += [feature.formula for feature in self.features if feature.formula]
@@ -250,6 +254,7 @@ def table_for(family):
     columns["gappy"] = np.where(is_gap, np.nan, rng.normal(size=ROWS))
     columns |= {"gappy_error": 0.3 * is_measured, "error": rng.uniform(0.5, 1.5, ROWS)}
     columns["fixed"] = rng.normal(size=ROWS)
+    columns["patient"], columns["visit"] = np.divmod(rng.permutation(ROWS + 12)[:ROWS], 3)
     table = pd.DataFrame(columns)
     if support.discrete and support.amounts:  # PyMC's own tails lose their digits far out.
         table["y"] = (table["y"] + 1) // 2
@@ -336,6 +341,7 @@ SPELLINGS = {
         Feature("mi(measured)", term="mi(gappy)", formula="gappy | mi(gappy_error) ~ z"),
     ],
     "ar": [term("ar(ar_step)"), term("ar(ar_step, h)")],
+    "unstr": [term("unstr(visit, patient)")],
 }
 
 FAMILIES = [Feature(name) for name in pg.families.names()]

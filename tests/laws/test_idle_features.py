@@ -1,7 +1,17 @@
 """Law 3. A feature that does nothing changes nothing."""
 
 from answers import BY_ROW, QUESTIONS, assert_same_answers
-from cases import SMALL, UNCENTRED, addition, for_cases, is_possible, made_up_fit, prior, term
+from cases import (
+    SERIES,
+    SMALL,
+    UNCENTRED,
+    addition,
+    for_cases,
+    is_possible,
+    made_up_fit,
+    prior,
+    term,
+)
 from densities import first_draws, log_density, source_of, terms_of
 from numpy.testing import assert_allclose
 
@@ -43,10 +53,10 @@ def test_idle_features_change_no_density(case):
         assert_allclose(log_density(built, draws), plain, rtol=1e-7)
 
 
-@for_cases(lambda case: case.has("ar("), quick=1, most=3)
-def test_an_autocorrelation_of_zero_is_the_independent_model(case):
-    independent = case.without("ar(")
-    model = case.model.update(priors={"ar": Constant(0)})
+@for_cases(lambda case: case.has(*SERIES), quick=2, most=6)
+def test_correlations_of_zero_are_the_independent_model(case):
+    independent = case.without(*SERIES)
+    model = case.model.update(priors={"ar" if case.has("ar(") else "cortime": Constant(0)})
     names = [*BY_ROW, "waic", "loo", "r2", "average_prediction", "average_effect", "survival"]
     assert_same_answers(independent.fit, made_up_fit(model), names)
     draws = first_draws(independent.fit)

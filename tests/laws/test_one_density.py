@@ -1,8 +1,9 @@
 """Law 1. The rows' likelihoods are SciPy's, and every form of a model has the same density."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from cases import CASES, N_QUICK, for_cases
+from cases import CASES, N_QUICK, SERIES, for_cases
 from densities import COUNT, first_draws, log_density, source_of, terms_of
 from helpers import assert_typesets, flat
 from internals import kinds_of_part, parts_of
@@ -33,10 +34,10 @@ def row_laws(case, draws, rows):
         x.name for x in case.family.parameters if x.name != "sigma" or not case.has("se(error)")
     ]
     parameters = {name: flat(fit.parameter(name, table))[draws] for name in names}
+    if case.has("ar(") and "sigma" in parameters:
+        parameters["sigma"] /= np.sqrt(1 - fit.draws()[["ar"]].to_numpy()[draws] ** 2)
     if case.has("se("):
         parameters["sigma"] = np.hypot(parameters.get("sigma", 0), table["error"].to_numpy())
-    if case.has("ar("):
-        parameters["sigma"] /= np.sqrt(1 - fit.draws()[["ar"]].to_numpy()[draws] ** 2)
     if not case.has("c(y, v)"):
         return [(table["y"].to_numpy(), RowLaws.of(case, parameters, table))]
     return [
@@ -49,7 +50,7 @@ def test_the_cases_have_every_kind_of_part():
     assert set().union(*(parts_of(case.model) for case in CASES[:N_QUICK])) == kinds_of_part()
 
 
-@for_cases(lambda case: is_number(case) and not case.has("ar("))
+@for_cases(lambda case: is_number(case) and not case.has(*SERIES))
 def test_the_likelihood_of_a_number_is_scipys(case):
     rows, ours = case.is_certain, flat(case.fit.log_likelihood())
     kind, until = case.censoring[rows], np.asarray(case.table[rows].get("until", np.inf))
@@ -130,13 +131,25 @@ def test_categories_have_one_set_of_chances_in_every_method(case):
         assert_allclose(shares, exact, atol=1e-12)
 
 
-@for_cases(lambda case: case.has("ar("))
+@for_cases(lambda case: case.has(*SERIES))
 def test_correlated_rows_have_scipys_multivariate_normal(case):
     fit, table = case.fit, case.table
-    times, series = table["ar_step"].to_numpy(), table["h"].to_numpy(str)
-    together = (series[:, None] == series) | case.has("ar(ar_step)")
-    ar, sigma = fit.draws()["ar"][0], flat(fit.parameter("sigma"))[0, 0]
-    covariance = together * ar ** abs(times[:, None] - times) * sigma**2 / (1 - ar**2)
+    draw, errors = fit.draws().iloc[0], table["error"].to_numpy()
+    sd = errors if case.has("se(error)") else flat(fit.parameter("sigma"))[0]
+    if case.has("ar("):
+        times = table["ar_step"].to_numpy()
+        series = table["h"].to_numpy(str) if case.has("ar(ar_step, h)") else np.zeros(len(table))
+        step = table["ar_step"].sort_values().groupby(pd.Series(series)).diff().median()
+        correlations = draw["ar"] ** (abs(times[:, None] - times) / step)
+        sd = sd if case.has("se(error)") else sd / np.sqrt(1 - draw["ar"] ** 2)
+    else:
+        visits, series = table["visit"].to_numpy(), table["patient"].to_numpy()
+        matrix = np.eye(3)
+        for a, b in ((0, 1), (0, 2), (1, 2)):
+            matrix[a, b] = matrix[b, a] = draw[f"cortime[{a}, {b}]"]
+        correlations = matrix[visits[:, None], visits]
+    covariance = (series[:, None] == series) * correlations * np.outer(sd, sd)
+    covariance += np.diag(errors**2) * case.has("se(error, sigma")
     residuals = table["y"].to_numpy() - flat(fit.expected())[0]
     joint = stats.multivariate_normal(cov=covariance)
     built = terms_of(case.built, first_draws(fit))["y"][0].sum()
@@ -166,7 +179,7 @@ def test_an_uncertain_predictor_is_integrated_out(case):
         )
 
 
-@for_cases(lambda case: not case.has("ar("), quick=12, most=50)
+@for_cases(lambda case: not case.has(*SERIES), quick=12, most=50)
 def test_new_rows_get_what_the_same_fitted_rows_do(case):
     fit, positions = case.fit, [9, 3]
     new = case.table.iloc[positions]
@@ -182,7 +195,7 @@ def test_the_built_model_and_the_source_have_the_fits_density(case):
     fit, built = case.fit, case.built
     terms = terms_of(built, first_draws(fit))
     by_row = terms.pop(built.observed_RVs[0].name).reshape(COUNT, len(fit.data), -1).sum(axis=-1)
-    if not case.has("ar("):
+    if not case.has(*SERIES):
         ours = flat(fit.log_likelihood())[:COUNT]
         assert_allclose(by_row[:, case.is_certain], ours[:, case.is_certain], rtol=1e-8)
 

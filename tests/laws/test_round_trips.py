@@ -5,7 +5,7 @@ import warnings
 import arviz_stats
 import pandas as pd
 from answers import QUESTIONS, answer, assert_same_answers
-from cases import for_cases
+from cases import SERIES, for_cases
 from densities import source_of
 from given_draws import fit_with
 from numpy.testing import assert_allclose
@@ -16,7 +16,7 @@ import pymc_glms as pg
 @for_cases(quick=5, most=20)
 def test_by_way_of_pymc(case):
     # In the built model, a row is given the one before it, and given its predictor's true value.
-    case = case.without("ar(", "mi(")
+    case = case.without(*SERIES, "mi(")
     own = pg.from_pymc(case.built, case.fit.idata, case.fit.data)
     names = ["expected", "log_likelihood", "waic", "loo", "residuals"]
     assert_same_answers(case.fit, own, names)
@@ -25,7 +25,7 @@ def test_by_way_of_pymc(case):
 @for_cases(quick=2, most=12)
 def test_by_way_of_its_source_as_a_pymc_model(case):
     # The source of each of these ends in a pm.Potential, or gives a row the one before it.
-    case = case.without("ar(", "mi(", "weights", "cens", "trunc")
+    case = case.without(*SERIES, "mi(", "weights", "cens", "trunc")
     fit, new = case.fit, case.table.iloc[[9, 3]].assign(x=[0.1, 0.9])
     draws = {name: x.to_numpy() for name, x in fit.idata.posterior.data_vars.items()}
     own = fit_with(source_of(case.model), case.table, **draws)

@@ -16,7 +16,8 @@ def test_yearly_visits_that_are_counted_in_days():
     rng, days = np.random.default_rng(1), 365 * np.arange(200)
     y = signal.lfilter([1], [1, -0.7], rng.normal(size=200))
     priors = {"Intercept": Constant(0), "sigma": Flat()}
-    fit = pg.GLM("y ~ ar(day)", family="gaussian", priors=priors).fit({"day": days, "y": y}, seed=1)
+    model = pg.GLM("y ~ ar(day, step = 1)", family="gaussian", priors=priors)
+    fit = model.fit({"day": days, "y": y}, seed=1)
 
     # On a grid of the yearly correlation and the residuals' sd, with the priors carried over to it.
     yearly, sd = np.linspace(0.3, 0.95, 131)[:, None], np.linspace(0.8, 4, 161)

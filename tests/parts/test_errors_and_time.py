@@ -223,7 +223,7 @@ def test_a_model_without_series_is_compared_on_whole_series_too(panel):
     plain = gaussian("y ~ x").fit(data, seed=1)
     table = pg.compare({"plain": plain, "ar": fit}, "kfold", k=4, seed=1)
     by_series = plain.kfold(seed=1, folds=fit.kfold(4, seed=1).folds)
-    assert table["elpd"]["plain"] == by_series.elpd
+    assert table["elpd"]["plain"] == pytest.approx(by_series.elpd)
 
 
 def test_folds_that_cannot_be_shared_are_refused_before_any_refit(panel, no_compiling):
@@ -262,7 +262,6 @@ TABLE = pd.DataFrame(
         (["y ~ me(x, s)"], TABLE, r"x \| mi\(s\)"),
         (["y ~ ar(t)"], TABLE, "repeats the time 2 in rows 1, 2"),
         (["y ~ ar(t, f)"], TABLE.assign(t=[1, 2, 3, 3]), "where 'f' is 'b', in rows 2, 3"),
-        (["y ~ ar(t)"], TABLE.assign(t=[1, 2.5, 3, 4]), "'t' is 2.5 in row 1"),
         (["y | weights(t) ~ ar(t)"], TABLE, "cannot go with weights"),
         (["y ~ t"], [TABLE, TABLE[1:]], "table 2 has 3"),
         (["y ~ t"], [TABLE, TABLE[::-1]], "same order"),

@@ -158,7 +158,7 @@ UNIT = {"a_Intercept": Normal(0, 1)}
         (["y ~ a * mi(x)", "a ~ 1"], {}, r"mi\(\) cannot stand in the curve.*of a parameter"),
         (["y ~ a * s(x)", "a ~ 1"], {}, r"s\(\) cannot stand in the curve.*of a parameter"),
         (["y ~ a * C(g)", "a ~ 1"], {}, r"C\(\) cannot stand in the curve.*of a parameter"),
-        (["y ~ a * x + ar(z)", "a ~ 1"], {}, r"ar\(\) cannot stand.*needs a linear formula"),
+        (["y ~ a * ar(z)", "a ~ 1"], {}, r"ar\(\) cannot stand.*after the curve"),
         (["y ~ a * x + offset(z)", "a ~ 1"], {}, r"write the column without offset\(\)"),
         (["y ~ a * sigma", "a + sigma ~ 1"], {}, "another name"),
         (

@@ -23,7 +23,7 @@ def group_effects(part: GroupEffects, program: Program) -> None:
     slope, stiffness = standardise.derivatives(program, part.channel)
     sigma, variance = standardise.sigma_to_follow(program)
     slope, stiffness = variance * slope, variance * _discounted(part, program, stiffness)
-    felt = standardise.as_felt(program, matrix)
+    felt = standardise.as_felt(program, part.channel, matrix)
     products = felt.T @ (sparse.diags_array(stiffness) @ felt)
     information = np.empty((width, width, count))
     for i, j in np.ndindex(width, width):
@@ -64,5 +64,6 @@ def _discounted(part: GroupEffects, program: Program, stiffness: np.ndarray) -> 
             _, cell = distinct_rows([rows[x.term.level_key] for x in (part, finer)], rows.size)
             factor = finer.covariance_factor(program.estimate.values)
             variances = np.square(rows[finer.term.design_key] @ factor).sum(axis=1)
+            variances *= standardise.as_felt(program, part.channel, np.ones(rows.size)) ** 2
             stiffness = stiffness / (1 + np.bincount(cell, stiffness * variances)[cell])
     return stiffness

@@ -16,7 +16,6 @@ from pymc_glms.engine.standardise import (
     standardised,
 )
 from pymc_glms.engine.steps import Slot
-from pymc_glms.parts.autoregression import SIDES, Autoregression
 from pymc_glms.parts.known_errors import KnownErrors
 from pymc_glms.parts.missing import MissingSlope, TrueValues, given_measurement
 from pymc_glms.parts.nonlinear import Arithmetic
@@ -111,15 +110,3 @@ def _standardised_noise(
     score, information = slope * (score - information * slope * mean), slope**2 * information
     logp, departure = standardised(sd, z, score, information, growth)
     return logp, departure / sd, mean + departure
-
-
-@fast_form(Autoregression)
-def autoregression(part: Autoregression, program: Program) -> None:
-    """The previous outcome, plus every summand's change since then, is one more predictor."""
-    program.shared["ar"] = program.scalars(part.block)[0]
-    rows, channel, one = program.rows, (SIDES[0][0], 0), program.new(1)
-    previous, offset = rows["ar.previous"], rows[part.predictor.offset_key]
-    for summand in list(program.summands):
-        program.add(Summand(channel, summand.matrix - summand.matrix[previous], summand.slot))
-    program.copy(np.ones(1), one)
-    program.add(Summand(channel, (offset + (rows["y"] - offset)[previous])[:, None], one))

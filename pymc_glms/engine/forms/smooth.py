@@ -57,7 +57,7 @@ def _add_bends(
     slope, stiffness = standardise.derivatives(program, channel)
     sigma, variance = standardise.sigma_to_follow(program)
     slope, stiffness = slope * variance, stiffness * variance
-    felt = standardise.as_felt(program, matrix)
+    felt = standardise.as_felt(program, channel, matrix)
     products = felt.T @ (sparse.diags_array(stiffness) @ felt)
     # Any rotation of the bends has the same prior. This one makes the data's evidence on each
     # separate, so that each can be standardised by itself.

@@ -48,6 +48,8 @@ class Block:
         For coefficients, the name of the link that they are on.
     centred
         The positions whose prior applies where the predictors are at their means.
+    may_be_zero
+        Whether ``Constant(0)`` may switch it off, whatever its domain.
     at, priors, given
         Set when the model is bound: where the block lies, each parameter's prior, and the key that
         gave it (None for a default).
@@ -61,6 +63,7 @@ class Block:
     keys: list[Keys] = field(default_factory=list)
     link: str | None = None
     centred: list[int] = field(default_factory=list)
+    may_be_zero: bool = False
     at: slice = field(default_factory=lambda: slice(0, 0))
     priors: list[Prior] = field(default_factory=list)
     given: list[str | None] = field(default_factory=list)

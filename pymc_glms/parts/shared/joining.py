@@ -1,7 +1,7 @@
 """What a part is handed when it changes the family's arguments row by row."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,10 @@ class Row:
     def let(self, name: str, value: Any) -> Any:
         """A value that the source gives a line of its own."""
         return value
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """What a function of tensors gives. The source gets a copy of the function."""
+        return function(*arguments)
 
     def normal_logp(self, value: Any, mean: Any, sd: Any) -> Any:
         """The log density of a normal distribution."""
