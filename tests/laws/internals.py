@@ -9,6 +9,7 @@ from pymc_glms.design.special import SpecialTerm
 from pymc_glms.parts.base import Part
 from pymc_glms.problem.placeholders import JointPriors
 from pymc_glms.sampling.diagnostics import Samples
+from pymc_glms.sampling.geometry import around_mode
 from pymc_glms.sampling.mixing import Mixing
 from pymc_glms.sampling.settings import Settings
 
@@ -52,11 +53,22 @@ def fit_near_prior_medians(model, shape, spread):
 
 
 class SamplersDensity:
-    """What the engine samples for "nutpie", and the general path for "pymc"."""
+    """What the engine samples for "nutpie", and the general path for "pymc".
 
-    def __init__(self, model, sampler):
-        self._problem, self._target = problem_of(model), target_of(model, sampler)
-        self.size, self.evaluate = len(self._target.centre), self._target.evaluate
+    At the first guess, effects are merely non-centred. At the mode they are standardised too.
+    """
+
+    def __init__(self, model, sampler, *, at_mode):
+        self._problem, target = problem_of(model), target_of(model, sampler)
+        self.is_engines = type(target.density).__module__.startswith("pymc_glms.engine.")
+        if at_mode:
+            mode = around_mode(target)
+            # A rotation would mix the redundant entries with the others.
+            widths = 1 / np.linalg.norm(np.linalg.inv(mode.coordinates.rotation), axis=0)
+            # With a parameter for nearly every row, a climb can end in a spike with no digits left.
+            is_spike = widths.min() < 1e-6
+            target = target.restandardised() if is_spike else mode.moved(rotation=np.diag(widths))
+        self._target, self.size, self.evaluate = target, len(target.centre), target.evaluate
 
     def variables(self, points):
         """The built model's variables at each point."""

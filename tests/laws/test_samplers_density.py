@@ -11,8 +11,9 @@ from scipy import linalg
 STEP = 1e-5
 
 
-def assert_samples_the_built_model(case, sampler):
-    density, built = SamplersDensity(case.model, sampler), case.built
+def assert_samples_the_built_model(case, sampler, *, at_mode):
+    density, built = SamplersDensity(case.model, sampler, at_mode=at_mode), case.built
+    assert density.is_engines == (sampler == "nutpie"), "The engine has stepped aside."
     steps = STEP * np.eye(density.size)
 
     def free_entries(points):
@@ -43,11 +44,20 @@ def assert_samples_the_built_model(case, sampler):
     assert_allclose(gradients[0], differences, rtol=1e-4, atol=1e-4)
 
 
-@for_cases(quick=4, most=18)
+def has_effects(case):
+    return case.has("(", "s(", "horseshoe")
+
+
+@for_cases(has_effects, quick=3, most=14)
 def test_the_engine(case):
-    assert_samples_the_built_model(case, "nutpie")
+    assert_samples_the_built_model(case, "nutpie", at_mode=True)
+
+
+@for_cases(quick=1, most=8)
+def test_the_engine_at_its_first_guess(case):
+    assert_samples_the_built_model(case, "nutpie", at_mode=False)
 
 
 @for_cases(quick=0, most=5)
 def test_the_general_path(case):
-    assert_samples_the_built_model(case, "pymc")
+    assert_samples_the_built_model(case, "pymc", at_mode=False)

@@ -1,4 +1,4 @@
-"""Wherever the likelihood alone measures a coefficient well, its default prior hardly matters.
+"""Law 11. Where the likelihood alone measures a coefficient well, its default prior hardly matters.
 
 Both posteriors come from importance sampling on a likelihood that is written here, so the package
 gives nothing but its table of priors.
