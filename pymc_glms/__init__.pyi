@@ -3,10 +3,10 @@ from . import models as models  # type: ignore[attr-defined]  # It stands beside
 from . import plots as plots
 from . import priors as priors
 from .api.fit import Fit as Fit
+from .api.from_pymc import from_pymc as from_pymc
 from .api.glm import GLM as GLM
 from .api.many import FitManyError as FitManyError
 from .api.many import fit_many as fit_many
-from .api.pymc_fit import from_pymc as from_pymc
 from .api.pymc_model import PyMCModel as PyMCModel
 from .api.recovery import calibrate as calibrate
 from .api.registry import get_model as get_model

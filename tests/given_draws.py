@@ -5,11 +5,10 @@ import pandas as pd
 import xarray as xr
 
 import pymc_glms as pg
-from pymc_glms.api.pymc_fit import PyMCFit
-from pymc_glms.handwritten.draws import HandwrittenDraws
-from pymc_glms.handwritten.packing import record_of, samples_of
+from pymc_glms.handwritten.posterior import GraphPosterior
+from pymc_glms.handwritten.problem import joined
 from pymc_glms.handwritten.recipe import bind
-from pymc_glms.sampling.settings import Settings
+from pymc_glms.handwritten.record import GraphRecord
 
 
 def trace(**draws):
@@ -30,6 +29,5 @@ def fit_with(build, data, **draws):
         name: draws[name] if name in draws else rng.uniform(0.5, 1.5, (*sampled, *shape))
         for name, shape in recipe.shapes.items()
     }
-    found = HandwrittenDraws.of_recipe(recipe, free)
-    record = record_of(found, samples_of(found, {}), Settings(), seed=0)
-    return PyMCFit(pg.PyMCModel(build, frame), record)
+    found = GraphPosterior.of_recipe(recipe, joined(free.values(), 2))
+    return pg.Fit(pg.PyMCModel(build, frame), GraphRecord.of(found, {}))

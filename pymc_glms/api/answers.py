@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -12,16 +12,16 @@ from pymc_glms.api.base import Results
 from pymc_glms.effects import averages, contrasts
 from pymc_glms.effects.hypothesis import hypotheses
 from pymc_glms.effects.tally import Averager
-from pymc_glms.posterior.new_rows import Predictive
+from pymc_glms.posterior.draws import Draws
 
 
 class Answers(Results):
-    """A fit whose draws are `Predictive`."""
+    """The methods of `Fit` that predict."""
 
     @property
-    def predictive(self) -> Predictive:
+    def predictive(self) -> Draws:
         """The record's draws, for other modules to read."""
-        return cast(Predictive, self.record.draws)
+        return self.record.draws
 
     def expected(
         self,
@@ -255,10 +255,10 @@ class Answers(Results):
     ) -> xr.DataArray:
         """Over the fitted rows, each imputed table's draws go with that table."""
         tables = self.record.by_table() if data is None else [self.record.draws]
-        posteriors = (cast(Predictive, draws).for_groups(groups) for draws in tables)
+        posteriors = (draws.for_groups(groups) for draws in tables)
         return averages.pooled(
             [question(Averager(x, data, at, by, weights, self.record.seed)) for x in posteriors]
         )
 
-    def _posterior(self, draws: int | None, groups: str = "fitted") -> Predictive:
+    def _posterior(self, draws: int | None, groups: str = "fitted") -> Draws:
         return self.predictive.thinned(draws).for_groups(groups)

@@ -13,17 +13,17 @@ from pymc_glms.effects import averages, coefficients, ratios
 from pymc_glms.effects.meta_analysis import MetaAnalysis
 from pymc_glms.effects.r2 import r2
 from pymc_glms.effects.sensitivity import sensitivity
-from pymc_glms.errors import ModelError, require_choice
+from pymc_glms.errors import require_choice
 from pymc_glms.posterior import datatree
 from pymc_glms.posterior.estimates import estimates, parameter_table
 from pymc_glms.posterior.forecast import forecast
 from pymc_glms.posterior.imputed import true_values
-from pymc_glms.posterior.record import FitRecord
+from pymc_glms.posterior.record import FitRecord, Record
 from pymc_glms.storage.files import save_record
 
 
 class Fit[Model](SurvivalAnswers):
-    """Posterior draws of a model, from :meth:`GLM.fit` or :func:`load_fit`.
+    """Posterior draws, from a model's ``fit``, from :func:`load_fit` or from :func:`from_pymc`.
 
     Methods return new objects and never change the fit. ``data=None`` means the fitted rows. Arrays
     have dims ``(chain, draw, obs)``, and a last dim where there are categories or several
@@ -34,6 +34,11 @@ class Fit[Model](SurvivalAnswers):
     them to zero. ``"population"`` averages over all the groups that there could be, within each
     draw. The last two need no group column.
 
+    A hand-written model has no formula to say what each variable is. So its fit refuses those two
+    choices of groups, ``exp=True``, `group_effects`, `imputed`, `parameter`, `heterogeneity` and
+    `hazard_ratios`. A fit from `from_pymc` cannot build its model again, so it also refuses new
+    rows, refits and `save`.
+
     Examples
     --------
     >>> from pymc_glms.models import roaches
@@ -42,15 +47,13 @@ class Fit[Model](SurvivalAnswers):
     ('chain', 'draw', 'obs')
     """
 
-    record: FitRecord
-
-    def __init__(self, model: Model, record: FitRecord) -> None:
+    def __init__(self, model: Model, record: Record) -> None:
         super().__init__(record)
         self._model = model
 
     @property
     def model(self) -> Model:
-        """The `GLM`, with the fitted rows as its own data."""
+        """The `GLM` or `PyMCModel`, with the fitted rows as its own data; or the ``pm.Model``."""
         return self._model
 
     @cached_property
@@ -69,7 +72,7 @@ class Fit[Model](SurvivalAnswers):
     ) -> xr.DataTree:
         """Copy `idata`, and add the groups that ArviZ's functions need.
 
-        ``log_prior`` is always added, and so is ``prior`` unless some prior is flat.
+        ``log_prior`` is always added, and so is ``prior`` where the priors can be drawn from.
 
         Parameters
         ----------
@@ -108,6 +111,8 @@ class Fit[Model](SurvivalAnswers):
     ) -> pd.DataFrame:
         """Summarise each parameter, unrounded.
 
+        A hand-written model's are its free variables, and its deterministics that are not by row.
+
         Parameters
         ----------
         prob
@@ -134,7 +139,7 @@ class Fit[Model](SurvivalAnswers):
         """
         record = self.record
         if exp:
-            return ratios.ratios(record, prob, interval)
+            return ratios.ratios(record.of_formula("exp=True"), prob, interval)
         return parameter_table(
             record,
             range(record.n_shown if group_effects else record.n_summary),
@@ -164,7 +169,7 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.group_effects("culture").index[0]
         ('Chuuk', 'Intercept')
         """
-        return coefficients.group_effects(self.record, group, prob)
+        return coefficients.group_effects(self.record.of_formula("group_effects()"), group, prob)
 
     def heterogeneity(self, prob: float = 0.95) -> pd.DataFrame:
         """Summarise how much the true effects differ, in a meta-analysis of ``y | se(s)``.
@@ -187,7 +192,7 @@ class Fit[Model](SurvivalAnswers):
         >>> pg.get_model("schools.multilevel").fit(seed=1).heterogeneity().index.tolist()
         ['tau', 'I2', 'new_study']
         """
-        return MetaAnalysis(self.record).heterogeneity(prob)
+        return MetaAnalysis(self.record.of_formula("heterogeneity()")).heterogeneity(prob)
 
     def imputed(self, column: str, prob: float = 0.95) -> pd.DataFrame:
         """Summarise the true values of a predictor that the formula has as ``mi(column)``.
@@ -212,7 +217,9 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.imputed("x")["median"].round().tolist()
         [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]
         """
-        draws = true_values(self.record.draws, str(column), self.record.seed)
+        draws = true_values(
+            self.record.of_formula("imputed()").draws, str(column), self.record.seed
+        )
         return estimates(draws, self.record.outcome.frame.index, prob)
 
     def parameter(
@@ -246,7 +253,7 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.parameter("shape").shape
         (4, 1000, 262)
         """
-        posterior = self.record.draws.thinned(draws).for_groups(groups)
+        posterior = self.record.of_formula("parameter()").draws.thinned(draws).for_groups(groups)
         names = posterior.problem.design.parameter_names
         require_choice("parameter", name, names)
         rows = posterior.rows(data, "parameter", only=names[name])
@@ -282,7 +289,10 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.forecast({"year": [2017, 2018, 2019]}, seed=1).shape
         (4, 1000, 3)
         """
-        return forecast(self.record.draws.thinned(draws), data, self.record.seed_or_own(seed))
+        settled = self.record.seed_or_own(seed)
+        if self.record.outcome.series is None:
+            return self.predict(data, settled, draws=draws)
+        return forecast(self.record.of_formula("forecast()").draws.thinned(draws), data, settled)
 
     def log_likelihood(self, data: Any = None, *, draws: int | None = None) -> xr.DataArray:
         """Compute each row's log likelihood, with all constants, times its weight.
@@ -306,12 +316,13 @@ class Fit[Model](SurvivalAnswers):
         (4, 1000, 262)
         """
         posterior = self.record.draws.thinned(draws)
-        return posterior.labelled(posterior.rows(data, "likelihood"), "logp")
+        return posterior.labelled(posterior.rows(data, "likelihood"), "logp", self.record.seed)
 
     def r2(self) -> xr.DataArray:
         """Draw Bayesian R²: the share of the outcome's variance that the predictions account for.
 
-        Differences that come from the rows' trials, offsets or bounds are left out.
+        Differences that come from the rows' trials, offsets or bounds are left out. An exposure in
+        a hand-written model cannot be told from a predictor, so it counts as one.
 
         Returns
         -------
@@ -346,12 +357,13 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.sensitivity().loc["treatment", "diagnosis"]
         'ok'
         """
-        if self.record.settings.prior_only:
-            raise ModelError(self.record.why_unscored)
-        return sensitivity(self.record.draws, self.record.settings.tables)
+        return sensitivity(self.record)
 
     def save(self, path: str | Path) -> None:
         """Write the fit as one NetCDF file, which :func:`load_fit` and ArviZ can open.
+
+        The file holds no code, so loading a `PyMCModel`'s fit needs ``model=``, unless the model
+        is in the catalogue.
 
         Parameters
         ----------
@@ -365,4 +377,8 @@ class Fit[Model](SurvivalAnswers):
         >>> fit = pg.get_model("roaches.negbinomial").fit(seed=1)
         >>> fit.save("roaches.nc")
         """
-        save_record(self.record, path)
+        if isinstance(self.record, FitRecord):
+            return save_record(self.record, path)
+        from pymc_glms.storage.handwritten_fits import save_handwritten
+
+        return save_handwritten(self.record, path)  # type: ignore[arg-type]

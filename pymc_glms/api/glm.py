@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from pymc_glms.api.fit import Fit
     from pymc_glms.api.job import Job
+    from pymc_glms.sampling.diagnostics import Samples
 
 
 class _Keep:
@@ -527,8 +528,18 @@ def prepare_fit(model: GLM, data: Any, dropna: bool, settings: Settings, seed: i
         model = from_description(replace(description, source=selection.frame, origin=description))
     with paused_collection():
         from pymc_glms.api.job import Job
+        from pymc_glms.posterior.from_priors import draw_from_priors
+        from pymc_glms.posterior.predict import Posterior
+        from pymc_glms.posterior.record import FitRecord
+        from pymc_glms.sampling.sample import sample
 
-    return Job(model, model.description, problem, selection, settings, seed)
+    def record(samples: Samples) -> FitRecord:
+        frame, left_out, dropped = selection
+        posterior = Posterior(replace(problem, other_tables=()), samples.values, frame, left_out)
+        return FitRecord.of(posterior, samples, seed, model.description, settings, dropped)
+
+    samplers = partial(sample, problem), partial(draw_from_priors, problem)
+    return Job(model, settings, seed, *samplers, record)
 
 
 def _family(family: str | families.Family) -> families.Family:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pymc_glms._support import seeds
-from pymc_glms.api.answers import Answers
+from pymc_glms.api.fit import Fit
 from pymc_glms.api.glm import GLM, prepare_fit
-from pymc_glms.api.job import Sampling
+from pymc_glms.api.job import Job
 from pymc_glms.api.pymc_model import PyMCModel, prepare_built
 from pymc_glms.api.registry import Model, get_model, name_models
 from pymc_glms.errors import ModelError
@@ -26,7 +26,7 @@ class FitManyError(ModelError):
         The error of each model that did not.
     """
 
-    def __init__(self, fits: dict[str, Answers], errors: dict[str, Exception]) -> None:
+    def __init__(self, fits: dict[str, Fit[Any]], errors: dict[str, Exception]) -> None:
         super().__init__(fits, errors)
         self.fits, self.errors = fits, errors
 
@@ -67,7 +67,7 @@ def fit_many(
 
     Returns
     -------
-    dict of Fit or PyMCFit
+    dict of Fit
 
     Raises
     ------
@@ -110,5 +110,5 @@ def fit_many(
     return fits
 
 
-def _prepare(model: Model, *how: Any) -> Sampling:
+def _prepare(model: Model, *how: Any) -> Job[Any]:
     return prepare_built(model, *how) if isinstance(model, PyMCModel) else prepare_fit(model, *how)

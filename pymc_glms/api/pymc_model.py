@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from pymc_glms._support import seeds
@@ -18,7 +20,9 @@ from pymc_glms.sampling.settings import Settings
 if TYPE_CHECKING:
     import xarray as xr
 
-    from pymc_glms.api.pymc_fit import PyMCFit, PyMCJob
+    from pymc_glms.api.fit import Fit
+    from pymc_glms.api.job import Job
+    from pymc_glms.handwritten.posterior import GraphPosterior
     from pymc_glms.handwritten.recipe import Recipe
 
 
@@ -102,19 +106,19 @@ class PyMCModel:
         progress: bool = True,
         dropna: bool = False,
         **settings: Any,
-    ) -> PyMCFit:
+    ) -> Fit[PyMCModel]:
         """Sample the posterior, with the search for its mode and the retries of :meth:`GLM.fit`.
 
         Parameters
         ----------
         data, seed, progress, **settings
-            As for :meth:`GLM.fit`, such as ``draws=2000``.
+            As for :meth:`GLM.fit`, such as ``draws=2000`` or ``prior_only=True``.
         dropna
             Drop rows that lack a value in a column that the function reads.
 
         Returns
         -------
-        PyMCFit
+        Fit
 
         Examples
         --------
@@ -151,11 +155,9 @@ class PyMCModel:
         >>> boxes.strategies.prior_predictive(draws=100, seed=1).shape
         (1, 100, 629)
         """
-        from pymc_glms.handwritten.prior_draws import prior_as_posterior
-
         require_count("draws", draws)
         settled = seeds.settle(seed)
-        prior = prior_as_posterior(bind_rows(self, data), draws, settled)
+        prior = prior_of(self, data, draws, np.random.default_rng([settled, 1]))
         return prior.labelled(prior.rows(None), "random", settled)
 
     def code(self, data: Any = None) -> str:
@@ -197,15 +199,26 @@ def bind_rows(model: PyMCModel, data: Any, dropna: bool = False) -> Recipe:
     return bind(model.function, model._frame(data), dropna)
 
 
+def prior_of(model: PyMCModel, data: Any, count: int, rng: np.random.Generator) -> GraphPosterior:
+    """Draws from the priors, as one chain that can predict as a fit does."""
+    from pymc_glms.handwritten.posterior import GraphPosterior
+
+    recipe = bind_rows(model, data)
+    return GraphPosterior.of_recipe(recipe, recipe.draw_from_priors(count, rng)[None])
+
+
 def prepare_built(
     model: PyMCModel, data: Any, dropna: bool, settings: Settings, seed: int
-) -> PyMCJob:
+) -> Job[PyMCModel]:
     """Check all that needs no compiling, and tie the model to the fitted rows."""
-    from pymc_glms.api.pymc_fit import PyMCJob
+    from pymc_glms.api.job import Job
+    from pymc_glms.handwritten.record import GraphRecord
 
     recipe = bind_rows(model, data, dropna)
     is_own = data is None and not recipe.left_out
-    return PyMCJob(with_rows(model, recipe.frame, is_own=is_own), recipe, settings, seed)
+    record = partial(GraphRecord.of_recipe, recipe, settings=settings, seed=seed, is_own=is_own)
+    tied = with_rows(model, recipe.frame, is_own=is_own)
+    return Job(tied, settings, seed, recipe.sample, recipe.draw_from_priors, record)
 
 
 def with_rows(model: PyMCModel, frame: pd.DataFrame, *, is_own: bool) -> PyMCModel:

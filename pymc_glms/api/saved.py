@@ -26,7 +26,7 @@ def load_fit(path: str | Path, model: PyMCModel | None = None) -> Any:
 
     Returns
     -------
-    Fit or PyMCFit
+    Fit
         Its data holds only the columns that the model uses.
 
     Raises
@@ -45,22 +45,21 @@ def load_fit(path: str | Path, model: PyMCModel | None = None) -> Any:
     """
     tree = read_tree(path)
     if "pymc_glms_pymc_model" in tree.attrs:
-        return _load_built(tree, path, model)
+        return _load_handwritten(tree, path, model)
     if model is not None:
         raise ModelError(f"{path} is the fit of a formula, and holds its model. Leave out model=.")
     record = restore(tree, path)
     return Fit(from_description(record.description), record)
 
 
-def _load_built(tree: xr.DataTree, path: str | Path, model: Any) -> Any:
-    from pymc_glms.api.pymc_fit import PyMCFit
-    from pymc_glms.storage.handwritten_fits import has_own_rows, restore_built, was_fitted_with
+def _load_handwritten(tree: xr.DataTree, path: str | Path, model: Any) -> Any:
+    from pymc_glms.storage.handwritten_fits import restore_handwritten, was_fitted_with
 
     offered = [x.model for x in entries()] if model is None else [model]
     candidates = (x for x in offered if isinstance(x, PyMCModel))
     try:
         found = next((x for x in candidates if was_fitted_with(tree, x.function)), None)
-        record = restore_built(tree, found.function) if found else None
+        record = restore_handwritten(tree, found.function) if found else None
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise DataError(f"{path} is damaged: its contents do not fit together.") from error
     if found is None or record is None:
@@ -70,4 +69,4 @@ def _load_built(tree: xr.DataTree, path: str | Path, model: Any) -> Any:
             f"{path} is the fit of a PyMCModel, and a file holds no code. Pass that PyMCModel as "
             "model=, or import the module that registers it."
         )
-    return PyMCFit(with_rows(found, record.outcome.frame, is_own=has_own_rows(tree)), record)
+    return Fit(with_rows(found, record.outcome.frame, is_own=record.is_own), record)

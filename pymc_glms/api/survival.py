@@ -8,13 +8,10 @@ import pandas as pd
 from pymc_glms.api.answers import Answers
 from pymc_glms.effects import averages, ratios
 from pymc_glms.effects.survival import Survival
-from pymc_glms.posterior.record import FitRecord
 
 
 class SurvivalAnswers(Answers):
-    """The answers that need the family's distribution function, which only a formula gives."""
-
-    record: FitRecord
+    """The answers that need the family's distribution function."""
 
     def survival(
         self,
@@ -121,4 +118,4 @@ class SurvivalAnswers(Answers):
         >>> bool(fit.hazard_ratios().loc["treated", "median"] < 1)
         True
         """
-        return ratios.hazard_ratios(self.record, prob)
+        return ratios.hazard_ratios(self.record.of_formula("hazard_ratios()"), prob)

@@ -67,7 +67,7 @@ class Inputs:
         self.smooth: set[str] = set()
         self.logged: set[str] = set()
         self.averaged = {x for x in self.labels if outcome.table.series(x).nunique() > FEW_LEVELS}
-        self.averaged |= getattr(posterior, "tied_columns", set())
+        self.averaged |= posterior.tied_columns
         self.partners: dict[str, str] = {}
         self.splines_by: set[tuple[str, str]] = set()
         self.skipped: list[str] = []

@@ -9,13 +9,12 @@ import xarray as xr
 from pymc_glms._support import weighted
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
-from pymc_glms.posterior.draws import at_most
-from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.draws import Draws, at_most
 
 TRIAL_DRAWS = 20
 
 
-def r2(posterior: Posterior) -> xr.DataArray:
+def r2(posterior: Draws) -> xr.DataArray:
     """In each draw, the variance of E[y] over rows, as a share of that plus the mean Var[y].
 
     Rows differ in E[y] through their trials, offsets and bounds too, and that explains nothing. So
@@ -26,6 +25,11 @@ def r2(posterior: Posterior) -> xr.DataArray:
         raise ModelError(
             f"{outcome.name} is not one number in each row, so it has no variance to explain. "
             "Use loo() and pg.compare to judge how well it is predicted."
+        )
+    if posterior.likelihood is None:
+        raise ModelError(
+            f"R² needs a formula for the variance of {outcome.name}, and so a distribution that is "
+            "one of pg.families.names(). Use loo() and pg.compare."
         )
     rows, inverse = fitted.distinct()
     weights = np.bincount(inverse, outcome.weights)
@@ -59,21 +63,20 @@ def r2(posterior: Posterior) -> xr.DataArray:
     )
 
 
-def _moments(posterior: Posterior, rows: Rows) -> Iterable[tuple[slice, np.ndarray, np.ndarray]]:
+def _moments(posterior: Draws, rows: Rows) -> Iterable[tuple[slice, np.ndarray, np.ndarray]]:
     return posterior.map_rows(
         rows, lambda where, *both: (where, *posterior.outcome.moments(*both)), ["mean", "variance"]
     )
 
 
-def _sizes(posterior: Posterior, rows: Rows) -> dict[str, np.ndarray]:
+def _sizes(posterior: Draws, rows: Rows) -> dict[str, np.ndarray]:
     """The trials, bounds and offsets that differ between the rows."""
-    offsets = [x.offset_key for x in posterior.problem.design.predictors.values() if x.offsets]
-    keys = [key for key in ("trials", "floor", "ceiling", *offsets) if key in rows.arrays]
+    keys = [x for x in ("trials", "floor", "ceiling", *posterior.offset_keys) if x in rows.arrays]
     return {key: rows[key] for key in keys if (rows[key] != rows[key][0]).any()}
 
 
 def _typical_row(
-    posterior: Posterior, rows: Rows, sizes: dict[str, np.ndarray], weights: np.ndarray
+    posterior: Draws, rows: Rows, sizes: dict[str, np.ndarray], weights: np.ndarray
 ) -> int:
     """The row whose E[y] would be the median, if all had one size."""
     common = {key: weighted.median(x, weights) for key, x in sizes.items()}

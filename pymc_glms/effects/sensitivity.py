@@ -5,7 +5,8 @@ import pandas as pd
 
 from pymc_glms._support.lazy import special, stats
 from pymc_glms.errors import ModelError
-from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.draws import Draws
+from pymc_glms.posterior.record import Record
 
 # The authors' limit, above which a change is worth a look.
 NOTICEABLE = 0.05
@@ -14,21 +15,23 @@ FEWEST_DRAWS = 100
 POWERS = (0.99, 1.01)
 
 
-def sensitivity(posterior: Posterior, tables: int = 1) -> pd.DataFrame:
+def sensitivity(record: Record) -> pd.DataFrame:
     """How far each posterior moves when the prior, or the likelihood, counts for more."""
-    problem, (chains, length) = posterior.problem, posterior.values.shape[:2]
+    posterior, (chains, length) = record.draws, record.draws.values.shape[:2]
     if chains * length < FEWEST_DRAWS:
         raise ModelError(f"sensitivity needs a fit with at least {FEWEST_DRAWS} draws.")
-    if tables > 1:
+    if record.settings.prior_only:
+        raise ModelError(record.why_unscored)
+    if record.settings.tables > 1:
         raise ModelError(
             "These draws are of several imputed tables. Ask it of a fit to one of them."
         )
     totals = {
-        "prior": problem.log_prior(posterior.values),
+        "prior": posterior.problem.log_prior(posterior.values),
         "likelihood": _log_likelihood(posterior).reshape(chains, length),
     }
-    (free,) = np.nonzero(np.ptp(posterior.flat[:, : problem.layout.n_summary], axis=0))
-    names = [problem.layout.names[at] for at in free]
+    (free,) = np.nonzero(np.ptp(posterior.flat[:, : record.n_summary], axis=0))
+    names = [record.names[at] for at in free]
     draws = np.moveaxis(posterior.values[..., free], -1, 0)
     table = pd.DataFrame({name: _response(draws, x) for name, x in totals.items()}, index=names)
     pull, share = _pull_and_share(draws.reshape(len(names), -1), totals["prior"].ravel())
@@ -43,18 +46,12 @@ def sensitivity(posterior: Posterior, tables: int = 1) -> pd.DataFrame:
     return table.assign(diagnosis=np.select(list(diagnoses.values()), list(diagnoses), "ok"))
 
 
-def _log_likelihood(posterior: Posterior) -> np.ndarray:
+def _log_likelihood(posterior: Draws) -> np.ndarray:
     """Of all the rows. In a series, a held-out row's is given the earlier rows, and so adds up."""
-    rows, inverse = posterior.problem.rows.distinct()
-    weights = np.bincount(inverse, posterior.problem.rows.weights)
-    # What was seen of a predictor in mi() is data too.
-    terms = (
-        ["held_out_logp", "predictors"] if posterior.problem.design.measured else ["held_out_logp"]
-    )
-    total = np.zeros(len(posterior.flat))
-    for term in terms:
-        total += sum(posterior.map_rows(rows, lambda where, logp: logp @ weights[where], [term]))
-    return total
+    rows, inverse = posterior.rows(None).distinct()
+    weights = np.bincount(inverse, posterior.outcome.weights)
+    totals = posterior.map_rows(rows, lambda where, logp: logp @ weights[where], ["held_out_logp"])
+    return sum(totals) + posterior.logp_of_predictors()
 
 
 def _pull_and_share(draws: np.ndarray, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """A model's observed variable, as the tensors that say what each row's outcome may be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -134,7 +134,7 @@ def read_observed(model: Any, variable: Tensor) -> Observed:
     return observed
 
 
-def parameters_of(tensors: Sequence[Tensor]) -> list[Tensor]:
+def parameters_of(tensors: Iterable[Tensor]) -> list[Tensor]:
     """The tensors themselves or, of random variables, the real numbers that they are drawn with."""
     found = []
     for tensor in tensors:

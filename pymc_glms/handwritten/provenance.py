@@ -1,4 +1,4 @@
-"""Whether draws come from this very model, and from the data that it now holds."""
+"""Read draws that were made elsewhere, and check that they are of this model and its data."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,14 +12,40 @@ from pytensor.graph import graph_replace
 
 from pymc_glms._support import graphs
 from pymc_glms.errors import DataError, first_few
-from pymc_glms.handwritten.parameters import SAMPLED
 from pymc_glms.handwritten.snapshot import Snapshot
 from pymc_glms.handwritten.tensors import ByDraw, value_of
+from pymc_glms.posterior.datatree import SAMPLED
 
 DRAWS_COMPARED = 8
 # Steps that update some variables at a time record a density from partway through a draw.
 _PARTIAL_STEPS = {"accepted", "nstep_in", "p_jump"}
 _REMEDY = "Pass the model that was sampled, and undo any pm.set_data."
+
+
+def read_posterior(
+    posterior: xr.Dataset, snapshot: Snapshot, shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, np.ndarray]:
+    """The draws of the free variables as (chain, draw, ...), in the order of the model's labels."""
+    if absent := [name for name in shapes if name not in posterior]:
+        raise DataError(f"idata has no draws of {first_few(absent)}. Pass this model's own draws.")
+    found = {}
+    for name, shape in shapes.items():
+        array = posterior[name].transpose(*SAMPLED, ...)
+        for axis, dim in enumerate(snapshot.dims.get(name, ())):
+            labels = snapshot.labels_along(name, axis)
+            if labels and dim in array.indexes and _is_shuffle(labels, array.indexes[dim]):
+                array = array.sel({dim: list(labels)})
+        if array.shape[2:] != shape:
+            raise DataError(
+                f"The draws of {name!r} have the shape {array.shape[2:]}, and the model's variable "
+                f"has {shape}. Pass this model's own draws, with the data that it was fitted to."
+            )
+        found[name] = array.to_numpy()
+    return found
+
+
+def _is_shuffle(labels: tuple[Any, ...], index: Any) -> bool:
+    return index.is_unique and set(labels) == set(index) and list(labels) != list(index)
 
 
 def require_own_draws(

@@ -21,7 +21,8 @@ from pymc_glms.handwritten.columns import (
     used_columns,
 )
 from pymc_glms.handwritten.groups import Groups
-from pymc_glms.handwritten.parameters import Parameters, axes_of
+from pymc_glms.handwritten.priors import draw_from_priors
+from pymc_glms.handwritten.problem import GraphProblem, joined
 from pymc_glms.handwritten.snapshot import Snapshot, shapes_of, take_snapshot
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.general import GraphDensity
@@ -89,9 +90,13 @@ class Recipe:
             progress.describe("Compiling")
         with graphs.building():  # Refits in other threads wait, and do not compile it too.
             density, guesses = self._density
-        axes = {name: axes_of(self.snapshot, name, shape) for name, shape in self.shapes.items()}
+        names = GraphProblem(self.snapshot, self.shapes).parameter_names
         density = density if weights is None else density.with_rows(weights)
-        return sample_density(density, guesses, Parameters(axes).names, settings, seed, progress)
+        return sample_density(density, guesses, names, settings, seed, progress)
+
+    def draw_from_priors(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The free variables end to end, as (draw, parameter)."""
+        return joined(draw_from_priors(self.model, self.snapshot, count, rng), 1)
 
     @cached_property
     def _density(self) -> tuple[GraphDensity, list[np.ndarray]]:

@@ -12,7 +12,15 @@ from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
 from pymc_glms.errors import ModelError, first_few
 from pymc_glms.handwritten.observed import Observed, read_observed
-from pymc_glms.handwritten.tensors import Inputs, frozen, is_random, vectors_in, worked_out_data
+from pymc_glms.handwritten.tensors import (
+    Inputs,
+    NamedArrays,
+    data_in,
+    frozen,
+    is_random,
+    replaced,
+    vectors_in,
+)
 
 
 @dataclass(frozen=True)
@@ -25,8 +33,8 @@ class Snapshot:
         Of the observed variable.
     priors
         Each free variable, as it would be drawn given the others.
-    terms
-        The potentials, and for any further observed variable a tensor of all that it is made of.
+    potentials, measured
+        Each ``pm.Potential``; and each further observed variable's distribution, with its values.
     labels, predictors, is_series
         Known only for a model that we built.
     """
@@ -35,7 +43,8 @@ class Snapshot:
     observed: Observed
     inputs: dict[str, Tensor]
     priors: dict[str, Tensor]
-    terms: dict[str, Tensor]
+    potentials: dict[str, Tensor]
+    measured: dict[str, tuple[Tensor, Tensor]]
     deterministics: dict[str, Tensor]
     dims: dict[str, tuple[str | None, ...]]
     coords: dict[str, tuple[Any, ...] | None]
@@ -51,15 +60,27 @@ class Snapshot:
     @cached_property
     def vectors(self) -> list[np.ndarray]:
         """The data by row that go into a prediction, as they are where they meet a parameter."""
-        return vectors_in(worked_out_data(self.observed.parameters), self.n_rows)
+        return vectors_in(data_in(self.observed.parameters).values(), self.n_rows)
+
+    @cached_property
+    def terms(self) -> dict[str, Tensor]:
+        """The potentials, and for each measured predictor a tensor of all that it is made of."""
+        with graphs.building():
+            made_of = {name: x.sum() + seen.sum() for name, (x, seen) in self.measured.items()}
+        return self.potentials | made_of
+
+    def logps_of_predictors(self) -> list[Tensor]:
+        """Of the further observed variables."""
+        with graphs.building():
+            return [pm.logp(variable, seen) for variable, seen in self.measured.values()]
 
     def labels_along(self, name: str, axis: int) -> tuple[Any, ...] | None:
         """The coordinates of one axis of a variable, if it has any."""
         dim = self.dims[name][axis] if name in self.dims else None
         return None if dim is None else self.coords.get(dim)
 
-    def inputs_from(self, draws: dict[str, np.ndarray]) -> Inputs:
-        """From the draws of each free variable, by name."""
+    def inputs_from(self, draws: NamedArrays, rng: Any = None) -> Inputs:
+        """From the draws of each free variable. It has no new levels for `rng` to draw."""
         return {x: draws[name].astype(x.dtype, copy=False) for name, x in self.inputs.items()}
 
     def require_likelihood(self) -> None:
@@ -92,12 +113,13 @@ def take_snapshot(model: Any) -> Snapshot:
         )
     with graphs.building():
         observed, inputs = read_observed(model, variable), {x: x.type(x.name) for x in free}
-        priors = [x.owner.clone().outputs[x.index] for x in free]
-        terms = {x.name: x for x in model.potentials}
-        for other in (x for x in model.observed_RVs if x is not variable):
-            drawn = other.owner.clone().outputs[other.index]
-            terms[other.name] = drawn.sum() + model.rvs_to_values[other].sum()
-        tensors = [*observed.tensors, *priors, *terms.values(), *model.deterministics]
+        others = [x for x in model.observed_RVs if x is not variable]
+        seen = {x: model.rvs_to_values[x] for x in others}
+        priors, laws = ([x.owner.clone().outputs[x.index] for x in xs] for xs in (free, others))
+        measured = [x for pair in zip(laws, seen.values(), strict=True) for x in pair]
+        tensors = [*observed.tensors, *priors, *model.potentials, *measured, *model.deterministics]
+        # Where an observed variable feeds another, it stands for its values.
+        tensors = replaced(tensors, {x: x.type.filter_variable(y) for x, y in seen.items()})
         copies = iter(frozen(tensors, inputs))
         observed = observed.with_tensors([next(copies) for _ in observed.tensors])
     return Snapshot(
@@ -105,7 +127,8 @@ def take_snapshot(model: Any) -> Snapshot:
         observed,
         {x.name: tensor for x, tensor in inputs.items()},
         {x.name: next(copies) for x in free},
-        {name: next(copies) for name in terms},
+        {x.name: next(copies) for x in model.potentials},
+        {x.name: (next(copies), next(copies)) for x in others},
         {
             x.name: copy
             for x, copy in zip(model.deterministics, copies, strict=True)
@@ -141,4 +164,5 @@ def shapes_of(model: Any) -> dict[str, tuple[int, ...]]:
 
 
 def _is_prior(name: str) -> bool:
-    return name.lower().endswith("prior")
+    """PyMC adds ``_observed`` to the name of a variable whose gaps it fills."""
+    return name.lower().removesuffix("_observed").endswith("prior")

@@ -6,13 +6,15 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import ancestors, graph_replace
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import toposort, walk
 from pytensor.tensor.extra_ops import CumOp
+from pytensor.tensor.math import Dot
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
 
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
+from pymc_glms._support.memory import require_memory
 from pymc_glms.errors import ModelError
 
 # About this many numbers are worked on at once.
@@ -22,11 +24,13 @@ UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 
 # The draws of each tensor that stands for a parameter, as (draw, ...).
 type Inputs = Mapping[Tensor, np.ndarray]
+# The same, by the name of each variable.
+type NamedArrays = Mapping[str, np.ndarray]
 
 
 def frozen(tensors: Sequence[Tensor], inputs: Mapping[Tensor, Tensor]) -> list[Tensor]:
     """Copies that take `inputs` for the free variables, and that no later change can reach."""
-    replacements = dict(inputs)
+    tensors, replacements = _without_sparse(tensors), dict(inputs)
     for root in (x for x in ancestors(tensors, blockers=inputs) if x.owner is None):
         if isinstance(root.type, RandomType):
             replacements[root] = pt.random.shared_rng(seed=0)
@@ -35,6 +39,29 @@ def frozen(tensors: Sequence[Tensor], inputs: Mapping[Tensor, Tensor]) -> list[T
         elif isinstance(root, pt.TensorConstant) and root.data.size > 1:
             replacements[root] = root.type.make_constant(root.data.copy(), name=root.name)
     return replaced(tensors, replacements)
+
+
+def _without_sparse(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """A product with a sparse design becomes a lookup of each row's few columns."""
+    for node in toposort(tensors):
+        if not any(type(x.type).__name__ == "SparseTensorType" for x in node.inputs):
+            continue
+        matrix, *dense = node.inputs
+        is_design = hasattr(matrix, "data") and type(node.op).__name__ in ("Dot", "StructuredDot")
+        if not is_design or not isinstance(dense[0], pt.TensorVariable):
+            raise ModelError(
+                "A sparse matrix can be read only in pytensor.sparse.dot(design, effects), with a "
+                "constant design. Look the effects up instead, as in effects[codes]."
+            )
+        rows = matrix.data.tocsr()
+        counts = np.diff(rows.indptr)
+        is_held = np.arange(max(counts.max(), 1)) < counts[:, None]
+        columns, weights = np.zeros(is_held.shape, dtype=int), np.zeros(is_held.shape)
+        columns[is_held], weights[is_held] = rows.indices, rows.data
+        weights = weights.reshape(*weights.shape, *[1] * (dense[0].ndim - 1))
+        product = (dense[0][columns] * weights).sum(axis=1)
+        return _without_sparse(replaced(tensors, {node.outputs[0]: product}))
+    return tensors
 
 
 def replaced(tensors: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> list[Tensor]:
@@ -62,17 +89,30 @@ def arrays_in(tensors: Iterable[Tensor]) -> list[np.ndarray]:
     return [x.data for x in constants_in(tensors)]
 
 
-def worked_out_data(tensors: Sequence[Tensor]) -> list[np.ndarray]:
-    """As `arrays_in`, after the steps that need no parameter, such as ``pt.eq(arm, 2)``."""
+def data_in(tensors: Sequence[Tensor]) -> dict[Tensor, np.ndarray]:
+    """The data where it meets a parameter, so after any step such as ``pt.eq(arm, 2)``."""
     varying = {x for x in ancestors(tensors) if x.owner is None and not is_data(x)}
     found = list(tensors)
     for node in toposort(tensors):
         if not varying.isdisjoint(node.inputs):
             varying.update(node.outputs)
             found += node.inputs
-    data = [x for x in found if x not in varying and isinstance(x, pt.TensorVariable) and x.ndim]
+    data = [
+        x for x in dict.fromkeys(found) if x not in varying and isinstance(x, pt.TensorVariable)
+    ]
+    steps = [x for x in data if not isinstance(x, pt.TensorConstant)]
     with graphs.building(), np.errstate(all="ignore"):
-        return list(map(np.asarray, graphs.Evaluator([], list(dict.fromkeys(data)))()))
+        values = iter(graphs.Evaluator([], steps)())
+    return {x: np.asarray(next(values) if x in steps else x.data) for x in data}
+
+
+def outside_tables(tensors: Sequence[Tensor]) -> set[Tensor]:
+    """The steps to some tensors, without those that only make a table such as ``a`` in ``a[g]``."""
+
+    def inputs_of(x: Tensor) -> list[Tensor]:
+        return x.owner.inputs[is_lookup(x) :] if x.owner else []
+
+    return set(walk(tensors, inputs_of))
 
 
 def vectors_in(arrays: Iterable[np.ndarray], n_rows: int) -> list[np.ndarray]:
@@ -91,6 +131,12 @@ def constants_in(tensors: Iterable[Tensor]) -> list[Tensor]:
 def is_lookup(tensor: Tensor) -> bool:
     """Whether it is such as ``effects[group]``."""
     return bool(tensor.owner) and type(tensor.owner.op).__name__.startswith("AdvancedSubtensor")
+
+
+def is_product(tensor: Tensor) -> bool:
+    """Whether it is a matrix product."""
+    op = tensor.owner.op if tensor.owner else None
+    return isinstance(getattr(op, "core_op", op), Dot)
 
 
 def is_running_total(tensor: Tensor) -> bool:
@@ -147,20 +193,14 @@ class ByDraw:
         with np.errstate(all="ignore"):
             return self._function(*(inputs[x] for x in self._inputs))
 
-    def in_chunks(
-        self, inputs: Inputs, n_rows: int, rows: np.ndarray | None = None
-    ) -> list[np.ndarray]:
-        """At every draw, without holding all `n_rows` rows of each step at once.
-
-        With `rows`, each result is (draw, row, ...) and has only those, or else one for all.
-        """
+    def in_chunks(self, inputs: Inputs, n_rows: int) -> list[np.ndarray]:
+        """At every draw, without holding all `n_rows` rows of each step at once."""
         count, size = len(next(iter(inputs.values()))), max(1, CHUNK_CELLS // n_rows)
-        results: list[np.ndarray] = []
-        for start in range(0, count, size):
-            chunk = slice(start, start + size)
-            parts = self(some_draws(inputs, chunk))
-            parts = [x if rows is None or x.shape[1] == 1 else x[:, rows] for x in parts]
-            results = results or [np.empty((count, *x.shape[1:])) for x in parts]
-            for whole, part in zip(results, parts, strict=True):
+        first = self(some_draws(inputs, slice(1)))
+        cells = count * sum(x.size for x in first)
+        require_memory(cells, f"Evaluating the model at {count:,} draws", "Use fewer draws.")
+        results = [np.empty((count, *x.shape[1:]), x.dtype) for x in first]
+        for chunk in (slice(start, start + size) for start in range(0, count, size)):
+            for whole, part in zip(results, self(some_draws(inputs, chunk)), strict=True):
                 whole[chunk] = part
         return results

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_glms.api.answers import Answers
-from pymc_glms.api.fit import Fit
+from pymc_glms.api.glm import GLM
 from pymc_glms.api.scores import by_name, model_weights
 from pymc_glms.comparison.blend import mix
 from pymc_glms.design.table import Table
@@ -185,9 +185,9 @@ def curves_for(fit: Any, request: Request) -> Curves:
     return curves
 
 
-def _default_groups(fit: Answers, request: Request) -> str:
+def _default_groups(fit: Any, request: Request) -> str:
     """The observed means are over many groups, and under a curved link no typical group's."""
-    if request.average or not isinstance(fit, Fit):
+    if request.average or not isinstance(fit.model, GLM):
         return "fitted"
     if request.parameter:
         return "typical"

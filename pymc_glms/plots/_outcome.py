@@ -34,9 +34,7 @@ def record_of(fit: Any) -> Record:
 
 def formula_record(fit: Any) -> FitRecord:
     """What a fit holds, for a plot that reads its formula."""
-    if not isinstance(record := record_of(fit), FitRecord):
-        raise ModelError("This plot takes the fit of a GLM. For others, use pg.plots.intervals.")
-    return record
+    return record_of(fit).of_formula("This plot")
 
 
 def replicates(record: Record, count: int, seed: seeds.Seed, kind: str = "random") -> Tally:

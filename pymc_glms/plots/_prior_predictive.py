@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from pymc_glms._support import seeds
 from pymc_glms.api.glm import GLM
-from pymc_glms.api.pymc_model import PyMCModel, bind_rows
+from pymc_glms.api.pymc_model import PyMCModel, prior_of
 from pymc_glms.errors import ModelError
 from pymc_glms.plots import _style as style
 from pymc_glms.plots._outcome import plain_rows
@@ -99,10 +99,7 @@ def prior_predictive(
 
 def _prior_of(model: Any, data: Any, rng: np.random.Generator) -> Draws:
     if isinstance(model, PyMCModel):
-        from pymc_glms.handwritten import prior_draws
-
-        recipe = bind_rows(model, data)
-        return prior_draws.prior_as_posterior(recipe, DATASETS_OF_LABELS, seeds.settle(rng))
+        return prior_of(model, data, DATASETS_OF_LABELS, rng)
     if not isinstance(model, GLM):
         raise ModelError(
             f"This plot takes a model, such as fit.model, not a {type(model).__name__}."

@@ -1,6 +1,7 @@
 """The draws as ArviZ's DataTree, under the names of the built model's variables."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,16 @@ import xarray as xr
 
 from pymc_glms._support.memory import require_memory
 from pymc_glms._version import __version__
-from pymc_glms.errors import DataError, warn
+from pymc_glms.errors import DataError, ModelError, warn
 from pymc_glms.parts.base import NamedDraws
-from pymc_glms.posterior.draws import thin
-from pymc_glms.posterior.from_priors import draw_from_priors
-from pymc_glms.posterior.predict import Posterior
-from pymc_glms.posterior.record import FitRecord
-from pymc_glms.problem.problem import Problem
+from pymc_glms.posterior.draws import BoundModel, Draws, thin
+from pymc_glms.posterior.record import Record
 
 SAMPLED = ("chain", "draw")
 
 
 def to_datatree(
-    problem: Problem, values: np.ndarray, statistics: Mapping[str, np.ndarray]
+    problem: BoundModel, values: np.ndarray, statistics: Mapping[str, np.ndarray]
 ) -> xr.DataTree:
     """The posterior, the sampler's statistics and the observed data."""
     named = problem.names
@@ -33,7 +31,7 @@ def to_datatree(
 
 
 def to_arviz(
-    record: FitRecord, log_likelihood: bool, predictive: bool, seed: int, draws: int | None
+    record: Record, log_likelihood: bool, predictive: bool, seed: int, draws: int | None
 ) -> xr.DataTree:
     """With the groups that ArviZ's LOO, predictive plots and prior checks need."""
     posterior, problem = record.draws.thinned(draws), record.draws.problem
@@ -53,14 +51,14 @@ def to_arviz(
     tree["log_prior"] = _dataset(
         problem, {"priors": (SAMPLED, problem.log_prior(posterior.values))}
     )
-    if not problem.layout.improper:
-        prior = draw_from_priors(problem, len(posterior.flat), np.random.default_rng(seed))
+    with suppress(ModelError):
+        prior = record.draw_from_priors(len(posterior.flat), np.random.default_rng(seed))
         tree["prior"] = _dataset(problem, _by_draw(problem.to_variables(prior[None])))
     return tree
 
 
 def _by_copy(
-    posterior: Posterior, log_likelihood: bool, predictive: bool, seed: int
+    posterior: Draws, log_likelihood: bool, predictive: bool, seed: int
 ) -> dict[str, xr.Dataset]:
     """The groups that go by row. ArviZ takes no weights, so each copy of a row is written out."""
     problem, weights = posterior.problem, posterior.outcome.weights
@@ -77,7 +75,7 @@ def _by_copy(
     )
     copies = np.repeat(np.arange(len(weights)), weights.astype(int))
     rows, name, dims = (
-        problem.rows.take(copies),
+        posterior.rows(None).take(copies),
         problem.names.response,
         problem.names.response_dims,
     )
@@ -101,14 +99,14 @@ def _by_draw(variables: NamedDraws) -> NamedDraws:
     return {name: (SAMPLED + dims, array) for name, (dims, array) in variables.items()}
 
 
-def _dataset(problem: Problem, variables: NamedDraws) -> xr.Dataset:
+def _dataset(problem: BoundModel, variables: NamedDraws) -> xr.Dataset:
     sizes = {
         dim: n
         for dims, array in variables.values()
         for dim, n in zip(dims, array.shape, strict=True)
     }
-    coords: dict[str, Any] = {
-        dim: problem.names.coords.get(dim, range(n)) for dim, n in sizes.items()
-    }
+    # The copies of weighted rows outnumber the rows' labels.
+    known = {dim: x for dim, x in problem.names.coords.items() if len(x) == sizes.get(dim)}
+    coords: dict[str, Any] = {dim: known.get(dim, range(n)) for dim, n in sizes.items()}
     attrs = {"inference_library": "pymc_glms", "inference_library_version": __version__}
     return xr.Dataset(variables, coords, attrs)

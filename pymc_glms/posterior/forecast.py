@@ -19,8 +19,7 @@ def forecast(posterior: Posterior, data: Any, seed: int) -> xr.DataArray:
     """As (chain, draw, obs)."""
     frame, part = as_frame(data), posterior.problem.series
     rows = posterior.rows(frame)
-    if part is None:
-        return posterior.labelled(rows, "random", seed)
+    assert part
     part.units(rows)  # It refuses rows that it cannot place.
     old, new = np.split(_same_units(part, posterior.outcome.frame, frame), [-rows.size])
     residuals = _given_fitted(posterior, rows, old, new, np.random.default_rng([seed, 4]))

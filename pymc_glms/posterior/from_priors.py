@@ -1,7 +1,7 @@
 """Parameters from the priors or from the caller, and outcomes from those parameters."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -47,16 +47,16 @@ def prior_as_posterior(problem: Problem, count: int, rng: np.random.Generator) -
     return Posterior(problem, draw_from_priors(problem, count, rng)[None])
 
 
-def sample_priors(problem: Problem, settings: Settings, seed: int, progress: Any = None) -> Samples:
-    """Independent draws, in place of a sampler's."""
-    count = settings.tables * settings.chains * settings.draws
-    require_memory(2 * count * problem.layout.size, f"{count:,} draws", "Ask for fewer draws.")
-    values = draw_from_priors(problem, count, np.random.default_rng(seed))
-    return independent_samples(values.reshape(-1, settings.draws, problem.layout.size))
-
-
-def independent_samples(values: np.ndarray) -> Samples:
-    """From draws as (chain, draw, parameter) that no sampler made."""
+def sample_priors(
+    draw: Callable[[int, np.random.Generator], np.ndarray],
+    settings: Settings,
+    seed: int,
+    progress: Any = None,
+) -> Samples:
+    """Independent draws, in place of a sampler's. `draw` gives them as (draw, parameter)."""
+    rng, count = np.random.default_rng(seed), settings.tables * settings.chains * settings.draws
+    require_memory(2 * count * draw(1, rng).size, f"{count:,} draws", "Ask for fewer draws.")
+    values = draw(count, rng).reshape(count // settings.draws, settings.draws, -1)
     diverging = np.zeros(values.shape[:2], dtype=bool)
     return Samples(values, {"diverging": diverging}, Mixing.of(values, diverging))
 

@@ -1,35 +1,29 @@
 """Row-by-row results for many draws, made a batch of rows at a time on every core."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from pymc_glms._support.parallel import map_in_order
 from pymc_glms.design.design import Purpose
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import require_choice
 from pymc_glms.posterior import held_out, series
 from pymc_glms.posterior.draws import (
+    BatchEvaluator,
+    Draws,
     Quantity,
     Refit,
     Refitter,
-    batches,
-    gather,
-    keep_batch,
-    labelled,
-    thin,
 )
 from pymc_glms.posterior.outcome import Outcome
 from pymc_glms.posterior.quantities import evaluate, refuse_impossible_means
 from pymc_glms.posterior.unseen import Mixture
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 from pymc_glms.problem.problem import Problem
-from pymc_glms.sampling.mixing import mean_ess
 from pymc_glms.sampling.sample import sample
 from pymc_glms.sampling.settings import Settings
 
@@ -37,7 +31,7 @@ GROUPS = ("fitted", "typical", "population")
 
 
 @dataclass(frozen=True)
-class Posterior:
+class Posterior(Draws):
     """Draws as (chain, draw, parameter), with the model that they belong to.
 
     Attributes
@@ -57,11 +51,6 @@ class Posterior:
     averages: bool = False
 
     @cached_property
-    def flat(self) -> np.ndarray:
-        """The draws as (draw, parameter)."""
-        return self.values.reshape(-1, self.values.shape[-1])
-
-    @cached_property
     def outcome(self) -> Outcome:
         """What it predicts."""
         rows = self.problem.rows
@@ -72,10 +61,7 @@ class Posterior:
         )
         return replace(outcome, series=part.units(rows)) if part else outcome
 
-    def thinned(self, draws: int | None) -> "Posterior":
-        return self if draws is None else replace(self, values=thin(self.values, draws))
-
-    def for_groups(self, groups: str, kept: Collection[str] = ()) -> "Posterior":
+    def for_groups(self, groups: str, kept: Collection[str] = ()) -> Self:
         """With one of `GROUPS` applied to every grouping but those whose columns are all `kept`."""
         require_choice("choice of groups", groups, GROUPS)
         if groups == "fitted":
@@ -95,25 +81,9 @@ class Posterior:
         ignored = {term.level_key for term in design.groups if term.name in self.skipped}
         return Rows(own.size, {key: x for key, x in own.arrays.items() if key not in ignored})
 
-    def map[R](
-        self,
-        function: Callable[..., R],
-        quantities: Sequence[Quantity],
-        positions: np.ndarray | None = None,
-        seed: int = 0,
-    ) -> Iterator[R]:
-        return self.map_rows(self.rows(None), function, quantities, positions, seed)
-
-    def map_rows[R](
-        self,
-        rows: Rows,
-        function: Callable[..., R],
-        quantities: Sequence[Quantity],
-        positions: np.ndarray | None = None,
-        seed: int = 0,
-    ) -> Iterator[R]:
-        """`map` for any rows."""
-        chosen = np.arange(rows.size) if positions is None else positions
+    def evaluator(
+        self, rows: Rows, chosen: np.ndarray, quantities: Sequence[Quantity], seed: int
+    ) -> BatchEvaluator:
         is_score = list(quantities) in (["logp"], ["held_out_logp"])
         if list(quantities) == ["held_out_logp"]:
             rows = held_out.with_lost_groups_as_new(self.problem, rows)
@@ -121,38 +91,29 @@ class Posterior:
             self.problem, self.flat, rows, quantities, chosen, seed
         )
 
-        def run(numbered: tuple[int, slice]) -> R:
-            number, where = numbered
-            batch = rows.take(where if positions is None else positions[where])
+        def run(where: slice, number: int) -> list[np.ndarray]:
+            batch = rows.take(chosen[where])
             mixture = self.mixture(batch, None if is_score else seed)
             if not is_score:
                 refuse_impossible_means(mixture, quantities, chosen[where])
             mixture.arguments.update(from_other_rows(chosen[where]))
-            return function(where, *evaluate(mixture, quantities, seed, number))
+            return evaluate(mixture, quantities, seed, number)
 
-        slices = batches(len(chosen), len(self.flat) * self.outcome.width)
-        return map_in_order(run, list(enumerate(slices)))
+        return run
 
-    def array(self, rows: Rows, quantity: Quantity, seed: int = 0) -> np.ndarray:
-        """A quantity for all of some rows, as (draw, row, ...)."""
-        return gather(self.map_rows(rows, keep_batch, [quantity], seed=seed), rows.size)
-
-    def labelled(
-        self, rows: Rows, quantity: str, seed: int = 0, name: str | None = None
-    ) -> xr.DataArray:
-        """A quantity as a (chain, draw, obs) array. A log likelihood includes its row's weight."""
-        flat = self.array(rows, quantity, seed)
-        if quantity == "logp":
-            flat *= rows.weights
-        result = labelled(self, flat, name, decode=quantity == "random")
+    def new_groups(self, rows: Rows) -> dict[str, list[str]]:
         terms = self.problem.design.groups
-        if new := {x.name: rows.new_levels[x.key] for x in terms if x.key in rows.new_levels}:
-            treatment = "integrated over" if quantity == "logp" else "drawn from"
-            listed = "; ".join(f"{group}: {', '.join(levels)}" for group, levels in new.items())
-            result.attrs["new_groups"] = (
-                f"Effects {treatment} the population for the unseen groups {listed}"
-            )
-        return result
+        return {x.name: rows.new_levels[x.key] for x in terms if x.key in rows.new_levels}
+
+    @property
+    def offset_keys(self) -> list[str]:
+        return [x.offset_key for x in self.problem.design.predictors.values() if x.offsets]
+
+    def logp_of_predictors(self) -> np.ndarray | float:
+        if not self.problem.design.measured:
+            return 0.0
+        weights = self.problem.rows.weights
+        return sum(self.map(lambda where, logp: logp @ weights[where], ["predictors"]))
 
     @property
     def likelihood(self) -> Likelihood:
@@ -160,20 +121,6 @@ class Posterior:
 
     def arguments(self, positions: np.ndarray, seed: int = 0) -> Arguments:
         return self.mixture(self.rows(None).take(positions), seed).drawn([seed, 5, *positions[:1]])
-
-    def identical_rows(self) -> np.ndarray:
-        return self.problem.rows.distinct()[1]
-
-    def efficiency(self) -> float:
-        chains, draws = self.values.shape[:2]
-        if chains == 1:
-            return 1.0
-        variables = (x for _, x in self.problem.to_variables(self.values).values())
-        columns = [x.reshape(chains, draws, -1) for x in variables]
-        # A few hundred of the groups' effects tell the mean as well as all of them.
-        step = 1 + sum(x.shape[-1] for x in columns) // 500
-        ess = mean_ess(np.concatenate([x[..., ::step] for x in columns], axis=-1))
-        return float(np.nanmean(ess)) / (chains * draws)
 
     @property
     def refitter(self) -> Refitter:

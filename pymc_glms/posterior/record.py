@@ -11,8 +11,9 @@ from pymc_glms._support import seeds
 from pymc_glms.design import by_row
 from pymc_glms.design.omitted import omitted_predictors
 from pymc_glms.design.variables import Variables
-from pymc_glms.errors import first_few
+from pymc_glms.errors import ModelError, first_few
 from pymc_glms.posterior.draws import Draws
+from pymc_glms.posterior.from_priors import draw_from_priors
 from pymc_glms.posterior.outcome import Outcome
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.description import Description
@@ -87,6 +88,17 @@ class Record:
             )
         return None
 
+    def of_formula(self, what: str) -> "FitRecord":
+        """Itself, for `what` only a formula can answer."""
+        raise ModelError(
+            f"{what} needs a formula, to say what each variable is. For a hand-written model, use "
+            "summary(), hypothesis(), pg.plots.intervals or the draws in fit.idata."
+        )
+
+    def draw_from_priors(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Parameters as (draw, parameter). It raises `ModelError` if they cannot be drawn."""
+        raise ModelError("A fit from from_pymc cannot draw from its priors.")
+
     def priors(self) -> pd.DataFrame | None:
         """The priors in force, where they are known."""
         return None
@@ -144,6 +156,12 @@ class FitRecord(Record):
         strained = strained_priors(problem, self.samples.values)
         omitted = omitted_predictors(problem.design, problem.rows)
         return diagnose(self.names, self.samples, strained + omitted, notes)
+
+    def of_formula(self, what: str) -> "FitRecord":
+        return self
+
+    def draw_from_priors(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return draw_from_priors(self.draws.problem, count, rng)
 
     def priors(self) -> pd.DataFrame:
         return self.draws.problem.prior_table()

@@ -1,7 +1,6 @@
 """Write and read the fit of a ``PyMCModel``. The file holds its draws and columns, and no code."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ import xarray as xr
 from pymc_glms._version import __version__
 from pymc_glms.errors import ModelError
 from pymc_glms.handwritten.columns import Build, run_build
-from pymc_glms.handwritten.draws import HandwrittenDraws
-from pymc_glms.handwritten.packing import record_of, samples_of, to_datatree
-from pymc_glms.handwritten.parameters import read_posterior
-from pymc_glms.handwritten.provenance import log_density
+from pymc_glms.handwritten.posterior import GraphPosterior
+from pymc_glms.handwritten.problem import joined
+from pymc_glms.handwritten.provenance import log_density, read_posterior
 from pymc_glms.handwritten.recipe import Recipe
-from pymc_glms.posterior.record import Record
+from pymc_glms.handwritten.record import GraphRecord
+from pymc_glms.posterior.datatree import to_datatree
 from pymc_glms.storage.columns import decode_column, encode_column
 from pymc_glms.storage.files import write_tree
 from pymc_glms.storage.schema import decode, encode
@@ -26,15 +25,18 @@ _KEY = "pymc_glms_pymc_model"
 _DRAWS_COMPARED = 3
 
 
-def save_built(record: Record, path: str | Path, *, has_own_rows: bool) -> None:
-    """`has_own_rows` says that the fitted rows are the model's own."""
-    draws = record.draws
-    assert isinstance(draws, HandwrittenDraws) and draws.recipe is not None
-    recipe = draws.recipe
+def save_handwritten(record: GraphRecord, path: str | Path) -> None:
+    """With a sample of the log density, by which the model is known again."""
+    draws, recipe = record.draws, record.draws.recipe
+    if recipe is None:
+        raise ModelError(
+            "A fit from from_pymc cannot be saved. Save its idata with to_netcdf, or make the "
+            "model a pg.PyMCModel."
+        )
     stored = [encode_column(draws.outcome.table, name) for name in recipe.used]
     description = {
         "package_version": __version__,
-        "has_own_rows": has_own_rows,
+        "has_own_rows": record.is_own,
         "rows": len(recipe.frame),
         "columns": [column for column, _ in stored],
         "log_density_sample": _density_sample(recipe.model, draws.variables),
@@ -44,7 +46,8 @@ def save_built(record: Record, path: str | Path, *, has_own_rows: bool) -> None:
         "seed": record.seed,
         "left_out": recipe.left_out,
     }
-    tree = to_datatree(draws, record.samples).map_over_datasets(_with_plain_labels)
+    tree = to_datatree(draws.problem, draws.values, record.samples.statistics)
+    tree = tree.map_over_datasets(_with_plain_labels)
     tree["model_data"] = xr.Dataset({f"column_{i}": ("row", x) for i, (_, x) in enumerate(stored)})
     tree.attrs = {_KEY: json.dumps(description)}
     if not was_fitted_with(tree, recipe.build):
@@ -53,11 +56,6 @@ def save_built(record: Record, path: str | Path, *, has_own_rows: bool) -> None:
             "those. Give it no dates, and do not let it read the table's index."
         )
     write_tree(tree, path)
-
-
-def has_own_rows(tree: xr.DataTree) -> bool:
-    """As `save_built` was told."""
-    return json.loads(tree.attrs[_KEY])["has_own_rows"]
 
 
 def was_fitted_with(tree: xr.DataTree, build: Build) -> bool:
@@ -72,20 +70,23 @@ def was_fitted_with(tree: xr.DataTree, build: Build) -> bool:
     return np.allclose(found, described["log_density_sample"], rtol=1e-9, atol=1e-6)
 
 
-def restore_built(tree: xr.DataTree, build: Build) -> Record:
+def restore_handwritten(tree: xr.DataTree, build: Build) -> GraphRecord:
     """With the function that it `was_fitted_with`."""
     described = json.loads(tree.attrs[_KEY])
     frame, posterior = _frame(tree, described), tree["posterior"].to_dataset()
     recipe = Recipe(build, frame, tuple(frame.columns), tuple(described["left_out"]))
     free = read_posterior(posterior, recipe.snapshot, recipe.shapes)
-    draws = HandwrittenDraws.of_recipe(recipe, free)
+    draws = GraphPosterior.of_recipe(recipe, joined(free.values(), 2))
     statistics = {str(name): x.to_numpy() for name, x in tree["sample_stats"].data_vars.items()}
-    samples = replace(
-        samples_of(draws, statistics),
-        attempts=tuple(described["attempts"]),
-        findings=tuple(described["findings"]),
+    return GraphRecord.of(
+        draws,
+        statistics,
+        tuple(described["attempts"]),
+        tuple(described["findings"]),
+        settings=decode(described["settings"]),
+        seed=described["seed"],
+        is_own=described["has_own_rows"],
     )
-    return record_of(draws, samples, decode(described["settings"]), described["seed"])
 
 
 def _frame(tree: xr.DataTree, described: dict[str, Any]) -> pd.DataFrame:

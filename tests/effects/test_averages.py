@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 import pymc_glms as pg
 from pymc_glms.effects.sensitivity import sensitivity
 from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.record import Record
 from pymc_glms.priors import Normal
 
 
@@ -245,6 +246,8 @@ def sensitivity_of_a_mean(prior):
     values = (
         np.column_stack([means, np.full(2000, np.sqrt(2))]) + [0, 1e-9] * np.sin(means)[:, None]
     )
-    table = sensitivity(Posterior(problem_of(model), values[None]))
+    draws = Posterior(problem_of(model), values[None])
+    layout = draws.problem.layout
+    table = sensitivity(Record(draws, None, layout.names, layout.n_summary, layout.n_shown, seed=1))
     assert table.loc["Intercept", "prior"] > 0.05
     return table.loc["Intercept", "diagnosis"]

@@ -1,6 +1,7 @@
 """Answers from models with gaps, known errors, a series, or a non-linear formula."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,9 @@ import pymc_glms as pg
 from pymc_glms.effects.sensitivity import _log_likelihood, sensitivity
 from pymc_glms.posterior.imputed import true_values
 from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.record import Record
 from pymc_glms.priors import Constant, Normal
+from pymc_glms.sampling.settings import Settings
 
 DATA = example("gaussian", size=24).data.assign(time=range(24))
 GAPS = DATA.assign(x=DATA["x"].where(DATA.index % 3 > 0))
@@ -160,9 +163,11 @@ def test_a_non_linear_formula_and_its_parameters():
 def test_sensitivity_leaves_out_a_constant_and_refuses_several_tables():
     problem = problem_of(pg.GLM("y ~ u", family="gaussian", data=DATA, priors={"u": Constant(1)}))
     values = np.random.default_rng(1).normal([3, 1, 2], [0.3, 0, 0.2], (1, 400, 3))
-    assert list(sensitivity(Posterior(problem, values)).index) == ["Intercept", "sigma"]
+    names = problem.layout.names
+    record = Record(Posterior(problem, values), None, names, len(names), len(names), seed=1)
+    assert list(sensitivity(record).index) == ["Intercept", "sigma"]
     with pytest.raises(pg.ModelError, match="one of them"):
-        sensitivity(Posterior(problem, values), tables=2)
+        sensitivity(replace(record, settings=Settings(tables=2)))
 
 
 def test_the_seen_values_of_a_predictor_count_as_data_in_sensitivity():

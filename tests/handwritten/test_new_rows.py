@@ -166,7 +166,7 @@ def test_a_new_group_is_drawn_from_the_population(sort, is_centred):
 
     fit = fit_with(by_group(effects, sort), DATA, sd=np.tile([[1.0, 3.0]], 2000))
     found, sd = fit.expected({"g": list("afac")}), draws_of(fit, "sd")
-    assert "'a', 'c'" in found.attrs["new_groups"]
+    assert "a, c" in found.attrs["new_groups"]
     found = flat(found)
     np.testing.assert_allclose(found[:, 1], draws_of(fit, "z")[:, 2] * (1 if is_centred else sd))
     np.testing.assert_array_equal(found[:, 0], found[:, 2])

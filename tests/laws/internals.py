@@ -36,7 +36,7 @@ def fit_near_prior_medians(model, shape, spread):
     `spread` below 1 pulls the coefficients nearer still to the middle of their priors.
     """
     job = prepare_fit(model, None, False, Settings(chains=shape[0], draws=shape[1]), seed=1)
-    problem, (rng, picker) = job.problem, np.random.default_rng(1).spawn(2)
+    problem, (rng, picker) = problem_of(model), np.random.default_rng(1).spawn(2)
     drawn = problem._from_graphs(JointPriors).draw(400, rng, {})
     pool = problem.to_centred(problem.from_variables(drawn, 400))
     values = np.median(pool[picker.integers(len(pool), size=(*shape, 101))], axis=-2)
