@@ -28,8 +28,8 @@ class SurvivalAnswers(Answers):
     ) -> Any:
         """Average P(y > t) over the rows, before any censoring or truncation.
 
-        Where the follow-up is split into periods, a curve passes through each in turn, and each
-        unit counts once.
+        Each unit in ``id()`` counts once. Fitted rows that start late are no fair sample of units,
+        so they need ``id()``, `data` or `at`.
 
         Parameters
         ----------
@@ -53,7 +53,7 @@ class SurvivalAnswers(Answers):
         {0: 0.7, 100: 0.1}
         """
         found = self._averaged(
-            lambda x: Survival(x, since).curves(times), data, at, by, weights, groups
+            lambda x: Survival.of_units(x, since).curves(times), data, at, by, weights, groups
         )
         return averages.finish(found, prob, summary)
 
@@ -91,7 +91,12 @@ class SurvivalAnswers(Answers):
         [0, 1]
         """
         found = self._averaged(
-            lambda x: Survival(x, since).restricted_means(limit), data, at, by, weights, groups
+            lambda x: Survival.of_units(x, since).restricted_means(limit),
+            data,
+            at,
+            by,
+            weights,
+            groups,
         )
         return averages.finish(found, prob, summary)
 

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms._support import weighted
+from pymc_glms.checks.at_risk import replicated_curves
 from pymc_glms.checks.group_trends import with_group_trends
 from pymc_glms.checks.survival import enough_entered, survival_curve
 from pymc_glms.checks.trends import Pair, Trends
-from pymc_glms.checks.watched import is_watched, watched_curves
 from pymc_glms.design.labels import Label
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError
@@ -90,7 +90,9 @@ def check_statistics(draws: Draws, seed: int, rows: np.ndarray | None = None) ->
     if outcome.is_censored and np.any(outcome.bounds[0] != outcome.bounds[0][0]):
         # Such a row is a late entrant or one period of a follow-up, so the rows' outcomes are no
         # sample of waits. Only a curve that allows for who is at risk describes those.
-        curve = _survival_statistics(draws, rows, totals.times, seed) if is_watched(outcome) else {}
+        curve = (
+            _survival_statistics(draws, rows, totals.times, seed) if outcome.has_follow_up else {}
+        )
         found = {"dispersion": found["dispersion"]} | curve
     return found | with_group_trends(trends, draws, seed)
 
@@ -108,7 +110,7 @@ def _survival_statistics(
     first = max(first, outcome.support.lower)
     steps = np.hstack([first, times, weighted.quantiles(y, outcome.weights[rows], CURVE_STEPS)])
     steps = np.unique((np.ceil(steps) if outcome.support.discrete else steps)[steps >= first])
-    curves = watched_curves(draws, rows, steps, FEWEST_REPLICATES, seed)
+    curves = replicated_curves(draws, rows, steps, FEWEST_REPLICATES, seed)
     values, shares = survival_curve(outcome, rows, start)
     since = f" since {start:.4g}" if np.isfinite(start) else ""
     return {

@@ -125,6 +125,8 @@ def truncation(left: LeftSide, support: Support, variables: Variables) -> dict[s
 
 def censoring_codes(left: LeftSide, variables: Variables) -> np.ndarray:
     """Each row's kind of censoring, as one of `CENSORING_CODES`."""
+    if left.event:
+        return 1 - events(left.event, variables)
     expression = left.by_row["censoring"]
     assert isinstance(expression, Expression)
     factor = variables.factor(expression)
@@ -133,6 +135,23 @@ def censoring_codes(left: LeftSide, variables: Variables) -> np.ndarray:
     labels = np.array(factor.levels, dtype=object)[factor.codes]
     refuse(np.isnan(codes), labels, expression.text, rule, variables)
     return codes
+
+
+def events(event: Expression, variables: Variables) -> np.ndarray:
+    """Whether each row of ``Surv`` ends in the event, as 0 or 1."""
+    name, rule = event.text, "In Surv(), 1 or True is the event, and 0 or False is censored"
+    if event.column and not (factor := variables.factor(event).seen()).is_numeric:
+        raise DataError(
+            f"{name!r} has the labels {first_few(factor.levels)}. {rule}. Say which label is the "
+            f"event, as in {name} == {factor.levels[-1]!r}."
+        )
+    values = variables.numbers(event)
+    if set(values) <= {1, 2}:
+        rule += f". If 2 is the event, write {name} == 2"
+    else:
+        rule += f". Write {name} == 1 for one kind of event, or {name} > 0 for any"
+    refuse((values != 0) & (values != 1), values, name, rule, variables)
+    return values
 
 
 def starts_at_minus_infinity(left: LeftSide, variables: Variables) -> np.ndarray:

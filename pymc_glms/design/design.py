@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pymc_glms.design import by_row, missing
+from pymc_glms.design import by_row, follow_up, missing
 from pymc_glms.design.columns import Column
 from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.labels import Label
@@ -273,11 +273,13 @@ def learn_design(
     outcome: bool = True,
     collinear: Collection[str] = (),
     is_fixed: Callable[[str, Column], bool] = lambda *_: False,
+    n_tables: int = 1,
 ) -> tuple[Design, Rows]:
     """Check the fitted table, learn the design from it, and encode it.
 
     Without `outcome`, the response column is needed only where it must name the categories. The
-    parameters in `collinear` have a prior that can tell collinear columns apart.
+    parameters in `collinear` have a prior that can tell collinear columns apart. The frame may be
+    `n_tables` imputations of the same rows, one below another.
     """
     family, left = specification.family, specification.left
     table = Table(frame, left.interval_starts)
@@ -307,6 +309,7 @@ def learn_design(
         response = Response.learn(left, family, variables)
     else:
         response = Response(left, family, (0, 1))
+    follow_up.learn(response, Table(frame[: len(frame) // n_tables]), variables.learned)
     arrays = response.encode(variables, purpose)
     if "weight" in left.by_row:
         arrays["weight"] = table.weights

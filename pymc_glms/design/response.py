@@ -47,11 +47,16 @@ def check_left_side(left: LeftSide, family: Family) -> None:
             f"{name} is 1 for one label and 0 for the rest, which suits family='bernoulli'. For "
             f"{family.name}, write the column alone, and order its labels in a pandas Categorical."
         )
+    if left.unit and not left.by_row.keys() & {"censoring", "lb"}:
+        raise ModelError(
+            "id() says which rows are one unit's follow-up, so it goes with Surv(), cens() or "
+            f"trunc(). For other rows of one unit, write (1 | {left.unit.text}) after the tilde."
+        )
     if left.by_row.keys() & {"censoring", "lb", "ub"}:
         if support.labels or several:
             raise ModelError(
-                f"cens and trunc need an outcome that is one number, and that of {family.name} "
-                "here is not. Remove them."
+                "Surv, cens and trunc need an outcome that is one number, and that of "
+                f"{family.name} here is not. For waiting times, use 'cox' or 'weibull'."
             )
         if type(family).log_tails is Family.log_tails:
             raise ModelError(
@@ -122,6 +127,8 @@ class Response:
             complete += [name for outcome in left.outcomes for name in outcome.columns]
         if purpose == "likelihood":
             complete += left.columns_for("censoring")
+            if left.unit and left.unit.column in table.names:
+                complete += left.unit.columns
             present += left.columns_for("until")
             if self._has_weights(table):
                 complete += left.columns_for("weight")
@@ -162,6 +169,11 @@ class Response:
             raise DataError(
                 f"{self.name!r} has no positive value, so {self.family.name} has nothing to model "
                 "beyond the hurdle."
+            )
+        if self.left.event and arrays["censored"].all():
+            raise DataError(
+                f"{self.left.event.text!r} marks no event, so nothing bounds {self.name!r}. Check "
+                "its coding: in Surv(), 1 or True means the event."
             )
         if self.is_censored and arrays["censored"].all():
             for side, bound, limit in (("right", "high", "ceiling"), ("left", "low", "floor")):
@@ -214,6 +226,10 @@ class Response:
         if self.several:
             return values
         y = values[:, 0]
+        if self.left.event and "lb" in self.left.by_row:
+            rule = "A stop must come after its start. Leave out the rows that last no time"
+            starts = np.maximum(arrays["floor"], support.lower - support.discrete)
+            refuse(y <= starts, y, self.name, rule, variables)
         if self.is_truncated:
             below = y <= arrays["floor"] if support.discrete else y < arrays["floor"]
             rule = "An outcome must lie within the bounds of trunc()"

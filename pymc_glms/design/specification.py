@@ -61,7 +61,8 @@ class Specification:
     ) -> "Specification":
         """Read the main formula and the parameter formulas."""
         (response, main), *others = map(split_formula, formulas)
-        left = parse_left(response, binomial=family.support.trials and not family.support.joint)
+        binomial = family.support.trials and not family.support.joint
+        left = parse_left(response, binomial=binomial, discrete=family.support.discrete)
         one_trial = "trials" not in left.by_row and len(left.outcomes) == 1
         zero_or_one = one_trial and family == families.built_in("binomial")
         if zero_or_one:

@@ -11,7 +11,6 @@ from pymc_glms._support.memory import require_memory
 from pymc_glms.design.table import Table
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.contrasts import compared, require_kind
-from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs
 from pymc_glms.effects.slopes import difference_points
 from pymc_glms.effects.tally import Averager, Setting, as_list, is_one_value
@@ -50,7 +49,7 @@ def pooled(by_table: list[xr.DataArray]) -> xr.DataArray:
 
 def average_prediction(averager: Averager) -> xr.DataArray:
     """A value for each setting and cell."""
-    refuse_episodes(averager.inputs.outcome)
+    follow_up.require_means(averager.inputs.outcome, of_fitted_rows=averager.is_fitted)
     settings = list(averager.settings())
     results = [averager.average(setting) for setting in settings]
     _warn_of_follow_up(averager, settings)
@@ -60,7 +59,7 @@ def average_prediction(averager: Averager) -> xr.DataArray:
 def average_effect(averager: Averager, x: Any, values: Any, kind: str) -> xr.DataArray:
     """Contrasts of averages or, for a measurement with no `values`, the average slope."""
     inputs, name, settings = averager.inputs, str(x), list(averager.settings())
-    refuse_episodes(inputs.outcome)
+    follow_up.require_means(inputs.outcome, of_fitted_rows=averager.is_fitted)
     require_kind(inputs, kind)
     if name not in inputs.predictors:
         if name in inputs.inert:

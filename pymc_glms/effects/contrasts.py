@@ -8,7 +8,6 @@ import xarray as xr
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.errors import DataError, ModelError, require_choice, warn
 from pymc_glms.posterior.new_rows import Predictive
@@ -40,7 +39,6 @@ def contrast(posterior: Predictive, a: Any, b: Any, kind: str, seed: int) -> xr.
     """E[y] at the rows of `a` against that at the rows of `b`, for one trial."""
     inputs = inputs_of(posterior)
     require_kind(inputs, kind)
-    refuse_episodes(posterior.outcome)
     frames = [inputs.table.frame if x is None else as_frame(x) for x in (a, b)]
     tables = [posterior.rows(frame, "per trial") for frame in frames]
     remedy = "They would follow the columns that differ. Fill them in, or use average_effect()."

@@ -1,8 +1,11 @@
-"""Whether the mean of a censored outcome rests on times at which nobody was watched."""
+"""What the follow-up can support: whom a curve is averaged over, and whether a mean is known."""
 
 import numpy as np
 import pandas as pd
 
+from pymc_glms.design.rows import distinct_rows
+from pymc_glms.effects.tally import Averager
+from pymc_glms.errors import ModelError, first_few
 from pymc_glms.posterior.draws import at_most
 from pymc_glms.posterior.new_rows import Predictive
 from pymc_glms.posterior.outcome import Outcome
@@ -10,21 +13,74 @@ from pymc_glms.posterior.outcome import Outcome
 TRIAL_CELLS, TRIAL_DRAWS = 2_000_000, (20, 400)
 
 
-def is_cut_short(outcome: Outcome) -> np.ndarray:
-    """Which rows are censored on the right."""
-    return outcome.censored & (outcome.ranges[1] >= outcome.bounds[1])
+def rows_to_average(averager: Averager, units: np.ndarray | None) -> np.ndarray:
+    """Which of the table's rows stand for its `units`: the first of each, in each cell of ``by``.
+
+    The fitted rows are refused unless they are known to be a sample of units from time zero.
+    """
+    table, outcome = averager.table, averager.inputs.outcome
+    is_fitted, everyone = averager.is_fitted, np.ones(len(table), dtype=bool)
+    if units is None and not (is_fitted and np.isfinite(outcome.bounds).any()):
+        return everyone
+    free = [x for x in averager.inputs.predictors if x not in averager.at]
+    table.require(free)
+    codes = {name: pd.factorize(table.series(name))[0] for name in free}
+
+    def varying_within(*groups: np.ndarray) -> list[str]:
+        count = len(distinct_rows(groups, len(table))[0])
+        return [x for x in free if len(distinct_rows([*groups, codes[x]], len(table))[0]) > count]
+
+    if not (averaged := varying_within(averager.cells)):
+        return everyone
+    remedy = "with at=, or give data= with one row for each unit to average over"
+    if units is not None and (changing := varying_within(averager.cells, units)):
+        raise ModelError(
+            f"{first_few(changing)} changes between the rows that id() gives one unit, and a curve "
+            f"holds it still. Set it {remedy}. If it only says which period it is, leave it out "
+            "and use family='cox'."
+        )
+    if is_fitted:
+        _require_entry_at_zero(outcome, f"{first_few(averaged)} {remedy}.")
+    assert units is not None
+    order = np.argsort(outcome.bounds[0], kind="stable") if is_fitted else np.arange(len(table))
+    first = distinct_rows([averager.cells[order], units[order]], len(table))[0]
+    return np.isin(np.arange(len(table)), order[first])
 
 
-def last_seen(outcome: Outcome) -> np.ndarray:
-    """Where each row's follow-up ends."""
-    return np.where(is_cut_short(outcome), *outcome.ranges)
+def _require_entry_at_zero(outcome: Outcome, remedy: str) -> None:
+    floor, ceiling = outcome.bounds
+    if outcome.units is None:
+        raise ModelError(
+            "Some rows start late or are truncated, so an average over the fitted rows would count "
+            "the hardy too often. If a unit has several rows, name it in the formula, as in "
+            f"Surv(start, stop, event) | id(patient). Otherwise set {remedy}"
+        )
+    if (
+        np.isfinite(ceiling).any()
+        or not np.isin(outcome.units, outcome.units[np.isinf(floor)]).all()
+    ):
+        raise ModelError(
+            "Some of the units in id() enter late or are truncated, so the fitted rows lack those "
+            f"whose event came first, and their average would be wrong. Set {remedy}"
+        )
+
+
+def require_means(outcome: Outcome, *, of_fitted_rows: bool) -> None:
+    """The expected end of one row of a split follow-up is nobody's expected time."""
+    floor = outcome.bounds[0]
+    may_be_split = outcome.is_censored and outcome.has_follow_up and np.any(floor != floor[0])
+    if of_fitted_rows and may_be_split and (outcome.units is None or outcome.is_split):
+        declare = "" if outcome.is_split else " If each row is a whole unit, say so with id()."
+        raise ModelError(
+            f"Rows start at different times, and the mean of {outcome.name} in a part of one "
+            "unit's follow-up is no one's expected time. Use survival(times), "
+            f"restricted_mean(limit), hazard_ratios() or pg.plots.survival.{declare}"
+        )
 
 
 def end_of_follow_up(outcome: Outcome) -> float:
-    """The last time at which a row was seen, or infinity if none was cut short."""
-    if outcome.is_censored and is_cut_short(outcome).any():
-        return float(last_seen(outcome).max())
-    return np.inf
+    """The last time at which a row was seen, or infinity if none is censored on the right."""
+    return float(outcome.exits.max()) if outcome.right_censored.any() else np.inf
 
 
 def note_on_means(

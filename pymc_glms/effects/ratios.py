@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.design.design import Design
-from pymc_glms.effects.follow_up import is_cut_short
 from pymc_glms.errors import ModelError
 from pymc_glms.parts.shared.block import Block
 from pymc_glms.posterior.estimates import estimates, parameter_table
@@ -153,7 +152,7 @@ def kind_of_ratio(record: FitRecord, parameter: str) -> str | None:
         return "risk ratio"
     if outcome.support.discrete:
         return "rate ratio"
-    is_followed_up = outcome.support.amounts and is_cut_short(outcome).any()
+    is_followed_up = outcome.support.amounts and outcome.right_censored.any()
     if family.name in WAITING_TIMES or is_followed_up:
         return "time ratio"
     return "ratio of medians" if is_lognormal else "ratio of means"

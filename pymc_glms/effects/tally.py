@@ -116,7 +116,7 @@ class Averager:
         self.posterior, self.seed, self.quantity = self.inputs.posterior, seed, quantity
         self.table = self.inputs.table if data is None else Table(as_frame(data))
         # Fitted rows that stand for other people are a survey. A table in `data` is a census.
-        self.is_survey = data is None and weights is not None
+        self.is_fitted, self.is_survey = data is None, data is None and weights is not None
         self.at, self.listed = read_settings(at, self.inputs)
         self.by = [str(name) for name in as_list(by)]
         if repeated := [name for name in self.by if name in self.at or self.by.count(name) > 1]:

@@ -54,7 +54,7 @@ ALLOWED = (
     f"{', '.join([*NESTING, *_WRAPPERS])}, and special terms such as s(x)."
 )
 _RESPELT = {
-    "Surv": "Write time | cens(censored) ~ ..., where censored is 1 for an event not yet seen.",
+    "Surv": "It is the whole response, as in Surv(time, event) ~ x.",
     "me": "For x with standard errors s, write mi(x), and add the formula 'x | mi(s) ~ .' too.",
     "ti": "For a surface, write s(x, z), which holds the main effects too.",
     "mvbind": (

@@ -17,6 +17,7 @@ ADDITIONS = {
     "cens": {"x": "censoring", "y2": "until"},
     "trunc": {"lb": "lb", "ub": "ub"},
     "se": {"x": "se", "sigma": "adds_sigma"},
+    "id": {"x": "unit"},
 }
 CENSORING_CODES = {"none": 0, "right": 1, "left": -1, "interval": 2}
 _FLAGS = ("fractional", "adds_sigma")
@@ -39,6 +40,10 @@ class LeftSide:
         Whether the weights need not be whole numbers.
     adds_sigma
         Whether an unknown ``sigma`` is added to the known standard errors.
+    event
+        The last argument of ``Surv``. The censoring in `by_row` is one minus this.
+    unit
+        The column in ``id()``, which says which rows are one unit's follow-up.
     """
 
     outcomes: tuple[Expression, ...]
@@ -46,12 +51,15 @@ class LeftSide:
     failures: str | None = None
     fractional: bool = False
     adds_sigma: bool = False
+    event: Expression | None = None
+    unit: Expression | None = None
 
     @property
     def columns(self) -> list[str]:
         """Every column that it reads."""
         own = [name for outcome in self.outcomes for name in outcome.columns]
-        return list(dict.fromkeys(own + self.columns_for(*self.by_row)))
+        units = list(self.unit.columns) if self.unit else []
+        return list(dict.fromkeys(own + self.columns_for(*self.by_row) + units))
 
     @property
     def interval_starts(self) -> tuple[str, ...]:
@@ -69,20 +77,26 @@ class LeftSide:
         return [name for x in given if isinstance(x, Expression) for name in x.columns]
 
 
-def parse_left(text: str, *, binomial: bool) -> LeftSide:
-    """Read ``y``, ``c(a, b)``, ``p(y, n)``, ``cbind(y, n - y)`` or ``y | trials(n) + ...``."""
+def parse_left(text: str, *, binomial: bool, discrete: bool = False) -> LeftSide:
+    """Read ``y``, ``c(a, b)``, ``p(y, n)``, ``cbind(y, n - y)``, ``Surv(t, e)`` or ``y | ...``."""
     response, *after = split_outside_brackets(text, "|")
-    left = _parse_response(response, binomial)
+    call = as_invocation(response)
+    is_surv = call is not None and call.function == "Surv"
+    left = _parse_surv(call, discrete) if call and is_surv else _parse_response(response, binomial)
     if len(after) > 1:
         raise ModelError(f"Cannot read {text!r}. Join what follows the bar with +.")
     by_row = dict(left.by_row)
     for addition in split_outside_brackets(after[0], "+") if after else ():
         for name, value in _parse_addition(addition).items():
             if name in by_row:
-                raise ModelError(f"{text!r} gives {addition.strip()} twice.")
+                said = " Surv() says that already." if is_surv and name in left.by_row else ""
+                raise ModelError(f"{text!r} gives {addition.strip()} twice.{said}")
             by_row[name] = value
     fractional, adds_sigma = (bool(by_row.pop(name, False)) for name in _FLAGS)
-    return replace(left, by_row=by_row, fractional=fractional, adds_sigma=adds_sigma)
+    unit = by_row.pop("unit", None)
+    if isinstance(unit, float) or (unit and unit.column is None):
+        raise ModelError(f"In {text!r}, id() takes one column, which names each row's unit.")
+    return replace(left, by_row=by_row, fractional=fractional, adds_sigma=adds_sigma, unit=unit)
 
 
 def parse_measured(text: str) -> tuple[Expression, ...]:
@@ -118,6 +132,34 @@ def _parse_response(text: str, binomial: bool) -> LeftSide:
     successes, trials = call.positional
     outcomes = _parse_response(successes, binomial=False).outcomes
     return LeftSide(outcomes, {"trials": _column_or_number(trials)})
+
+
+def _parse_surv(call: Invocation, discrete: bool) -> LeftSide:
+    """``Surv(start, stop, event)`` is ``stop | cens(1 - event) + trunc(lb = start)``."""
+    if call.keywords.keys() - {"time", "time2", "event"} or not (call.positional or call.keywords):
+        raise ModelError(
+            f"Cannot read {call.text!r}. Write Surv(time, event) or Surv(start, stop, event). For "
+            "censoring on the left or in intervals, write time | cens(kind, upper)."
+        )
+    given = call.named(["time", "time2", "event"])
+    *times, event = (given[name] for name in ("time", "time2", "event") if name in given)
+    if not times:
+        return LeftSide((Expression.parse(event),))
+    *start, stop = times
+    happened = Expression.parse(event, may_be_constant=True)
+    by_row: dict[str, ByRow] = {"censoring": _changed(happened, "1 - {}")}
+    if start:
+        lb = _column_or_number(start[0])
+        if discrete:  # The start itself is not at risk, and a bound of trunc() is.
+            lb = _changed(lb, "{} + 1") if isinstance(lb, Expression) else lb + 1
+        by_row["lb"] = lb
+    return LeftSide((Expression.parse(stop),), by_row, event=happened)
+
+
+def _changed(expression: Expression, template: str) -> Expression:
+    text = expression.text if expression.column else f"({expression.text})"
+    source = ast.unparse(ast.parse(template.format(f"({expression.source})")))
+    return Expression(template.format(text), expression.columns, source)
 
 
 def _successes_and_failures(call: Invocation) -> LeftSide:

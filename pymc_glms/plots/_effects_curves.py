@@ -15,7 +15,6 @@ from pymc_glms.api.scores import by_name, model_weights
 from pymc_glms.comparison.blend import mix
 from pymc_glms.design.table import Table
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.episodes import refuse_episodes
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.effects.tally import Averager, CellMeans, as_list
 from pymc_glms.errors import ModelError, require_choice
@@ -64,7 +63,7 @@ class Curves:
         self.groups = choices[0]
         self.skipped = sorted({name for model in inputs for name in model.skipped})
         if not request.parameter:
-            refuse_episodes(self.outcome)
+            follow_up.require_means(self.outcome, of_fitted_rows=True)
         self.scored = _shows_scores(self.outcome, request)
         for model in inputs if request.parameter else ():
             require_choice("parameter with a formula", request.parameter, model.parameters)

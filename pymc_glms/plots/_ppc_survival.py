@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 
 from pymc_glms._support import seeds
 from pymc_glms.api.base import Results
+from pymc_glms.checks.at_risk import replicated_curves
 from pymc_glms.checks.survival import enough_entered, survival_curve
-from pymc_glms.checks.watched import is_watched, watched_curves
 from pymc_glms.errors import ModelError, require_count
 from pymc_glms.plots import _style as style
 from pymc_glms.plots._outcome import levels_of, plain_rows, record_of, replicates
@@ -28,7 +28,7 @@ def ppc_survival(
     """Plot the data's Kaplan-Meier curve over the curves of replicated datasets.
 
     Each curve is the share of outcomes above a value. With censoring on the right or delayed entry,
-    a replicate watches the same rows over the same times as the data did, and the curves start
+    a replicate follows the same rows over the same times as the data did, and the curves start
     once ten rows have entered. With other censoring, the data's censored values are filled in by
     draws from their ranges, as in ``check()``.
 
@@ -66,14 +66,14 @@ def ppc_survival(
     starts = [enough_entered(outcome, rows) for rows in levels.values()]
     along = np.hstack([np.linspace(low, high, 400), steep, np.nextafter(starts, np.inf).clip(low)])
     along = np.unique(np.floor(along) if outcome.support.discrete else along)
-    if not (watched := is_watched(outcome)):
+    if not outcome.has_follow_up:
         completed, drawn = (replicates(record, draws, seed, x) for x in ("completed", "random"))
     figure, axes = style.panels(len(levels), ax, height=2.8)
     for panel, (level, rows), start in zip(axes, levels.items(), starts, strict=True):
-        if watched:
+        if outcome.has_follow_up:
             values, shares = survival_curve(outcome, rows, start)
             reached = along[(along > start) & (along <= values[-1])]
-            curves = watched_curves(record.draws, rows, reached, draws, record.seed_or_own(seed))
+            curves = replicated_curves(record.draws, rows, reached, draws, record.seed_or_own(seed))
         else:
             values, shares = along, _shares_above(completed.among(rows), along).mean(axis=0)
             reached, curves = along, _shares_above(drawn.among(rows), along)
@@ -87,7 +87,7 @@ def ppc_survival(
     style.label_axes(axes, style.text(outcome.name, 34 if by else 70), "share above")
     name = (
         "observed, with censored values filled in"
-        if outcome.is_censored and not watched
+        if outcome.is_censored and not outcome.has_follow_up
         else "observed"
     )
     style.shared_legend(

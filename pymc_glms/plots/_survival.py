@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pymc_glms.api.fit import Fit
+from pymc_glms.checks.at_risk import cumulative_hazards
 from pymc_glms.checks.survival import enough_entered, survival_curve
-from pymc_glms.checks.watched import cumulative_hazards, is_watched
-from pymc_glms.effects.follow_up import is_cut_short, last_seen
 from pymc_glms.effects.survival import TRIAL_DRAWS, Survival, read_times
 from pymc_glms.effects.tally import Averager
 from pymc_glms.errors import ModelError, require_share
@@ -81,9 +80,9 @@ def survival(
     posterior = _thinned(posterior, posterior.identical_rows().max() + 1)
     averager = Averager(posterior, None, None, by, None, fit.record.seed)
     model = Survival(averager, start if np.isfinite(start) else None)
-    times = _times(outcome, start, [end for _, end, _ in model.pieces])
-    enters_late = np.isfinite(outcome.bounds[0][averager.weights > 1e-9]).any()
-    if of_rows_at_risk := enters_late and is_watched(outcome):
+    times = _times(outcome, start, [])
+    enters_late = np.isfinite(outcome.bounds[0]).any()
+    if of_rows_at_risk := enters_late and outcome.has_follow_up:
         curves = np.stack([_at_risk(model, rows, times) for rows in levels.values()], axis=1)
     else:
         curves = _within_bounds(model, list(levels.values()), times)
@@ -106,7 +105,7 @@ def survival(
         own = shade if by else style.DATA
         ax.step([times[0], *values], [1, *shares], where="post", color=own, linewidth=0.9)
     entries["Kaplan-Meier"] = Line2D([], [], color=style.DATA, linewidth=0.9)
-    ylabel = "share with no event yet" if is_cut_short(outcome).any() else "share above"
+    ylabel = "share with no event yet" if outcome.right_censored.any() else "share above"
     ax.set(xlim=times[[0, -1]], ylim=(0, 1.02), xlabel=style.text(outcome.name, 70), ylabel=ylabel)
     style.legend(ax, entries)
     if caption:
@@ -152,7 +151,7 @@ def _within_bounds(model: Survival, levels: list[np.ndarray], times: np.ndarray)
 
 def _times(outcome: Outcome, start: float, cuts: list[float]) -> np.ndarray:
     """To the end of the follow-up, and closer together early on, where a curve bends most."""
-    seen = last_seen(outcome)
+    seen = outcome.exits
     first = max(start, outcome.support.lower)
     first, last = first if np.isfinite(first) else seen.min(), seen.max()
     if first >= last:

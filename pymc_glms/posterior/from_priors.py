@@ -143,12 +143,12 @@ def _write_out_copies(
 def _censor(specification: Specification, table: Table, drawn: np.ndarray) -> dict[str, Any]:
     """A censored row keeps its limit, and stays censored if the draw passes it."""
     left = specification.left
-    name, marks = left.outcomes[0].columns[0], left.by_row["censoring"]
+    name, marks = left.outcomes[0].columns[0], left.event or left.by_row["censoring"]
     assert isinstance(marks, Expression)
     if marks.column is None:
-        raise ModelError(f"cens({marks.text}) has no column to fill. Give it a column of its own.")
+        raise ModelError(f"{marks.text} has no column to fill. Give it a column of its own.")
     if not set(left.columns) <= set(table.names):
-        return {marks.column: np.zeros(len(table), dtype=np.int64)}
+        return {marks.column: np.full(len(table), int(bool(left.event)))}
     variables = Variables(table, Learned(), fitting=True)
     codes, limits = by_row.censoring_codes(left, variables), table.numbers(name)
     ranges = by_row.censoring(left, specification.family.support, {"y": limits}, variables)
@@ -156,7 +156,8 @@ def _censor(specification: Specification, table: Table, drawn: np.ndarray) -> di
     outcomes = np.where(stays, limits, drawn)
     if np.isfinite(outcomes).all():  # An interval may start at minus infinity.
         outcomes = outcomes.astype(drawn.dtype)
-    return {name: outcomes, marks.column: np.where(stays, codes, by_row.NONE).astype(np.int64)}
+    marked = ~stays if left.event else np.where(stays, codes, by_row.NONE)
+    return {name: outcomes, marks.column: marked.astype(np.int64)}
 
 
 def _declare_labels(

@@ -10,6 +10,7 @@ import pandas as pd
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design import by_row
 from pymc_glms.design.design import Design
+from pymc_glms.design.follow_up import units_of
 from pymc_glms.design.labels import Label
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
@@ -45,6 +46,8 @@ class Outcome:
         The family's standardised miss, from outcomes and their mean and variance.
     series
         Where outcomes depend on their neighbours, the rows of each series in order.
+    units
+        Where ``id()`` says which rows are one unit's follow-up, a number for each row's unit.
     """
 
     name: str
@@ -59,6 +62,7 @@ class Outcome:
     left_out: tuple[int, ...] = ()
     residual: Callable[..., np.ndarray] = Family.residual
     series: Units | None = None
+    units: np.ndarray | None = None
 
     # The name of the last axis of E[y], where it has one; and whether an outcome has a size.
     label_dim = ""
@@ -94,6 +98,7 @@ class Outcome:
             left_out,
             # A family's own residual relies on a shape that truncation destroys.
             (Family if "floor" in rows.arrays else design.family).residual,
+            units=units_of(response.left, Table(frame)),
         )
 
     def __len__(self) -> int:
@@ -133,6 +138,29 @@ class Outcome:
             low = np.where(self.censored, self.by_row["low"], low)
             high = np.where(self.censored, self.by_row["high"], high)
         return low, high
+
+    @property
+    def right_censored(self) -> np.ndarray:
+        """Which rows are censored on the right."""
+        return self.censored & (self.ranges[1] >= self.bounds[1])
+
+    @property
+    def exits(self) -> np.ndarray:
+        """Where each row's follow-up ends."""
+        return np.where(self.right_censored, *self.ranges)
+
+    @property
+    def has_follow_up(self) -> bool:
+        """Whether rows enter late or are censored on the right, and are otherwise exact."""
+        floor, ceiling = self.bounds
+        if np.isfinite(ceiling).any() or np.isfinite(self.ranges[1][self.censored]).any():
+            return False
+        return self.is_censored or bool(np.any(floor != floor[0]))
+
+    @property
+    def is_split(self) -> bool:
+        """Whether ``id()`` gives some unit several rows."""
+        return self.units is not None and self.units.max() + 1 < len(self)
 
     @property
     def width(self) -> int:

@@ -159,9 +159,28 @@ class Likelihood:
     ) -> list[np.ndarray]:
         """One of `_graph`'s quantities. `more` is what it needs besides the family's values."""
         inputs = {k: v for k, v in arguments.items() if k in self.inputs} | more
+        results = self._run(quantity, inputs, 2, seed)
+        cells = np.broadcast_shapes(*(x.shape[:2] for x in (*arguments.values(), *more.values())))
+        return [np.broadcast_to(result, cells + result.shape[2:]) for result in results]
+
+    def log_survival(self, arguments: Arguments, times: np.ndarray) -> np.ndarray:
+        """The log of ``P(Y > t)`` with no bounds, as (time, draw, row)."""
+        support, times = self.family.support, times[:, None, None]
+        before = times < support.lower if support.closed else times <= support.lower
+        outside = before | (times >= support.upper)
+        low = np.where(outside, 0.5, times)
+        inputs = {k: v[None] for k, v in arguments.items() if k in self.inputs}
+        (logs,) = self._run("mass", inputs | {"low": np.floor(low) if support.discrete else low}, 3)
+        if outside.any():
+            logs = np.where(outside, np.where(before, 0.0, -np.inf), logs)
+        cells = np.broadcast_shapes(*(x.shape[:2] for x in arguments.values()))
+        return np.broadcast_to(logs, (len(times), *cells))
+
+    def _run(self, quantity: str, inputs: Arguments, n_axes: int, seed: Any = None) -> list[Any]:
+        """The first `n_axes` of the inputs broadcast."""
         shapes = tuple(
-            (name, tuple(1 if n == 1 and axis < 2 else None for axis, n in enumerate(array.shape)))
-            for name, array in inputs.items()
+            (name, tuple(1 if n == 1 and at < n_axes else None for at, n in enumerate(x.shape)))
+            for name, x in inputs.items()
         )
         function, count = self.remembered(
             (quantity, shapes), lambda: self._function(quantity, shapes)
@@ -171,9 +190,7 @@ class Likelihood:
         )
         arrays = (np.asarray(array, dtype=float) for array in inputs.values())
         with np.errstate(all="ignore"):
-            results = function(*arrays, *map(np.random.default_rng, streams))
-        cells = np.broadcast_shapes(*(x.shape[:2] for x in (*arguments.values(), *more.values())))
-        return [np.broadcast_to(result, cells + result.shape[2:]) for result in results]
+            return function(*arrays, *map(np.random.default_rng, streams))
 
     def _kind_by_kind(self, quantity: str, arguments: Arguments, by_row: Arguments) -> list[Any]:
         results: list[np.ndarray] = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,7 @@ class Problem:
         outcomes = design.response.left.outcomes[0].columns if design.family.support.labels else ()
         imputations.require_same_levels(frames, {*design.label_columns, *outcomes})
         stacked = pd.concat(frames, ignore_index=True)
-        design, rows = _learn(specification, stacked, choices)
+        design, rows = _learn(specification, stacked, choices, n_tables=len(frames))
         problem = cls.assemble(design, rows.replace(weight=rows.weights / len(frames)), choices)
         first, *others = (design.encode(frame, "likelihood") for frame in frames)
         return replace(problem, rows=first, other_tables=tuple(others))
@@ -332,12 +333,12 @@ class Problem:
 
 
 def _learn(
-    specification: Specification, frame: pd.DataFrame, choices: Choices, *, outcome: bool = True
+    specification: Specification, frame: pd.DataFrame, choices: Choices, **options: Any
 ) -> tuple[Design, Rows]:
     """The design, as far as the given priors have a say in it."""
     collinear = choices.allowing_collinear(specification)
     design, rows = learn_design(
-        specification, frame, outcome=outcome, collinear=collinear, is_fixed=choices.fixes
+        specification, frame, collinear=collinear, is_fixed=choices.fixes, **options
     )
     return _uncentred_where_fixed(design, choices), rows
 

@@ -40,7 +40,7 @@ KEYS = {
     "expression": "text columns source wrapper options",
     "group": "factors cells columns centring key",
     "learned": "constants levels logical bases",
-    "left": "outcomes by_row failures fractional adds_sigma",
+    "left": "outcomes by_row failures fractional adds_sigma event unit",
     "predictor": (
         "parameter prefixes several has_constant columns means offsets groups specials aliases "
         "arithmetic inputs n_uncertain role"

@@ -24,7 +24,7 @@ DISTRIBUTIONS = {
     "binomial": lambda eta, b, data: stats.binom(data["n"].to_numpy(), special.expit(eta)),
 }
 CUTS = np.array([0, 1, 2.5, 6])
-HAZARDS = {"Intercept": 1.0, "period[p1]": -0.7, "period[p2]": 0.6, "x": 0.5, "shape": 1.4}
+HAZARDS = {"Intercept": 1.0, "x": 0.5, "shape": 1.4}
 
 
 @pytest.mark.parametrize("family", DISTRIBUTIONS)
@@ -35,12 +35,12 @@ def test_curves_and_areas_are_those_before_truncation(family, after):
     law = DISTRIBUTIONS[family](b["Intercept"] + b["u"] * fit.data["u"].to_numpy(), b, fit.data)
     times = [-1, 0, 0.5, 2.5, 30]
     exact = np.column_stack([law.sf(time) @ weights for time in times])
-    np.testing.assert_allclose(flat(fit.survival(times, summary=False)), exact, atol=1e-9)
+    np.testing.assert_allclose(flat(fit.survival(times, fit.data, summary=False)), exact, atol=1e-9)
     if family in ("poisson", "binomial"):
         area = law.sf(0) + law.sf(1) + law.sf(2) / 2
     else:
         area = 2.5 - integrate.quad_vec(law.cdf, law.support()[0].min(), 2.5, epsrel=1e-7)[0]
-    ours = fit.restricted_mean(2.5, summary=False)
+    ours = fit.restricted_mean(2.5, fit.data, summary=False)
     np.testing.assert_allclose(flat(ours), area @ weights, rtol=1e-6)
 
 
@@ -132,117 +132,85 @@ def split(whole):
     return pd.concat(rows).sample(frac=1, random_state=1)
 
 
-def fit_of(data, right, family="exponential"):
-    formula = f"stop | cens(c) + trunc(lb = start) ~ {right}"
-    return made_up(pg.GLM(formula, family=family, data=data), HAZARDS)
+def fit_of(data, right, after="| id(person)"):
+    model = pg.GLM(f"Surv(start, stop, 1 - c) {after} ~ {right}", family="exponential")
+    return made_up(model.update(data=data.assign(person=data.index)), HAZARDS)
 
 
-@pytest.mark.parametrize("latest_entry", [0, 2])
-def test_a_curve_passes_through_the_periods_and_counts_each_person_once(latest_entry):
-    whole = people(latest_entry)
-    fit = fit_of(split(whole), "period + x")
+def exact_curve(fit, x, treated=0):
     b = columns_of(fit)
-
-    def exact(time):
-        spent = np.diff(np.minimum([0, 1, 2.5, np.inf], time))
-        baseline = (
-            spent[0] + spent[1] / np.exp(b["period[p1]"]) + spent[2] / np.exp(b["period[p2]"])
-        )
-        return np.exp(-baseline / np.exp(b["Intercept"] + b["x"] * whole["x"].to_numpy())).mean(1)
-
-    times = [0.5, 1, 2, 5, 8]
-    for data in (None, whole[["x"]]):
-        ours = flat(fit.survival(times, data, summary=False))
-        np.testing.assert_allclose(ours, np.column_stack(list(map(exact, times))))
-    areas = [integrate.quad_vec(exact, 0, limit, points=CUTS)[0] for limit in (2, 5)]
-    np.testing.assert_allclose(flat(fit.restricted_mean([2, 5], summary=False)).T, areas)
-    for since in (1, 2, 3):
-        late = flat(fit.survival([0.5, 5], since=since, summary=False))
-        np.testing.assert_allclose(late.T, [np.ones(len(late)), exact(5) / exact(since)])
-        area = integrate.quad_vec(exact, since, 5, points=CUTS)[0]
-        late = flat(fit.restricted_mean(5, since=since, summary=False))
-        np.testing.assert_allclose(late, since + area / exact(since))
+    eta = b["Intercept"] + b["x"] * np.asarray(x) + treated * b.get("treated", 0)
+    return np.exp(-3 / np.exp(eta)).mean(axis=1)
 
 
-def test_split_rows_are_not_counted_as_units_when_given_as_data():
-    rows = split(people(0))
-    fit = fit_of(rows, "period + x")
-    for data in (fit.data, rows[rows["x"] == 1], rows[["x", "period"]], rows[["x", "start"]]):
-        for method in (fit.survival, fit.restricted_mean):
-            with pytest.raises(pg.ModelError, match="one row for each unit, without '"):
-                method(3, data)
-    np.testing.assert_allclose(fit.survival(3, rows[rows["start"] == 0]), fit.survival(3))
-    own_times = fit_of(cut_at_own_times(people(4)), "x + treated")
-    with pytest.raises(pg.ModelError, match="without 'start'"):
-        own_times.survival(3, own_times.data, at={"treated": False})
+def at_three(fit, *arguments, **keywords):
+    return flat(fit.survival(3, *arguments, summary=False, **keywords))[..., 0].T
 
 
-def test_rounding_does_not_hide_the_periods():
-    rows = split(people(0))
-    nudged = rows.assign(start=rows["start"] * (1 + 2e-16))
-    np.testing.assert_allclose(*(fit_of(x, "period + x").survival(4) for x in (rows, nudged)))
+def recurrent(whole):
+    """Those with the lowest `x` have two more events, the last after a pause."""
+    some = whole[whole["x"] == 0]
+    later = (some.assign(start=some["stop"] + at, stop=some["stop"] + at + 1) for at in (0, 2))
+    return pd.concat([whole, *later])
 
 
-def test_splitting_alone_changes_no_curve():
-    whole = people(2)
-    ours, theirs = (fit_of(x, "x", "weibull") for x in (split(whole), whole))
-    np.testing.assert_allclose(ours.survival([1, 4], by="x"), theirs.survival([1, 4], by="x"))
-    np.testing.assert_allclose(ours.restricted_mean(4), theirs.restricted_mean(4))
+@pytest.mark.parametrize("rows_of", [split, recurrent])
+def test_each_unit_counts_once_however_many_rows_it_has(rows_of):
+    whole = people(0)
+    fit = fit_of(rows_of(whole), "x")
+    for data in (None, fit.data, whole[["x"]]):
+        np.testing.assert_allclose(at_three(fit, data), exact_curve(fit, whole["x"]))
+    np.testing.assert_allclose(fit.restricted_mean(4), fit_of(whole, "x").restricted_mean(4))
 
 
-def cut_at_own_times(whole):
-    """Those with the highest `x` are treated halfway through their follow-up."""
-    some = whole[whole["x"] == 2]
-    halfway = (some["start"] + some["stop"]) / 2
-    parts = whole.drop(some.index), some.assign(stop=halfway, c=True), some.assign(start=halfway)
-    return pd.concat([x.assign(treated=at == 2) for at, x in enumerate(parts)])
-
-
-def test_late_entrants_with_cuts_of_their_own_count_once():
-    whole = people(4)
-    fit = fit_of(cut_at_own_times(whole), "x + treated")
-    b = columns_of(fit)
-    exact = np.exp(-3 / np.exp(b["Intercept"] + b["x"] * whole["x"].to_numpy())).mean(axis=1)
-    ours = fit.survival(3, at={"treated": False}, summary=False)
-    np.testing.assert_allclose(flat(ours)[:, 0], exact)
-    treated = np.exp(-3 / np.exp(b["Intercept"] + 2 * b["x"] + b["treated"]))[:, 0]
-    ours = fit.survival(3, by="treated", summary=False)
-    np.testing.assert_allclose(flat(ours)[..., 0].T, [exact, treated])
-    with pytest.raises(pg.ModelError, match="a column changes"):
-        fit.survival(3)
+@pytest.mark.parametrize(
+    ("rows", "after", "message"),
+    [
+        (split(people(0)), "", r"id\(patient\).*set 'x' with at=, or give data="),
+        (recurrent(people(0)), "", r"id\(patient\)"),
+        (people(2), "", r"id\(patient\)"),
+        (split(people(2)), "| id(person)", "enter late.*Set 'x' with at=, or give data="),
+    ],
+)
+def test_rows_that_may_be_no_sample_of_units_need_a_declaration(rows, after, message):
+    fit = fit_of(rows, "x", after)
+    for method in (fit.survival, fit.restricted_mean):
+        with pytest.raises(pg.ModelError, match=message):
+            method(3)
+    by_x = [exact_curve(fit, [x]) for x in range(3)]
+    np.testing.assert_allclose(at_three(fit, by="x"), by_x)
+    np.testing.assert_allclose(at_three(fit, at={"x": [0, 1, 2]}), by_x)
+    np.testing.assert_allclose(at_three(fit, {"x": [0, 2]}), exact_curve(fit, [0, 2]))
     with pytest.raises(pg.ModelError, match="no one's expected time"):
         fit.average_effect("x")
 
 
-@pytest.mark.parametrize("steps", [1, 12, 365])
-def test_late_entrants_who_meet_by_chance_are_not_taken_for_one_person(steps):
-    rng = np.random.default_rng(1)
-    start, wait = rng.integers(20 * steps, size=2000) / steps, rng.exponential(9, 2000)
-    stop, x = start + np.minimum(wait, 5), rng.integers(3, size=2000)
-    fit = fit_of(pd.DataFrame({"x": x, "start": start, "stop": stop, "c": wait > 5}), "x")
-    b = columns_of(fit)
-    exact = np.exp(-3 / np.exp(b["Intercept"] + b["x"] * x)).mean(axis=1)
-    np.testing.assert_allclose(flat(fit.survival(3, summary=False))[:, 0], exact)
+def test_a_predictor_that_changes_within_a_unit_must_be_held_still():
+    whole = people(0)
+    some = whole[whole["x"] == 2]
+    halfway = some["stop"] / 2
+    parts = whole.drop(some.index), some.assign(stop=halfway, c=True), some.assign(start=halfway)
+    rows = pd.concat([x.assign(treated=at == 2) for at, x in enumerate(parts)])
+    fit = fit_of(rows, "x + treated")
+    everyone = exact_curve(fit, whole["x"])
+    np.testing.assert_allclose(at_three(fit, at={"treated": False}), everyone)
+    np.testing.assert_allclose(at_three(fit, by="treated"), [everyone, exact_curve(fit, [2], 1)])
+    for data in (None, fit.data):
+        with pytest.raises(pg.ModelError, match="'treated' changes between the rows"):
+            fit.survival(3, data)
 
 
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda fit: fit.average_prediction(), "no one's expected time"),
-        (lambda fit: fit.average_effect("x"), "no one's expected time"),
-        (lambda fit: fit.contrast(None, None), "no one's expected time"),
-        (lambda fit: pg.plots.effects(fit, "x"), "no one's expected time"),
-        (lambda fit: fit.survival(1, by="period"), "follows from the time"),
-        (lambda fit: fit.survival(1), "a column changes"),
-    ],
-)
-def test_what_split_rows_cannot_say_is_refused(call, message):
-    rows = split(people(0))
-    rows["treated"] = (rows["start"] > 0) & (rows.index % 7 == 0)
-    fit = fit_of(rows, "period + x + treated")
-    with pytest.raises(pg.ModelError, match=message):
-        call(fit)
-    assert len(fit.survival(1, at={"treated": [False, True]})) == 2
+def test_a_mean_wait_is_for_whole_units():
+    late, rows = fit_of(people(2), "x"), fit_of(split(people(0)), "x")
+    with pytest.raises(pg.ModelError, match="no one's expected time"):
+        pg.plots.effects(rows, "x")
+    b = columns_of(late)
+    waits = late.data["start"].to_numpy() + np.exp(
+        b["Intercept"] + b["x"] * late.data[["x"]].T.values
+    )
+    with pytest.warns(pg.GLMWarning, match="beyond the follow-up"):
+        ours = late.average_prediction(summary=False)
+    np.testing.assert_allclose(flat(ours), waits.mean(axis=1))
 
 
 @pytest.mark.parametrize(

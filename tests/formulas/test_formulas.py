@@ -104,7 +104,7 @@ def test_a_declared_order_sets_the_baseline_and_unseen_levels_go():
         "y ~ a | g": r"\(1 \| g\)",
         "y | trials(k) ~ a": "has no trials",
         "cbind(y, k) ~ a": "one response column",
-        "Surv(y, k) ~ a": r"cens\(",
+        "y ~ Surv(a, k)": "whole response",
         "censored(y, k) ~ a": r"cens\(",
         "weighted(y, k) ~ a": r"weights\(",
         "y ~ relevel(f, 'q')": "ref =",

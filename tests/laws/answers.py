@@ -26,8 +26,8 @@ def _imputes(fit):
 
 def _rows(fit):
     """Averages draw each uncertain predictor at random, so they keep to the other rows."""
-    if not _imputes(fit):
-        return None
+    if not _imputes(fit):  # Truncated rows are averaged over only if they are given.
+        return fit.data if "trunc(" in fit.model.formula else None
     rows = fit.data.dropna(subset="gappy")
     return rows[rows["gappy_error"] == 0] if "mi(gappy_error)" in str(fit.model) else rows
 

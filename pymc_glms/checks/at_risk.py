@@ -1,4 +1,4 @@
-"""Replicated Kaplan-Meier curves, of the same rows watched over the same times as the data's.
+"""Replicated Kaplan-Meier curves, of the same rows followed over the same times as the data's.
 
 Who is at risk at each time shapes such a curve, and the model says nothing of when a row enters or
 is lost. So the rows at risk are taken from the data, and the model says how many of them end.
@@ -9,7 +9,6 @@ import numpy as np
 from pymc_glms._support import weighted
 from pymc_glms.checks.survival import product_limit, weight_in_range
 from pymc_glms.posterior.draws import Draws, array_of, at_most, batches, count_of
-from pymc_glms.posterior.outcome import Outcome
 from pymc_glms.problem.bounded import at_rows, log_tails
 
 # The hazard is worked out over about this many stretches of time, and is level within each.
@@ -18,15 +17,7 @@ STRETCHES = 80
 MOST_CELLS, FEWEST_DRAWS = 5_000_000, 4
 
 
-def is_watched(outcome: Outcome) -> bool:
-    """Whether rows enter late or are censored on the right, with no other limit on what is seen."""
-    floor, ceiling = outcome.bounds
-    if np.isfinite(ceiling).any() or np.isfinite(outcome.ranges[1][outcome.censored]).any():
-        return False
-    return outcome.is_censored or bool(np.any(floor != floor[0]))
-
-
-def watched_curves(
+def replicated_curves(
     draws: Draws, rows: np.ndarray, times: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
     """The share above each of some rising times, as (replicate, time)."""
@@ -59,14 +50,14 @@ def cumulative_hazards(
         batch = rows[where]
         entries = np.minimum(outcome.bounds[0][batch], outcome.y[batch])
         ends = np.clip(knots, entries[:, None], outcome.y[batch, None])
-        watched = np.diff(ends) / lengths
+        at_risk = np.diff(ends) / lengths
         logs = _log_shares_above(draws, some, batch, ends, seed)
         expected = -np.diff(logs.clip(min=-1e300)).clip(max=0)
         if outcome.support.discrete:  # A row can end only once at one count.
             steps = np.maximum(np.diff(ends), 1)
             expected = -steps * np.expm1(-expected / steps)
         events += outcome.weights[batch] @ expected
-        exposure += outcome.weights[batch] @ watched
+        exposure += outcome.weights[batch] @ at_risk
     hazards = np.divide(events, exposure, out=np.zeros(events.shape), where=exposure > 0)
     if outcome.support.discrete:
         hazards = -lengths * np.log1p(-(hazards / lengths).clip(max=1 - 1e-12))
