@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from pymc_glms import plots
 from pymc_glms._support.atomic import write_atomically
 from pymc_glms._version import __version__
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.api.scores import Fits, by_name, compare
 from pymc_glms.comparison.sameness import require_comparable
 from pymc_glms.errors import DataError, ModelError
@@ -84,7 +84,7 @@ def report(
     return write_atomically(path, page.encode())
 
 
-def _section(name: str, fit: Results) -> dict[str, Any]:
+def _section(name: str, fit: Fit) -> dict[str, Any]:
     record, checks = fit.record, _checks(fit)
     kinds = [] if checks["refusal"] else record.outcome.plots
     priors = record.priors()
@@ -105,7 +105,7 @@ def _section(name: str, fit: Results) -> dict[str, Any]:
     }
 
 
-def _checks(fit: Results) -> dict[str, Any]:
+def _checks(fit: Fit) -> dict[str, Any]:
     try:
         table = fit.check()
     except (DataError, ModelError) as error:
@@ -117,9 +117,7 @@ def _checks(fit: Results) -> dict[str, Any]:
     return {"refusal": None, "table": shown, "passed": passed, "failed": failed}
 
 
-def _sensitivity(fit: Any) -> dict[str, Any]:
-    if not hasattr(fit, "sensitivity"):
-        return {"refusal": "It is not measured for a model that is written by hand."}
+def _sensitivity(fit: Fit) -> dict[str, Any]:
     try:
         table = fit.sensitivity()
     except (DataError, ModelError) as error:
@@ -142,7 +140,7 @@ def _rounded(row: pd.Series) -> pd.Series:
     return row.map(lambda x: f"{x:,.0f}" if abs(x) >= 10**digits else f"{x:,.{digits}g}")
 
 
-def _comparison(fits: dict[str, Results], executor: Any, progress: bool) -> dict[str, Any]:
+def _comparison(fits: dict[str, Fit], executor: Any, progress: bool) -> dict[str, Any]:
     try:
         require_comparable({name: fit.record.outcome for name, fit in fits.items()})
         results = {

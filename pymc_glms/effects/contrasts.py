@@ -10,7 +10,7 @@ from pymc_glms.design.table import Table, as_frame
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.errors import DataError, ModelError, require_choice, warn
-from pymc_glms.posterior.new_rows import Predictive
+from pymc_glms.posterior.draws import Draws
 
 KINDS = ("difference", "ratio", "odds_ratio")
 
@@ -35,7 +35,7 @@ def compared(one: np.ndarray, other: np.ndarray, kind: str) -> np.ndarray:
         return one - other if kind == "difference" else one / other
 
 
-def contrast(posterior: Predictive, a: Any, b: Any, kind: str, seed: int) -> xr.DataArray:
+def contrast(posterior: Draws, a: Any, b: Any, kind: str, seed: int) -> xr.DataArray:
     """E[y] at the rows of `a` against that at the rows of `b`, for one trial."""
     inputs = inputs_of(posterior)
     require_kind(inputs, kind)

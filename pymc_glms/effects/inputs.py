@@ -16,11 +16,11 @@ from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
 from pymc_glms.effects.ratios import logarithm_of
+from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.nonlinear import plain_name
-from pymc_glms.posterior.draws import at_most, batches
+from pymc_glms.posterior.draws import Draws, at_most, batches
 from pymc_glms.posterior.imputed import WithTrueValues, true_values
-from pymc_glms.posterior.new_rows import Predictive
 from pymc_glms.posterior.predict import Posterior
 
 # Where no formula says so, labels with more levels than this are taken as groups.
@@ -52,13 +52,15 @@ class Inputs:
         The groupings whose fitted effects are ignored.
     clusters
         The columns of the coarsest grouping, if its levels are taken as a sample of a population.
+    curve_groups
+        The choice of groups under which a curve is nearest to the observed means.
     groups_heading
         Which groups an average is over, in words.
     parameters
         The parameters that have a formula, and what each is called inside.
     """
 
-    def __init__(self, posterior: Predictive) -> None:
+    def __init__(self, posterior: Draws) -> None:
         self.posterior, self.outcome = posterior, posterior.outcome
         outcome = self.outcome
         self.predictors, self.labels = list(outcome.predictors), set(outcome.label_columns)
@@ -76,7 +78,7 @@ class Inputs:
         self.imputed: list[str] = []
         self.parameters: dict[str, str] = {}
         self.mean_is_probability = bool(outcome.support.labels or outcome.support.trials)
-        self.outcome_is_log, self.groups_heading = False, ""
+        self.outcome_is_log, self.groups_heading, self.curve_groups = False, "", "fitted"
 
     @cached_property
     def table(self) -> Table:
@@ -100,7 +102,15 @@ class Inputs:
         """Which rows are outside the cells that the fitted data left empty."""
         return np.ones(len(frame), dtype=bool)
 
-    def with_true_values(self, rows: Any, table: Table, names: list[str]) -> Any:
+    def picks_a_level(self, name: str, value: Any) -> bool:
+        """Whether a value that no row has would make a new group, as a new place does."""
+        row = Table(self.table.frame.iloc[:1]).assign({name: value})
+        try:
+            return bool(self.posterior.new_groups(self.posterior.rows(row, "per trial")))
+        except (DataError, ModelError):  # Or one that the model cannot predict.
+            return True
+
+    def with_true_values(self, rows: Rows, table: Table, names: list[str]) -> Rows:
         """`rows` made from a table with some columns set, with its own true values of `names`."""
         return rows
 
@@ -168,6 +178,9 @@ class FormulaInputs(Inputs):
         self.mean_is_probability = is_share and not counts_successes
         self.outcome_is_log = logarithm_of(whole) is not None
         self.groups_heading = _groups_heading(posterior)
+        # The observed means are over many groups, and under a curved link no typical group's. But
+        # a non-linear curve need have no average over every possible group.
+        self.curve_groups = "typical" if only else "fitted" if whole.is_nonlinear else "population"
 
     @cached_property
     def table(self) -> Table:
@@ -202,6 +215,9 @@ class FormulaInputs(Inputs):
 
     def can_predict(self, frame: pd.DataFrame) -> np.ndarray:
         return self.design.can_predict(frame)
+
+    def picks_a_level(self, name: str, value: Any) -> bool:
+        return False  # A formula declares its groupings.
 
     def weights(self, table: Table) -> np.ndarray:
         left = self.design.response.left
@@ -266,6 +282,6 @@ def _for_means(design: Design) -> Design:
     return replace(design, predictors=predictors).without_series()
 
 
-def inputs_of(posterior: Predictive, only: str | None = None) -> Inputs:
+def inputs_of(posterior: Draws, only: str | None = None) -> Inputs:
     """As much as is known of a model's columns."""
     return FormulaInputs(posterior, only) if isinstance(posterior, Posterior) else Inputs(posterior)

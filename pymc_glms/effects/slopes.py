@@ -13,8 +13,7 @@ import numpy as np
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, first_few
-from pymc_glms.posterior.draws import at_most, gather, keep_batch
-from pymc_glms.posterior.new_rows import Predictive
+from pymc_glms.posterior.draws import Draws, at_most, gather, keep_batch
 
 TRIAL_DRAWS, TRIAL_ROWS = 8, 20_000
 # Relative errors: the target, and the most that a row's best step may have.
@@ -27,7 +26,7 @@ PROBE_ROWS, PROBE_POINTS = 200, 16
 
 
 def difference_points(
-    posterior: Predictive, table: Table, name: str, seed: int
+    posterior: Draws, table: Table, name: str, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, a value of the column `name` just below its own, and one just above."""
     table.require_complete([name], "Fill them in, or drop those rows.")
@@ -58,7 +57,7 @@ def difference_points(
 
 
 class _StepSearch:
-    def __init__(self, posterior: Predictive, table: Table, name: str, seed: int) -> None:
+    def __init__(self, posterior: Draws, table: Table, name: str, seed: int) -> None:
         self.posterior, self.table, self.name, self.seed = posterior, table, name, seed
         self.values, fitted = table.numbers(name), posterior.outcome.table.numbers(name)
         known = np.append(self.values, fitted)

@@ -14,8 +14,7 @@ from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.errors import DataError, ModelError, require_choice
-from pymc_glms.posterior.draws import count_of
-from pymc_glms.posterior.new_rows import Predictive
+from pymc_glms.posterior.draws import Draws, count_of
 
 type Setting = dict[str, Any]
 
@@ -104,7 +103,7 @@ class Averager:
 
     def __init__(
         self,
-        posterior: Predictive,
+        posterior: Draws,
         data: Any,
         at: Mapping[Any, Any] | None,
         by: Any,

@@ -6,7 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.errors import ModelError
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
@@ -90,7 +90,7 @@ def _on_the_scale(behind: np.ndarray, errors: np.ndarray) -> np.ndarray:
     return np.logical_and.accumulate(is_close)[np.argsort(order)]
 
 
-def pareto_k(fit: Results, label: str | None = None, *, ax: Axes | None = None) -> Figure:
+def pareto_k(fit: Fit, label: str | None = None, *, ax: Axes | None = None) -> Figure:
     """Plot each row's Pareto k, before any repair, and label the high ones.
 
     Parameters

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.errors import DataError
 from pymc_glms.plots import _style as style
 
@@ -48,7 +48,7 @@ def density(
     >>> pg.plots.density(fit.draws()["treatment"]).axes[0].get_xlabel()
     'treatment'
     """
-    series = _split(draws.draws() if isinstance(draws, Results) else draws)
+    series = _split(draws.draws() if isinstance(draws, Fit) else draws)
     if not 0 < len(series) <= len(style.COLOURS):
         raise DataError(
             f"density shows 1 to {len(style.COLOURS)} quantities, not {len(series)}. Select some."

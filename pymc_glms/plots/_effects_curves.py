@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_glms.api.answers import Answers
-from pymc_glms.api.glm import GLM
 from pymc_glms.api.scores import by_name, model_weights
 from pymc_glms.comparison.blend import mix
 from pymc_glms.design.table import Table
@@ -19,9 +17,8 @@ from pymc_glms.effects.inputs import Inputs, inputs_of
 from pymc_glms.effects.tally import Averager, CellMeans, as_list
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots._effects_grid import Aesthetics, Grid, value_in_each_level
-from pymc_glms.posterior.draws import count_of, labelled
+from pymc_glms.posterior.draws import Draws, count_of, labelled
 from pymc_glms.posterior.estimates import estimates
-from pymc_glms.posterior.new_rows import Predictive
 from pymc_glms.posterior.outcome import Ordered, Outcome
 
 # A curve that is averaged over a large table uses fewer draws.
@@ -49,13 +46,15 @@ class Curves:
     """Draws at each row of a grid, as (draw, row, label). A cell that had no data is NaN."""
 
     def __init__(self, fit: Any, request: Request) -> None:
-        fits = by_name(fit, (Answers,))
+        fits = by_name(fit)
         self.request, self.shares = request, model_weights(fits, request.weights)
         aesthetics, at = _aesthetics(request)
         kept = [*aesthetics[0], *aesthetics[1:], *at]
-        choices = [request.groups or _default_groups(x, request) for x in fits.values()]
+        choices = [
+            request.groups or _default_groups(x.record.draws, request) for x in fits.values()
+        ]
         posteriors = [
-            x.predictive.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
+            x.record.draws.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
             for x, groups in zip(fits.values(), choices, strict=True)
         ]
         inputs = [inputs_of(posterior, request.parameter) for posterior in posteriors]
@@ -73,7 +72,9 @@ class Curves:
         inert = (name for x in inputs for name in x.inert if name not in rows)
         self.rows = rows.assign(**{name: self.grid.table.series(name).iloc[0] for name in inert})
         free = [name for name in self.grid.held if name not in self.grid.given]
-        self.averaged = [name for name in free if any(name in x.averaged for x in inputs)]
+        self.averaged = [
+            name for name in free if any(self._has_no_typical_value(x, name) for x in inputs)
+        ]
         self.known = np.all([model.can_predict(self.rows) for model in inputs], axis=0)
         self.known &= self.grid.is_near_data
         if not self.known.any():
@@ -106,6 +107,13 @@ class Curves:
         medians, upper = np.quantile(self.draws[:, self.known], [0.5, 0.975], axis=0)
         return bool(np.all(upper > VAGUE * medians))
 
+    def _has_no_typical_value(self, inputs: Inputs, name: str) -> bool:
+        if name in inputs.averaged:
+            return True
+        if self.request.average or name not in inputs.predictors or not self.grid.is_number(name):
+            return False
+        return inputs.picks_a_level(name, self.grid.held[name])
+
     def _with_partner(self, aesthetics: Aesthetics, named: list[str | None]) -> Aesthetics:
         """One curve cannot stand for a smooth whose shape depends on another column."""
         xs, by, facet = aesthetics
@@ -116,7 +124,7 @@ class Curves:
         levels = self.inputs.levels(partner) or ()
         return (xs, partner, facet) if len(levels) <= MOST_SERIES else aesthetics
 
-    def _follow_up_note(self, posterior: Predictive, seed: int) -> str:
+    def _follow_up_note(self, posterior: Draws, seed: int) -> str:
         if self.request.parameter or not self.outcome.is_censored:
             return ""
         if not self.request.average:
@@ -125,7 +133,7 @@ class Curves:
         frame, cells = self.grid.table.assign(highest), np.zeros(len(self.outcome), int)
         return follow_up.note_on_means(posterior, frame, seed, cells, self.outcome.weights)
 
-    def _draws(self, posteriors: list[Predictive], seed: int) -> np.ndarray:
+    def _draws(self, posteriors: list[Draws], seed: int) -> np.ndarray:
         count, name = min(map(count_of, posteriors)), self.request.parameter
         if self.request.average or self.averaged:
             size = len(self.outcome if self.request.average else self._combinations()[0])
@@ -144,7 +152,7 @@ class Curves:
         draws[:, self.known] = found
         return draws
 
-    def _predict(self, posterior: Predictive, seed: int) -> xr.DataArray:
+    def _predict(self, posterior: Draws, seed: int) -> xr.DataArray:
         plain = self.request.parameter
         name = inputs_of(posterior).parameters[plain] if plain else None
         quantity = f"parameter:{name}" if name else "mean"
@@ -184,14 +192,8 @@ def curves_for(fit: Any, request: Request) -> Curves:
     return curves
 
 
-def _default_groups(fit: Any, request: Request) -> str:
-    """The observed means are over many groups, and under a curved link no typical group's."""
-    if request.average or not isinstance(fit.model, GLM):
-        return "fitted"
-    if request.parameter:
-        return "typical"
-    # A non-linear curve need have no average over every possible group.
-    return "fitted" if fit.model.nonlinear else "population"
+def _default_groups(posterior: Draws, request: Request) -> str:
+    return "fitted" if request.average else inputs_of(posterior, request.parameter).curve_groups
 
 
 def _enclosing(outcome: Outcome, names: list[str | None]) -> list[str]:

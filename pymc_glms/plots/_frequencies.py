@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms._support import seeds
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.errors import ModelError
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
@@ -22,7 +22,7 @@ REPLICATES = 400
 BAR = "#CCCCCC"
 
 
-def ppc_rootogram(fit: Results, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Figure:
+def ppc_rootogram(fit: Fit, *, seed: seeds.Seed = None, ax: Axes | None = None) -> Figure:
     """Hang each count's observed frequency from its predicted one, on a square-root scale.
 
     A bar that ends below zero is a count that the model predicts too seldom. Where the counts range
@@ -73,7 +73,7 @@ def ppc_rootogram(fit: Results, *, seed: seeds.Seed = None, ax: Axes | None = No
 
 
 def ppc_bars(
-    fit: Results, by: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
+    fit: Fit, by: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
 ) -> Figure:
     """Plot how often each category or count occurs, against the replicates' intervals.
 

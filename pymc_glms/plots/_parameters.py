@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pymc_glms.api.base import Results
 from pymc_glms.api.fit import Fit
 from pymc_glms.effects.coefficients import group_draws
 from pymc_glms.effects.ratios import LARGEST_LOG, log_ratios
@@ -25,7 +24,7 @@ INTERCEPTS = r"(?!sd_|cor_)(.*_)?Intercept|cutpoint\[.*"
 
 
 def intervals(
-    fit: Results, parameters: Chosen = None, *, exp: bool = False, ax: Axes | None = None
+    fit: Fit, parameters: Chosen = None, *, exp: bool = False, ax: Axes | None = None
 ) -> Figure:
     """Plot each parameter's median, with its 50% and 95% intervals.
 
@@ -131,7 +130,7 @@ def group_effects(fit: Fit, group: str, *, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def pairs(fit: Results, parameters: Chosen = None) -> Figure:
+def pairs(fit: Fit, parameters: Chosen = None) -> Figure:
     """Plot each pair of parameters' joint draws, with their correlation.
 
     Parameters
@@ -196,7 +195,7 @@ def pairs(fit: Results, parameters: Chosen = None) -> Figure:
     return figure
 
 
-def trace(fit: Results, parameters: Chosen = None) -> Figure:
+def trace(fit: Fit, parameters: Chosen = None) -> Figure:
     """Plot each chain's density and its draws in order. Sound chains cannot be told apart.
 
     Parameters
@@ -250,7 +249,7 @@ def _as_text(median: float, low: float, high: float) -> str:
     return "{} ({}, {})".format(*(style.number(x, digits) for x in (median, low, high)))
 
 
-def _ratios(fit: Results, parameters: Chosen) -> tuple[pd.DataFrame, str]:
+def _ratios(fit: Fit, parameters: Chosen) -> tuple[pd.DataFrame, str]:
     """As `_choose`, under a heading that says what they are ratios of."""
     record = formula_record(fit)
     factors, heading = log_ratios(record)
@@ -280,7 +279,7 @@ def _remote_intercepts(draws: pd.DataFrame) -> list[str]:
     return list(sizes.index[is_intercept & (sizes > 15 * sizes[~is_intercept].max())])
 
 
-def _choose(fit: Results, parameters: Chosen, usual: int, most: int) -> tuple[pd.DataFrame, str]:
+def _choose(fit: Fit, parameters: Chosen, usual: int, most: int) -> tuple[pd.DataFrame, str]:
     """The draws to show, and a note if some parameters are left out."""
     record_of(fit)
     if parameters is None:

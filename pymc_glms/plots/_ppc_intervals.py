@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms._support import seeds
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.checks.residuals import fitted_moments
 from pymc_glms.errors import ModelError
 from pymc_glms.plots import _style as style
@@ -30,7 +30,7 @@ BINS = 20
 
 
 def ppc_intervals(
-    fit: Results, by: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
+    fit: Fit, by: Any = None, *, seed: seeds.Seed = None, ax: Axes | None = None
 ) -> Figure:
     """Plot each row's 50% and 95% predictive intervals, with its observed value.
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms._support import seeds
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.checks.statistics import check_statistics, tail_share
 from pymc_glms.checks.trends import Pair
 from pymc_glms.errors import ModelError, require_choice
@@ -23,7 +23,7 @@ _WORDING = {"zeros": "share of zeros in", "dispersion": "sum of squared Pearson 
 
 
 def ppc_statistic(
-    fit: Results,
+    fit: Fit,
     statistic: str | Callable[[np.ndarray], float] = "dispersion",
     by: Any = None,
     *,

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from pymc_glms._support import seeds
 from pymc_glms._support.lazy import stats
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.checks.residuals import fitted_moments
 from pymc_glms.checks.residuals import residuals as residuals_of
 from pymc_glms.plots import _style as style
@@ -19,7 +19,7 @@ MOST_CELLS, FEWEST_DRAWS = 4_000_000, 200
 
 
 def residuals(
-    fit: Results, kind: str | None = None, *, seed: seeds.Seed = None, ax: Axes | None = None
+    fit: Fit, kind: str | None = None, *, seed: seeds.Seed = None, ax: Axes | None = None
 ) -> Figure:
     """Plot residuals against fitted values, with a smooth line through them that should be level.
 

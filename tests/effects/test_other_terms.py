@@ -90,6 +90,7 @@ def test_an_average_over_new_rows_heeds_their_measurement_errors():
         np.testing.assert_allclose(flat(ours).ravel(), exact.mean(axis=1), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_true_values_are_drawn_a_batch_of_rows_at_a_time():
     rng, size, draws = np.random.default_rng(1), 8000, 2000
     data = pd.DataFrame(rng.normal(size=(size, 3)), columns=["y", "x", "u"]).assign(t=0.3)

@@ -279,6 +279,26 @@ def test_each_copy_of_a_weighted_row_has_its_own_prior_outcome():
     assert counts[np.abs(edges[:-1] - 0.5) < 0.2].sum() == 500
 
 
+@pytest.mark.slow
+def test_a_hand_written_model_is_not_held_at_a_place_that_nobody_lives_in():
+    def build(data):
+        place, places = pd.factorize(data["lon"])
+        with pm.Model() as model:
+            level = pm.Normal("level", 0, pm.HalfNormal("sd"), shape=len(places))
+            mean = level[place] + pm.Normal("b") * data["x"].to_numpy() + data["u"].to_numpy()
+            pm.Normal("y", mean, 1, observed=data["y"].to_numpy())
+        return model
+
+    data = example("gaussian", size=12).data.assign(lon=np.linspace(-170, 170, 12))
+    fit = pg.PyMCModel(build, data).fit(prior_only=True, draws=50, seed=1)
+    table = plots.effects_table(fit, "x")
+    np.testing.assert_allclose(
+        table, fit.average_prediction(at={"x": table.index, "u": data["u"].mean()})
+    )
+    caption = " ".join(plots.effects(fit, "x").axes[0].texts[0].get_text().split())
+    assert caption.startswith("Averaged over the fitted values of lon. Held at u")
+
+
 def test_the_priors_of_a_hand_written_model():
     def build(data):
         with pm.Model() as model:
