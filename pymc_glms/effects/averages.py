@@ -51,6 +51,8 @@ def average_prediction(averager: Averager) -> xr.DataArray:
     """A value for each setting and cell."""
     follow_up.require_means(averager.inputs.outcome, of_fitted_rows=averager.is_fitted)
     settings = list(averager.settings())
+    if settings[1:]:
+        averager.posterior = averager.posterior.jointly(map(averager.frame, settings))
     results = [averager.average(setting) for setting in settings]
     _warn_of_follow_up(averager, settings)
     return averager.labelled(results, averager.inputs.outcome.name)
@@ -76,7 +78,8 @@ def average_effect(averager: Averager, x: Any, values: Any, kind: str) -> xr.Dat
     levels, pairs = _comparisons(inputs, name, values)
     if name in averager.at:
         raise ModelError(f"{name!r} cannot be both compared and held by at=. Use values=(a, b).")
-    results = []
+    frames = (averager.frame(one | {name: level}) for one in settings for level in levels)
+    averager.posterior, results = averager.posterior.jointly(frames), []
     for setting in settings:
         means = [averager.average(setting | {name: level}) for level in levels]
         cells = 3 * len(settings) * len(pairs) * means[0].size

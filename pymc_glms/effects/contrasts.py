@@ -40,6 +40,7 @@ def contrast(posterior: Draws, a: Any, b: Any, kind: str, seed: int) -> xr.DataA
     inputs = inputs_of(posterior)
     require_kind(inputs, kind)
     frames = [inputs.table.frame if x is None else as_frame(x) for x in (a, b)]
+    posterior = posterior.jointly(frames)
     tables = [posterior.rows(frame, "per trial") for frame in frames]
     remedy = "They would follow the columns that differ. Fill them in, or use average_effect()."
     for frame in frames:

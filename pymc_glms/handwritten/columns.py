@@ -4,8 +4,8 @@ No formula names them. So each column is taken away or shuffled in turn, to see 
 """
 
 import warnings
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,43 +13,37 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms._support import graphs
+from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
 from pymc_glms.errors import ModelError
-from pymc_glms.handwritten.observed import parameters_of
+from pymc_glms.handwritten.model_data import Key, ModelData
 from pymc_glms.handwritten.snapshot import Snapshot, take_snapshot
-from pymc_glms.handwritten.tensors import (
-    arrays_in,
-    lookups_in,
-    same_arrays,
-    same_numbers,
-    vectors_in,
-)
 
 type Build = Callable[[pd.DataFrame], Any]
 
 
 @dataclass(frozen=True)
-class Columns:
-    """By what the model makes of them. Any other gives at most the labels of a dimension.
+class ColumnRoles:
+    """What a model makes of each column. Any other gives at most the labels of a dimension.
 
     Attributes
     ----------
     predictors, trials, outcomes
         Those that a prediction needs; those that only count the trials; and those that only say
         what was observed.
-    labels, dummies
-        The predictors whose whole numbers name a level; and those of them that are only compared
-        with given numbers, as in ``arm == 2``.
-    groupings
-        The predictors that hold text or categories, or whose numbers of any kind pick a level.
+    labels
+        The predictors whose values name levels: text, or numbers that each get a code of their own.
+    indices, steps
+        For each predictor, the `ModelData.indices` that depend on it; and the `ModelData.vectors`
+        that are step functions of it alone, as dummies and the codes of bands are.
     """
 
     predictors: tuple[str, ...]
     trials: tuple[str, ...]
     outcomes: tuple[str, ...]
     labels: frozenset[str]
-    dummies: frozenset[str]
-    groupings: frozenset[str]
+    indices: dict[str, list[Key]]
+    steps: dict[str, list[Key]]
 
 
 def run_build(build: Build, frame: pd.DataFrame) -> Any:
@@ -66,125 +60,130 @@ def only(frame: pd.DataFrame, names: tuple[str, ...] | list[str]) -> pd.DataFram
     return frame.loc[:, [str(name) in names for name in frame.columns]]
 
 
+def data_if_built(build: Build, frame: pd.DataFrame) -> ModelData | None:
+    """None if the function raises, since whatever it raises, it has noticed a change."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ModelData.of(take_snapshot(run_build(build, frame)))
+    except Exception:
+        return None
+
+
+def reordered(frame: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:
+    """Some rows, as a table of their own. An index of labels stays with its rows."""
+    rows = frame.iloc[order]
+    return rows.reset_index(drop=True) if frame.index.dtype.kind in "iu" else rows
+
+
 def used_columns(build: Build, frame: pd.DataFrame) -> tuple[str, ...]:
     """Those without which it builds another model. Many are tried at once, as most are idle."""
-    whole, kept = _data_of(take_snapshot(run_build(build, frame))), Table(frame).names
+    whole, kept = ModelData.of(take_snapshot(run_build(build, frame))), Table(frame).names
     pending = [kept]
     while pending:
         names = pending.pop()
         rest = [name for name in kept if name not in names]
-        if not _changes(build, only(frame, rest), whole):
+        if (other := data_if_built(build, only(frame, rest))) and not whole.changes(other):
             kept = rest
         elif len(names) > 1:
             pending += [names[: len(names) // 2], names[len(names) // 2 :]]
     return tuple(dict.fromkeys(kept))
 
 
-def read_columns(build: Build, frame: pd.DataFrame, snapshot: Snapshot) -> Columns:
-    """`frame` has only the used columns, and `snapshot` is of its model."""
-    table, whole = Table(frame), _data_of(snapshot)
-    roles: dict[str, list[str]] = defaultdict(list)
-    for name in table.names:
-        series, order = table.series(name), np.roll(np.arange(len(frame)), 1)
-        changed = _changes(build, table.assign({name: series.array[order]}), whole)
-        if not changed:  # Shuffling the names of rows, or of one-row groups, changes nothing.
-            order[0] = 0
-            changed = _changes(build, table.assign({name: series.array[order]}), whole)
-        if not changed:  # In a sorted table, that leaves each group's last value and its median.
-            order = exchange(pd.factorize(series)[0])
-            changed = _changes(build, table.assign({name: series.array[order]}), whole)
-        if series.nunique() < 2:  # It cannot be shuffled, so it must be taken to matter.
-            is_trials = np.array_equal(series, snapshot.observed.arrays.get("trials", ()))
-            roles["trials" if is_trials else "predictors"].append(name)
-        elif "prediction" in changed or changed == {"priors"}:
-            roles["predictors"].append(name)
-        elif changed:
-            roles["trials" if "trials" in changed else "outcomes"].append(name)
-        if series.dtype.kind in "iuf" and not (series % 1).any() and name in roles["predictors"]:
-            is_looked_up = "levels" in changed
-            for role in (
-                ["labels"] if is_looked_up else _as_codes(build, table, name, snapshot.vectors)
-            ):
-                roles[role].append(name)
-        if "levels" in changed or holds_labels(series) or name in roles["labels"]:
-            roles["groupings"].append(name)
-    predictors, trials, outcomes = (tuple(roles[x]) for x in ("predictors", "trials", "outcomes"))
-    kinds = (frozenset(roles[x]) for x in ("labels", "dummies", "groupings"))
-    return Columns(predictors, trials, outcomes, *kinds)
+def read_roles(build: Build, frame: pd.DataFrame, whole: ModelData) -> ColumnRoles:
+    """`frame` has only the used columns, and `whole` is the data of its model."""
+    table = Table(frame)
+    reads = {name: _arrays_that_read(build, table, name, whole) for name in table.names}
+    roles: dict[str, list[str]] = {"prediction": [], "trials": [], "outcome": []}
+    for name, keys in reads.items():
+        parts = {key[0] for key in keys}
+        if table.series(name).nunique() < 2:  # It cannot be shuffled, so it is taken to matter.
+            is_trials = np.array_equal(table.series(name), whole.arrays.get(("trials", 0), ()))
+            parts = {"trials" if is_trials else "prediction"}
+        if parts:
+            roles[next((role for role in roles if role in parts), "prediction")].append(name)
+    predictors, readers = roles["prediction"], Counter(x for keys in reads.values() for x in keys)
+    indices = {name: [key for key in whole.indices if key in reads[name]] for name in predictors}
+    labels, steps = set(), {}
+    for name in predictors:
+        own = [key for key in whole.vectors if key in reads[name] and readers[key] == 1]
+        own = [key for key in own if key[:2] not in whole.indices]
+        found = _steps(build, table, name, whole, own)
+        steps[name] = list(found or ())
+        # Bands are not moved by a jitter, and take in new values. Dummies and ranks are moved.
+        codes = [whole.vectors[key] for key, is_moved in (found or {}).items() if is_moved]
+        codes += [whole.indices[key] for key in indices[name]]
+        if found is None or _names_levels(table.series(name), codes):
+            labels.add(name)
+    trials, outcomes = tuple(roles["trials"]), tuple(roles["outcome"])
+    return ColumnRoles(tuple(predictors), trials, outcomes, frozenset(labels), indices, steps)
 
 
-def _as_codes(build: Build, table: Table, name: str, fitted: list[np.ndarray]) -> list[str]:
-    """The roles of whole numbers that the graph does not look up, from what fractions would do."""
-    values, repeats = table.numbers(name), table.series(name).duplicated().to_numpy()
-    n_levels = len(np.unique(values))
-    is_as_is = n_levels > 2 and any(np.array_equal(x, values) for x in fitted)
-    if is_as_is or not 1 < n_levels < len(values):
-        return []
-    # One repeat stays, so that its level is split in two.
-    nudges = 0.25 * (np.arange(len(values)) != repeats.argmax())
-    above = vectors_if_built(build, table.assign({name: values + nudges}))
-    if len(above) != len(fitted):
-        return ["labels"]
-    # A measurement may be compared with a value or two, as in ``children == 0``.
-    n_moved = sum(not same_numbers(x, y) for x, y in zip(fitted, above, strict=True))
-    if 2 * n_moved < n_levels - 1:
-        return []
-    below = vectors_if_built(build, table.assign({name: values - nudges}))
-    return ["labels", "dummies"] if same_arrays(above, below) else []
+def _names_levels(series: pd.Series, codes: list[np.ndarray]) -> bool:
+    """Whether the codes tell all its values apart. A code for each group comes only from labels."""
+    if any(len(x) != len(series) for x in codes):
+        return True
+    return bool(codes) and is_constant_within(series, [x.reshape(len(x), -1) for x in codes])
 
 
-def exchange(codes: np.ndarray) -> np.ndarray:
-    """An order of the rows that gives as many as it can a code other than their own."""
-    order, by_code = np.empty(len(codes), dtype=int), np.argsort(codes, kind="stable")
-    order[by_code] = np.roll(by_code, len(codes) // 2)
-    return order
+def _arrays_that_read(build: Build, table: Table, name: str, whole: ModelData) -> set[Key]:
+    """Those that change with a column's order, or else with its distinct values."""
+    series, size = table.series(name), len(table)
+    shuffled = np.random.default_rng(0).permutation(size)
+    # A shuffle changes nothing where each row has a level of its own, and may leave a short column
+    # as it was. So the second order repeats a value, and moves every other.
+    repeated, found = np.r_[0, : size - 1], set[Key]()
+    for order in (shuffled, repeated):
+        if (other := data_if_built(build, table.assign({name: series.array[order]}))) is None:
+            return found or {*whole.indices, ("prediction", -1)}
+        if found := whole.changes(other):
+            break
+    return found
 
 
-def holds_labels(series: pd.Series) -> bool:
+def _steps(
+    build: Build, table: Table, name: str, whole: ModelData, keys: list[Key]
+) -> dict[Key, bool] | None:
+    """Which of some vectors stay codes when a column is jittered, and whether each is moved.
+
+    None if the column holds no quantity, and so cannot be jittered.
+    """
+    series = table.series(name)
+    if holds_text(series):
+        return None
+    if series.dtype.kind not in "iuf" or series.nunique() < 2:
+        return {}
+    values = table.numbers(name)
+    gap, middle = np.diff(np.unique(series.dropna())).min(), (series.min() + series.max()) / 2
+    jitter = min(gap, 1) * np.random.default_rng(0).uniform(0.1, 0.4, len(values))
+    inwards = values + np.where(values < middle, jitter, -jitter)
+    if (other := data_if_built(build, table.assign({name: inwards}))) is None:
+        return None
+
+    def is_step(key: Key) -> bool:
+        if series.nunique() > 2 and not np.ptp(whole.vectors[key] - values):
+            return False  # It is the column itself, cast to integers.
+        after = other.vectors.get(key, np.zeros(1))
+        return np.array_equal(after, after.round()) or len(np.unique(after)) <= 2 < len(after)
+
+    moved = whole.changes(other)
+    return {key: key in moved for key in keys if is_step(key)}
+
+
+def holds_text(series: pd.Series) -> bool:
     """Whether it is text or categories."""
     return series.dtype.kind == "O" and not isinstance(series.iloc[0], int | float)
 
 
-def _data_of(snapshot: Snapshot) -> dict[str, list[np.ndarray]]:
-    observed = snapshot.observed
-    trials = [observed.arguments["trials"]] if "trials" in observed.arrays else []
-    parameters = [x for x in observed.parameters if x not in trials]
-    return {
-        "prediction": arrays_in(parameters),
-        "levels": arrays_in(lookups_in(parameters)[1]),
-        "trials": arrays_in(trials),
-        "outcome": arrays_in(observed.data.values()),
-        "priors": arrays_in(parameters_of(list(snapshot.priors.values())))
-        + arrays_in(snapshot.terms.values()),
-    }
-
-
-def _snapshot_if_built(build: Build, frame: pd.DataFrame) -> Snapshot | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return take_snapshot(run_build(build, frame))
-    except Exception:  # Whatever the function raises, it has noticed a change.
-        return None
-
-
-def _changes(build: Build, frame: pd.DataFrame, whole: dict[str, list[np.ndarray]]) -> set[str]:
-    if (snapshot := _snapshot_if_built(build, frame)) is None:
-        return {"prediction"}
-    other = _data_of(snapshot)
-    return {part for part, arrays in whole.items() if not same_arrays(arrays, other[part])}
-
-
-def vectors_if_built(build: Build, frame: pd.DataFrame) -> list[np.ndarray]:
-    """The `Snapshot.vectors` of a table's model; none if it cannot be built."""
-    snapshot = _snapshot_if_built(build, frame)
-    return snapshot.vectors if snapshot else []
+def is_constant_within(series: pd.Series, groups: Sequence[Any]) -> bool:
+    """Whether the rows that agree in all of some columns agree in this one."""
+    codes = pd.factorize(series)[0]
+    first, group = distinct_rows(map(np.asarray, groups), len(codes))
+    return np.array_equal(codes, codes[first][group])
 
 
 def columns_in_graph(snapshot: Snapshot, table: Table) -> tuple[str, ...]:
     """With no function to run, the predictors are the columns that the graph holds in some form."""
-    vectors = vectors_in(arrays_in(snapshot.observed.parameters), len(table))
-    trials = snapshot.observed.arrays.get("trials", ())
-    vectors = [x for x in vectors if len(np.unique(x)) > 1 and not np.array_equal(x, trials)]
+    vectors = [x for x in ModelData.of(snapshot).vectors.values() if len(np.unique(x)) > 1]
     return tuple(
         name
         for name in dict.fromkeys(table.names)

@@ -14,37 +14,45 @@ from pytensor.graph import ancestors
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
 from pymc_glms.handwritten.observed import parameters_of
-from pymc_glms.handwritten.tensors import is_lookup, replaced, same_numbers
+from pymc_glms.handwritten.tensors import is_lookup, is_product, replaced, same_numbers
 
 type Point = Mapping[Tensor, np.ndarray]
 
 
 def held(
-    fitted: Sequence[Tensor], joint: Sequence[Tensor], point: Point, n_rows: tuple[int, int]
+    pairs: Sequence[tuple[Tensor, Tensor, bool]], point: Point, n_rows: tuple[int, int]
 ) -> list[Tensor]:
-    """The `joint` tensors. `point` has a value for each input of both graphs."""
-    shapes = _shapes([*fitted, *joint], point)
+    """The second tensor of each pair, which is the joint graph's, with the first's constants.
+
+    A pair's flag says that it has an entry for each level. New rows may change what is known of a
+    level, such as its mean of a predictor, and that must be noticed: so it is never held. `point`
+    has a value for each input of both graphs.
+    """
+    shapes = _shapes([x for old, new, _ in pairs for x in (old, new)], point)
     replacements: dict[Tensor, Tensor] = {}
-    pending, seen = [(old, new, False) for old, new in zip(fitted, joint, strict=True)], set()
+    pending, seen, of_levels = list(pairs), set(), set()
     while pending:
-        old, new, is_by_level = pending.pop()
-        if new in seen:
+        old, new, is_by_level = step = pending.pop()
+        if step in seen:
             continue
-        seen.add(new)
+        seen.add(step)
         is_real = new in shapes and old in shapes
-        # New rows may rightly change what is known of a level, which must then be noticed.
-        if (
-            is_real
-            and shapes[old] == shapes[new]
-            and not (is_by_level and np.prod(shapes[new]) > 1)
-        ):
+        has_no_rows = is_real and shapes[old] == shapes[new]
+        if has_no_rows and is_by_level and np.prod(shapes[new]) > 1:
+            of_levels.add(new)
+        elif has_no_rows:
             replacements[new] = old
+            continue
         elif is_real and isinstance(old, pt.TensorConstant) and isinstance(new, pt.TensorConstant):
             replacements[new] = new.type.make_constant(_rescaled(old.data, new.data, n_rows))
-        elif old.owner and new.owner and len(old.owner.inputs) == len(new.owner.inputs):
-            pairs = enumerate(zip(old.owner.inputs, new.owner.inputs, strict=True))
-            pending += [(*pair, is_by_level or (is_lookup(new) and at == 0)) for at, pair in pairs]
-    return replaced(joint, replacements)
+        if old.owner and new.owner and len(old.owner.inputs) == len(new.owner.inputs):
+            for at, (x, y) in enumerate(zip(old.owner.inputs, new.owner.inputs, strict=True)):
+                is_table = (is_lookup(new) and at == 0) or (
+                    is_product(new) and shapes.get(x) == shapes.get(y)
+                )
+                pending.append((x, y, is_by_level or is_table))
+    kept = {new: old for new, old in replacements.items() if new not in of_levels}
+    return replaced([new for _, new, _ in pairs], kept)
 
 
 def _shapes(tensors: Sequence[Tensor], point: Point) -> dict[Tensor, tuple[int, ...]]:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from pymc_glms.design.design import Purpose
 from pymc_glms.design.table import Table
-from pymc_glms.handwritten.columns import holds_labels, only
+from pymc_glms.handwritten.columns import only
 from pymc_glms.handwritten.recipe import Recipe
 
 
 def joint_table(recipe: Recipe, new: Table, purpose: Purpose) -> pd.DataFrame:
     """A column that the purpose does not need has the first fitted row's value in each new row."""
-    columns, fitted = recipe.columns, Table(only(recipe.frame, recipe.used))
+    columns, fitted = recipe.roles, Table(only(recipe.frame, recipe.used))
     needed = list(columns.predictors)
     if purpose in ("prediction", "likelihood"):
         needed += columns.trials
@@ -30,15 +30,11 @@ def joint_table(recipe: Recipe, new: Table, purpose: Purpose) -> pd.DataFrame:
     return joint.assign({name: _joined(fitted, new, name) for name in needed})
 
 
-def unseen_labels(recipe: Recipe, new: Table) -> dict[str, np.ndarray]:
-    """The rows with an unfitted label, for each predictor of text or dummies that has some."""
-    fitted, found = Table(recipe.frame), {}
-    for name in recipe.columns.predictors:
-        if holds_labels(fitted.series(name)) or name in recipe.columns.dummies:
-            seen = fitted.factor(name).seen().levels
-            new.factor(name).refuse_respellings(seen)
-            found[name] = new.factor(name).positions_in(seen) < 0
-    return {name: flags for name, flags in found.items() if flags.any()}
+def unseen_values(joint: Table, name: str, n_fitted: int) -> pd.Series:
+    """The distinct values that a column has only in the new rows."""
+    series = joint.series(name)
+    new = series.iloc[n_fitted:]
+    return new[~new.isin(series.iloc[:n_fitted])].drop_duplicates()
 
 
 def _index(fitted: pd.Index, new: pd.Index) -> pd.Index:
@@ -61,6 +57,7 @@ def _joined(fitted: Table, new: Table, name: str) -> Any:
     # A label is known however it is typed, so a row takes the fitted rows' own spelling of it.
     known = old.drop_duplicates()
     factor = Table(known.to_frame(name)).factor(name)
+    new.factor(name).refuse_respellings(factor.levels)
     at = new.factor(name).positions_in([factor.levels[code] for code in factor.codes])
     labels = np.where(at < 0, new.series(name).to_numpy(object), known.to_numpy(object)[at])
     values = np.append(old.to_numpy(object), labels)

@@ -1,29 +1,27 @@
-"""Entries that a free variable gains from new rows: the effects of groups that were not fitted."""
+"""Entries that a free variable gains from new rows, in the forms where they can be drawn.
 
+A variable may grow along one axis, if its entries are independent draws from a population that the
+model learns, or are one multivariate normal whose entries covary. Nothing else may grow.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pytensor.graph import ancestors
-from pytensor.graph.traversal import toposort
-from pytensor.scalar import Mul
-from pytensor.tensor.elemwise import DimShuffle
-from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.subtensor import Subtensor
 
 from pymc_glms._support.lazy import Tensor
 from pymc_glms.errors import DataError, first_few
+from pymc_glms.handwritten.priors import is_constrained, is_population
 from pymc_glms.handwritten.snapshot import Snapshot
 from pymc_glms.handwritten.stock import kind_of
-from pymc_glms.handwritten.tensors import (
-    CHUNK_CELLS,
-    ByDraw,
-    Inputs,
-    is_data,
-    is_lookup,
-    some_draws,
-)
+from pymc_glms.handwritten.tensors import CHUNK_CELLS, ByDraw, Inputs, is_data, some_draws, value_of
+
+# Added to the diagonal of a conditional covariance, as a share of the prior variance.
+JITTER = 1e-10
 
 
 @dataclass(frozen=True)
@@ -32,66 +30,89 @@ class NewLevels:
 
     Attributes
     ----------
-    fitted
-        The positions of the fitted entries along that `axis`.
-    prior
-        The variable, given the others.
+    fitted, labels
+        The positions of the fitted entries along that `axis`, and the labels of the others.
+    prior, parameters
+        The variable, and its distribution's parameters as functions of the other variables.
     """
 
-    name: str
     shape: tuple[int, ...]
     axis: int
     fitted: np.ndarray
     labels: list[str]
     prior: Tensor
-
-    @property
-    def parameters(self) -> list[Tensor]:
-        """Of its prior."""
-        return list(self.prior.owner.op.dist_params(self.prior.owner))
-
-    @cached_property
-    def _parameters(self) -> ByDraw:
-        roots = [x for x in ancestors(self.parameters) if x.owner is None and not is_data(x)]
-        return ByDraw(self.parameters, roots)
-
-    def draw(
-        self, inputs: Inputs, fitted: np.ndarray, rng: np.random.Generator | None
-    ) -> np.ndarray:
-        """The whole variable, from draws of its fitted entries and of the variables before it."""
-        if rng is None:
-            return self._around(fitted, np.zeros((len(fitted), *self.shape), fitted.dtype))
-        size = max(1, CHUNK_CELLS // self.shape[-1] ** 2) if self.is_joint else len(fitted)
-        chunks = (slice(start, start + size) for start in range(0, len(fitted), size))
-        return np.concatenate([self._draw(some_draws(inputs, x), fitted[x], rng) for x in chunks])
+    parameters: Sequence[Tensor] = ()
 
     @property
     def is_joint(self) -> bool:
         """Whether the entries along the axis are one multivariate draw."""
         return self.axis >= len(self.shape) - self.prior.owner.op.ndim_supp
 
-    def _draw(self, inputs: Inputs, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        op, parameters = self.prior.owner.op, self._parameters(inputs)
-        size = (len(fitted), *self.shape[: len(self.shape) - op.ndim_supp])
-        drawn = op.rng_fn(rng, *parameters, size)
-        if self.is_joint:
-            # Matheron's rule turns a draw from the prior into one given the fitted entries.
-            across = parameters[1][..., self.fitted]
-            misses = fitted - drawn[..., self.fitted]
-            shifts = across @ np.linalg.solve(across[..., self.fitted, :], misses[..., None])
-            drawn = drawn + shifts[..., 0]
-        return self._around(fitted, drawn)
+    @property
+    def noise_shape(self) -> tuple[int, ...]:
+        """Of the new entries, which `from_noise` makes from as many standard normals."""
+        return (*self.shape[: self.axis], len(self.labels), *self.shape[self.axis + 1 :])
 
-    def _around(self, fitted: np.ndarray, whole: np.ndarray) -> np.ndarray:
-        np.moveaxis(whole, self.axis + 1, 0)[self.fitted] = np.moveaxis(fitted, self.axis + 1, 0)
+    def draw(self, inputs: Inputs, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The whole variable, from draws of its fitted entries and of the variables before it."""
+        op, count = self.prior.owner.op, len(fitted)
+        if self.is_joint or kind_of(self.prior) == "NormalRV":
+            # The entries come first, so that a longer walk goes on from a shorter one's steps.
+            others = np.delete(self.shape, self.axis)
+            noise = rng.standard_normal((len(self.labels), count, *others))
+            return self.from_noise(inputs, fitted, np.moveaxis(noise, 0, self.axis + 1))
+        size = (count, *self.shape[: len(self.shape) - op.ndim_supp])
+        return self._around(fitted, op.rng_fn(rng, *self._parameters(inputs), size)[self._new])
+
+    def from_noise(self, inputs: Inputs, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """The same for a normal variable. Any other gets a fingerprint of its parameters."""
+        if self.is_joint:
+            size = max(1, CHUNK_CELLS // self.shape[-1] ** 2)
+            chunks = (slice(start, start + size) for start in range(0, len(fitted), size))
+            parts = [self._conditional(some_draws(inputs, x), fitted[x], noise[x]) for x in chunks]
+            return self._around(fitted, np.concatenate(parts))
+        parameters, shape = self._parameters(inputs), (len(fitted), *self.shape)
+        if kind_of(self.prior) == "NormalRV":
+            mean, sd = (np.broadcast_to(x, shape)[self._new] for x in parameters)
+            return self._around(fitted, mean + sd * noise)
+        n_batch = len(shape) - self.prior.owner.op.ndim_supp
+        total = sum(
+            k * x.reshape(*x.shape[:n_batch], -1).sum(-1) for k, x in enumerate(parameters, 1)
+        )
+        mark = np.expand_dims(0.5 + np.sin(total) / 4, tuple(range(n_batch, len(shape))))
+        return self._around(fitted, np.broadcast_to(mark, shape)[self._new])
+
+    def _conditional(self, inputs: Inputs, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        (mean, cov), old, new = self._parameters(inputs), self.fitted, self._new[-1]
+        mean = np.broadcast_to(mean, (*mean.shape[:-1], self.shape[-1]))
+        across, own = cov[..., old[:, None], new], cov[..., new[:, None], new]
+        weights = np.linalg.solve(cov[..., old[:, None], old], across).swapaxes(-1, -2)
+        factor = np.linalg.cholesky(own * (1 + JITTER * np.eye(len(new))) - weights @ across)
+        shift = weights @ (fitted - mean[..., old])[..., None] + factor @ noise[..., None]
+        return mean[..., new] + shift[..., 0]
+
+    @cached_property
+    def _parameters(self) -> ByDraw:
+        roots = [x for x in ancestors(self.parameters) if x.owner is None and not is_data(x)]
+        return ByDraw(self.parameters, roots)
+
+    @cached_property
+    def _new(self) -> tuple[Any, ...]:
+        """The index of the new entries, in an array of (draw, ...)."""
+        positions = np.setdiff1d(range(self.shape[self.axis]), self.fitted)
+        return (*[slice(None)] * (self.axis + 1), positions)
+
+    def _around(self, fitted: np.ndarray, new: np.ndarray) -> np.ndarray:
+        whole = np.empty((len(fitted), *self.shape), fitted.dtype)
+        whole[(*self._new[:-1], self.fitted)], whole[self._new] = fitted, new
         return whole
 
 
 def find_new_levels(
-    name: str, fitted: Snapshot, joint: Snapshot, shapes: tuple[tuple[int, ...], tuple[int, ...]]
+    variable: Tensor, model: Any, snapshots: tuple[Snapshot, Snapshot], shapes: Sequence[Any]
 ) -> NewLevels:
-    """Refuse a variable whose new entries the fitted ones say nothing about."""
-    old, new = shapes
+    """From the fitted and the joint snapshot, and the variable's shape in each."""
+    (fitted, joint), (old, new), name = snapshots, shapes, variable.name
     axes = [axis for axis, sizes in enumerate(zip(old, new, strict=False)) if sizes[0] != sizes[1]]
     axis = axes[0] if axes else 0
     known = fitted.labels_along(name, axis) or tuple(range(old[axis]))
@@ -103,37 +124,25 @@ def find_new_levels(
     # A new entry that the rows do not name has borrowed a fitted label, and goes by its position.
     taken, fresh = set(known), np.setdiff1d(range(len(labels)), positions)
     added = [str(at if labels[at] in taken else labels[at]) for at in fresh]
-    levels = NewLevels(name, new, axis, positions, added, joint.priors[name])
-    if len(axes) != 1 or new[axis] < old[axis] or not _has_population(levels, joint):
+    levels = NewLevels(new, axis, positions, added, joint.priors[name])
+    grows = len(axes) == 1 and new[axis] > old[axis]
+    if not grows or is_constrained(model, variable) or not _can_be_drawn(name, levels, joint):
         raise DataError(
             f"These rows need entries of {name!r} that were not fitted ({first_few(added)}), and "
             "the model has no population to draw them from. Use only levels that the fitted rows "
-            "have."
+            f"have, or give {name!r} an sd that is fitted, as in pm.Normal({name!r}, mean, sd)."
         )
     return levels
 
 
-def _has_population(levels: NewLevels, joint: Snapshot) -> bool:
-    variable = joint.inputs[levels.name]
-    is_in_a_term = variable in set(ancestors(list(joint.terms.values())))
-    if is_in_a_term or not isinstance(levels.prior.owner.op, RandomVariable):
+def _can_be_drawn(name: str, levels: NewLevels, joint: Snapshot) -> bool:
+    node = levels.prior.owner
+    is_in_a_term = joint.inputs[name] in set(ancestors(list(joint.terms.values())))
+    if is_in_a_term or not isinstance(node.op, RandomVariable):
         return False
-    if levels.is_joint:
-        return kind_of(levels.prior) == "MvNormalRV"
-    return not all(map(is_data, levels.parameters)) or _is_scaled(variable, joint)
-
-
-def _is_scaled(variable: Tensor, joint: Snapshot) -> bool:
-    """Whether it is multiplied by another parameter, as a non-centred effect is by its sd."""
-    views = {variable}
-    for node in toposort(joint.observed.parameters):
-        if views.isdisjoint(node.inputs):
-            continue
-        op = getattr(node.op, "core_op", node.op)
-        if isinstance(op, DimShuffle | Subtensor) or is_lookup(node.outputs[0]):
-            views.update(node.outputs)
-        elif isinstance(getattr(op, "scalar_op", op), Mul | Dot):
-            if not all(is_data(x) for x in node.inputs if x not in views):
-                return True
-            views.update(node.outputs)
-    return False
+    if not levels.is_joint:
+        return is_population(joint, name)
+    if kind_of(levels.prior) != "MvNormalRV":
+        return False
+    cov = node.op.dist_params(node)[1]
+    return not is_data(cov) or bool(np.triu(value_of(cov), 1).any())

@@ -52,20 +52,25 @@ def read_outcome(snapshot: Snapshot, frame: pd.DataFrame | None, n_categories: i
 
 def with_columns(outcome: Outcome, recipe: Recipe) -> Outcome:
     """With what the function that builds the model shows of its columns."""
-    columns, table = recipe.columns, outcome.table
+    columns, table = recipe.roles, outcome.table
     trials = (
         x for x in columns.trials if np.array_equal(table.series(x), outcome.by_row["trials"])
     )
     outcome = replace(
         outcome,
         predictors=columns.predictors,
-        label_columns=columns.labels,
+        label_columns=frozenset(x for x in columns.labels if _is_whole(table.series(x))),
         trials_name=next(trials, "trials"),
         left_out=recipe.left_out,
     )
     if outcome.support.labels and len(columns.outcomes) == 1:
         return _with_labels(outcome, columns.outcomes[0])
     return outcome
+
+
+def _is_whole(series: pd.Series) -> bool:
+    """Fractions that pick a level, as coordinates do, are still shown as measurements."""
+    return series.dtype.kind in "iuf" and not (series % 1).any()
 
 
 def _with_labels(outcome: Outcome, name: str) -> Outcome:

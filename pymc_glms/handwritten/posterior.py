@@ -1,6 +1,6 @@
 """The posterior of any PyMC model: its rows, their distribution, and its refits."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -12,8 +12,9 @@ from pymc_glms.design.design import Purpose
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.errors import ModelError, require_choice
+from pymc_glms.handwritten.columns import holds_text, only
 from pymc_glms.handwritten.evaluation import FromFamily, RowModel, row_model
-from pymc_glms.handwritten.extension import extend
+from pymc_glms.handwritten.new_rows import NewRows
 from pymc_glms.handwritten.outcome import read_outcome, require_possible, with_columns
 from pymc_glms.handwritten.priors import total_logp
 from pymc_glms.handwritten.problem import GraphProblem, split
@@ -54,18 +55,23 @@ class GraphRows(Rows):
 
 @dataclass(frozen=True)
 class GraphPosterior(Draws):
-    """Without a `recipe` there are only the fitted rows.
+    """Its thinned copies share all but `values`.
 
     Attributes
     ----------
     fitted
-        Gives their outcome, and their distribution. It is made once, for all thinned copies.
+        The fitted rows' outcome, and their distribution.
+    new_rows
+        None if there is no function to build the model again.
+    context
+        Rows that are put before any new ones, so that several tables get the same new levels.
     """
 
     problem: GraphProblem
     values: np.ndarray
     fitted: tuple[Outcome, RowModel]
-    recipe: Recipe | None = None
+    new_rows: NewRows | None = None
+    context: pd.DataFrame | None = None
 
     @classmethod
     def of(
@@ -88,7 +94,13 @@ class GraphPosterior(Draws):
         """Draws that can predict new rows and be refitted, from the free variables end to end."""
         draws = cls.of(recipe.snapshot, split(values, recipe.shapes), recipe.frame)
         outcome, graph = draws.fitted
-        return replace(draws, fitted=(with_columns(outcome, recipe), graph), recipe=recipe)
+        new_rows = NewRows(recipe, _trial_draws(draws.problem, draws.values))
+        return replace(draws, fitted=(with_columns(outcome, recipe), graph), new_rows=new_rows)
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """The function that builds the model, with the fitted rows."""
+        return self.new_rows.recipe if self.new_rows else None
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -110,7 +122,11 @@ class GraphPosterior(Draws):
 
     @property
     def tied_columns(self) -> set[str]:
-        return self.recipe.groups.tied if self.recipe else set()
+        if self.new_rows is None:
+            return set()
+        labels = self.new_rows.recipe.roles.labels - self.outcome.label_columns
+        places = {x for x in labels if not holds_text(self.outcome.table.series(x))}
+        return self.new_rows.tied_columns | places
 
     def logp_of_predictors(self) -> np.ndarray:
         snapshot = self.problem.snapshot
@@ -124,6 +140,17 @@ class GraphPosterior(Draws):
                 "a group that the fit never saw, give the rows a new label."
             )
         return self
+
+    def jointly(self, frames: Iterable[pd.DataFrame]) -> Self:
+        names, fitted, novel = list(self.outcome.predictors), self.outcome.table, []
+        for table in map(Table, frames):
+            table.require(names)
+            is_seen = [table.series(x).isin(fitted.series(x)) for x in names]
+            novel.append(only(table.frame, names)[~np.all([np.ones(len(table)), *is_seen], axis=0)])
+        context = pd.concat(novel).drop_duplicates()
+        if context.empty or not self.rows(context, "per trial").new_levels:
+            return self
+        return replace(self, context=context)
 
     def rows(
         self, data: Any, purpose: Purpose = "prediction", only: str | None = None
@@ -178,15 +205,17 @@ class GraphPosterior(Draws):
         return lambda where, _: [total[:, where] - np.log(EFFECTS_AVERAGED)]
 
     def _new_rows(self, new: Table, purpose: Purpose) -> GraphRows:
-        if self.recipe is None:
+        if self.new_rows is None:
             raise ModelError(
                 "A fit from from_pymc knows only its fitted rows. To predict new rows, write a "
                 "function that builds the model from a table, and fit pg.PyMCModel(build)."
             )
-        few = _trial_draws(self.problem, self.values)
-        extension = extend(self.recipe, new, purpose, few)
+        count = len(new)
+        if self.context is not None:
+            new = Table(pd.concat([self.context, only(new.frame, self.outcome.predictors)]))
+        extension, few = self.new_rows.extend(new, purpose), self.new_rows.draws
         graph = row_model(extension.observed, extension.inputs_from, few, self.likelihood)
-        rows = _rows_of(graph).take(slice(len(self.outcome), None))
+        rows = _rows_of(graph).take(slice(-count, None))
         if purpose == "likelihood":
             require_possible(self.outcome, rows.arrays, new)
         return replace(rows, new_levels={key: x.labels for key, x in extension.new_levels.items()})

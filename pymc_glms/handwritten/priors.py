@@ -10,6 +10,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.scalar import Mul
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.extra_ops import CumOp
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.subtensor import Subtensor
 
 from pymc_glms._support import graphs
@@ -32,6 +33,19 @@ from pymc_glms.handwritten.tensors import (
 _STANDARD = {"NormalRV": (1, 0), "StudentTRV": (1, 0), "LaplaceRV": (1, 0)}
 
 
+def prior_parameters(snapshot: Snapshot, name: str) -> list[Tensor]:
+    """Of a free variable's distribution."""
+    node = snapshot.priors[name].owner
+    if isinstance(node.op, RandomVariable):
+        return list(node.op.dist_params(node))
+    return parameters_of(node.inputs)
+
+
+def is_hierarchical(snapshot: Snapshot, name: str) -> bool:
+    """Whether a variable's prior has a parameter that is fitted."""
+    return not all(map(is_data, prior_parameters(snapshot, name)))
+
+
 def is_population(snapshot: Snapshot, name: str) -> bool:
     """Whether the model learns the distribution of a variable's entries.
 
@@ -39,10 +53,10 @@ def is_population(snapshot: Snapshot, name: str) -> bool:
     process; and if they are standard variables times a fitted scale, as in a non-centred one.
     """
     prior = snapshot.priors[name]
-    parameters = parameters_of([prior])
-    if not prior.ndim or not all(map(is_data, parameters)):
+    if is_hierarchical(snapshot, name) or not prior.ndim:
         return bool(prior.ndim)
-    wanted = zip(reversed(parameters), _STANDARD.get(kind_of(prior), ()), strict=False)
+    standard = _STANDARD.get(kind_of(prior), ())
+    wanted = zip(reversed(prior_parameters(snapshot, name)), standard, strict=False)
     matches = [(value_of(x) == value).all() for x, value in wanted]
     return bool(matches) and all(matches) and _is_scaled(snapshot, snapshot.inputs[name])
 
@@ -138,7 +152,7 @@ def _require_sortable(snapshot: Snapshot, name: str, transform: Any) -> None:
     steps = getattr(transform, "transform_list", [transform])
     is_ordered = any(isinstance(step, pm.distributions.transforms.Ordered) for step in steps)
     is_parent = snapshot.inputs[name] in set(ancestors(list(snapshot.priors.values())))
-    parameters = parameters_of([snapshot.priors[name]])
+    parameters = prior_parameters(snapshot, name)
     is_alike = all(is_data(x) and np.ptp(value_of(x)) == 0 for x in parameters)
     if not is_ordered or is_parent or not is_alike:
         raise ModelError(

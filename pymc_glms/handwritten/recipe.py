@@ -14,13 +14,15 @@ from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, warn
 from pymc_glms.handwritten.columns import (
     Build,
-    Columns,
+    ColumnRoles,
+    data_if_built,
     only,
-    read_columns,
+    read_roles,
+    reordered,
     run_build,
     used_columns,
 )
-from pymc_glms.handwritten.groups import Groups
+from pymc_glms.handwritten.model_data import ModelData
 from pymc_glms.handwritten.priors import draw_from_priors
 from pymc_glms.handwritten.problem import GraphProblem, joined
 from pymc_glms.handwritten.snapshot import Snapshot, shapes_of, take_snapshot
@@ -69,14 +71,14 @@ class Recipe:
         return shapes_of(self.model)
 
     @cached_property
-    def columns(self) -> Columns:
-        """What it makes of each column."""
-        return read_columns(self.build, only(self.frame, self.used), self.snapshot)
+    def data(self) -> ModelData:
+        """The arrays that it was built from."""
+        return ModelData.of(self.snapshot)
 
     @cached_property
-    def groups(self) -> Groups:
-        """Which predictors it reads once for each group."""
-        return Groups(self.build, only(self.frame, self.used), self.columns)
+    def roles(self) -> ColumnRoles:
+        """What it makes of each column."""
+        return read_roles(self.build, only(self.frame, self.used), self.data)
 
     def sample(
         self,
@@ -113,11 +115,6 @@ def bind(build: Build, frame: pd.DataFrame, dropna: bool) -> Recipe:
     except KeyError as error:
         Table(frame).require(map(str, error.args[:1]))
         raise
-    if not used:
-        raise ModelError(
-            "build reads no column of the table that it is given, so it would fit the same model "
-            "to any data. It probably reads a global table. Take every column from its argument."
-        )
     table = Table(frame)
     gaps = {name: table.series(name).isna().to_numpy() for name in used}
     gaps = {name: flags for name, flags in gaps.items() if flags.any()}
@@ -130,8 +127,37 @@ def bind(build: Build, frame: pd.DataFrame, dropna: bool) -> Recipe:
         recipe = Recipe(build, frame[~lacking], used, tuple(np.flatnonzero(lacking).tolist()))
     elif gaps and not _models_gaps(recipe, list(gaps)):
         table.require_complete(list(gaps), _REMEDY)
-    require_table_order(recipe.snapshot, Table(recipe.frame), recipe.columns.outcomes)
+    require_table_order(recipe.snapshot, Table(recipe.frame), recipe.roles.outcomes)
+    if not used or _holds_other_rows(recipe):
+        raise ModelError(
+            "build has values for each row that do not come from the table that it is given, so "
+            "they would not follow that table's rows. It probably reads a global table. Take every "
+            "column from its argument."
+        )
     return recipe
+
+
+def _holds_other_rows(recipe: Recipe) -> bool:
+    """Whether some array follows neither the table's order nor its length.
+
+    A lag, or a trend in the row's position, does not follow the order, but may still be fitted.
+    """
+    frame, size = only(recipe.frame, recipe.used), len(recipe.frame)
+    order = np.random.default_rng(0).permutation(size)
+    if (shuffled := data_if_built(recipe.build, reordered(frame, order))) is None:
+        return False
+    data, moved = recipe.data, recipe.data.changes(shuffled)
+    stuck = data.not_shuffled(shuffled, order)
+    # A prior may have a value for each row too.
+    stuck |= {key for key, x in data.arrays.items() if size in x.shape and np.ptp(1.0 * x)} - moved
+
+    def follows_length(length: int) -> bool:
+        other = data_if_built(recipe.build, reordered(frame, np.arange(length) % size))
+        if other is None or other.n_rows != length:
+            return False
+        return stuck & data.by_row <= other.by_row
+
+    return bool(stuck) and not follows_length(size - 1) and not follows_length(2 * size)
 
 
 def _models_gaps(recipe: Recipe, names: list[str]) -> bool:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
@@ -15,11 +14,9 @@ from pymc_glms.handwritten.observed import Observed, read_observed
 from pymc_glms.handwritten.tensors import (
     Inputs,
     NamedArrays,
-    data_in,
     frozen,
     is_random,
     replaced,
-    vectors_in,
 )
 
 
@@ -56,11 +53,6 @@ class Snapshot:
     def n_rows(self) -> int:
         """Of the outcome."""
         return len(self.observed.arrays["y"])
-
-    @cached_property
-    def vectors(self) -> list[np.ndarray]:
-        """The data by row that go into a prediction, as they are where they meet a parameter."""
-        return vectors_in(data_in(self.observed.parameters).values(), self.n_rows)
 
     @cached_property
     def terms(self) -> dict[str, Tensor]:

@@ -7,10 +7,8 @@ import pytensor.tensor as pt
 from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import ancestors, graph_replace
 from pytensor.graph.traversal import toposort, walk
-from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.math import Dot
 from pytensor.tensor.random.type import RandomType
-from pytensor.tensor.shape import Shape, Shape_i
 
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
@@ -84,11 +82,6 @@ def is_data(tensor: Tensor) -> bool:
     )
 
 
-def arrays_in(tensors: Iterable[Tensor]) -> list[np.ndarray]:
-    """The data that frozen tensors are made from."""
-    return [x.data for x in constants_in(tensors)]
-
-
 def data_in(tensors: Sequence[Tensor]) -> dict[Tensor, np.ndarray]:
     """The data where it meets a parameter, so after any step such as ``pt.eq(arm, 2)``."""
     varying = {x for x in ancestors(tensors) if x.owner is None and not is_data(x)}
@@ -115,19 +108,6 @@ def outside_tables(tensors: Sequence[Tensor]) -> set[Tensor]:
     return set(walk(tensors, inputs_of))
 
 
-def vectors_in(arrays: Iterable[np.ndarray], n_rows: int) -> list[np.ndarray]:
-    """Those that have a value for each row, and the columns of such matrices."""
-    by_row = (x for x in map(np.squeeze, arrays) if x.ndim in (1, 2) and len(x) == n_rows)
-    return [column for x in by_row for column in np.atleast_2d(x.T)]
-
-
-def constants_in(tensors: Iterable[Tensor]) -> list[Tensor]:
-    """In an order that two builds of a model share. One that gives only its shape is left out."""
-    tensors = list(tensors)
-    shapes = [x for x in ancestors(tensors) if x.owner and isinstance(x.owner.op, Shape | Shape_i)]
-    return [x for x in ancestors(tensors, blockers=shapes) if isinstance(x, pt.TensorConstant)]
-
-
 def is_lookup(tensor: Tensor) -> bool:
     """Whether it is such as ``effects[group]``."""
     return bool(tensor.owner) and type(tensor.owner.op).__name__.startswith("AdvancedSubtensor")
@@ -139,24 +119,13 @@ def is_product(tensor: Tensor) -> bool:
     return isinstance(getattr(op, "core_op", op), Dot)
 
 
-def is_running_total(tensor: Tensor) -> bool:
-    """Whether it is such as ``pt.cumsum(steps)``."""
-    return bool(tensor.owner) and isinstance(tensor.owner.op, CumOp)
-
-
-def lookups_in(tensors: Iterable[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-    """The tensors that are looked up in, and the positions that are looked up."""
-    nodes = [x.owner for x in ancestors(list(tensors)) if is_lookup(x)]
-    return [node.inputs[0] for node in nodes], [x for node in nodes for x in node.inputs[1:]]
-
-
-def same_numbers(one: np.ndarray, other: np.ndarray) -> bool:
+def same_numbers(one: np.ndarray, other: np.ndarray, tolerance: float = 1e-9) -> bool:
     """But for rounding, which is judged against the size of the largest."""
     if one.shape != other.shape:
         return False
     one, other = one.astype(float), other.astype(float)
     scale = np.abs(one[np.isfinite(one)]).max(initial=0)
-    return np.allclose(one, other, rtol=1e-9, atol=1e-11 * scale, equal_nan=True)
+    return np.allclose(one, other, tolerance, tolerance * scale / 100, equal_nan=True)
 
 
 def same_arrays(ones: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> bool:

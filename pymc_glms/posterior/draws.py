@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pymc_glms._support.memory import require_memory
@@ -99,6 +100,10 @@ class Draws(ABC):
         self, rows: Rows, chosen: np.ndarray, quantities: Sequence[Quantity], seed: int
     ) -> BatchEvaluator:
         """For the rows at the positions `chosen`. Several threads may call the result at once."""
+
+    def jointly(self, frames: Iterable[pd.DataFrame]) -> Self:
+        """Draws that predict each of these tables with the same draw of any unseen level."""
+        return self
 
     def new_groups(self, rows: Rows) -> Mapping[str, Sequence[str]]:
         """By grouping, the levels that the rows name and the fit never saw."""

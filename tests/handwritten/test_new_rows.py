@@ -1,5 +1,7 @@
 """A PyMCModel's prediction for new rows is right, or is refused."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -26,7 +28,19 @@ DATA = pd.DataFrame(
 )
 NEW = pd.DataFrame({"x": [2050.0, 2030.0, 1990.0], "g": list("fbb"), "u": [2.0, 1.0, 1.0]})
 QUICK = {"blossoms.smooth", "storable.multilevel"}
-FORMULAS = [name for name in ENTRIES if isinstance(pg.get_model(name), pg.GLM)]
+
+
+def kind_of(model):
+    """Its family, and the functions and bars in its formulas."""
+    return (
+        model.family,
+        model.nonlinear,
+        frozenset(re.findall(r"\w+\(|\|", " ".join(model.formulas))),
+    )
+
+
+GLMS = [name for name in ENTRIES if isinstance(pg.get_model(name), pg.GLM)]
+FORMULAS = sorted(QUICK | {*{kind_of(pg.get_model(name)): name for name in GLMS}.values()})
 
 
 def normal_with(mean):
@@ -141,7 +155,7 @@ def test_a_median_that_moves_between_two_fitted_values_is_refused():
 def test_a_rank_beyond_the_fitted_rows_is_refused():
     """The fitted rows keep their ranks, but each new one's depends on the others."""
     fit = fit_with(slope_on(lambda data: data["x"].rank().to_numpy()), DATA)
-    with pytest.raises(pg.ModelError, match="rank"):
+    with pytest.raises(pg.DataError, match="rank"):
         fit.expected({"x": [2100, 2090]})
 
 
@@ -229,12 +243,12 @@ YEARS = DATA.assign(year=[2000, 2002, 2004, 2006] * 3, arm=[1, 2, 3] * 4)
         (lambda year: pd.factorize(year)[0], 0),
     ],
 )
-def test_a_code_that_is_used_as_a_number_goes_on_only_by_the_fitted_step(code, first):
+def test_a_code_that_is_used_as_a_number_has_only_its_fitted_values(code, first):
     fit = fit_with(slope_on(lambda data: code(data["year"])), YEARS)
-    wanted = np.outer(draws_of(fit, "b"), first + np.array([1, 4]))
-    np.testing.assert_allclose(flat(fit.expected({"year": [2002, 2008]})), wanted)
+    wanted = np.outer(draws_of(fit, "b"), first + np.array([1, 3]))
+    np.testing.assert_allclose(flat(fit.expected({"year": [2002, 2006]})), wanted)
     for years in ([2030], [2008, 2030], [2007], [2003], [1900]):
-        with pytest.raises(pg.ModelError, match="rank"):
+        with pytest.raises(pg.DataError, match="rank"):
             fit.expected({"year": years})
 
 
@@ -281,7 +295,7 @@ def test_a_value_in_no_band_is_refused(first):
             fit.expected({"u": [2, value]})
 
 
-@pytest.mark.parametrize("column", [lambda u: u - 1, lambda u: u // 2])
+@pytest.mark.parametrize("column", [lambda u: u - 1, lambda u: u.astype(int) - 1])
 def test_a_number_may_rightly_be_minus_one(column):
     fit, new = (
         fit_with(slope_on(lambda data: column(data["u"].to_numpy())), DATA),
@@ -339,6 +353,7 @@ ONCE_FOR_EACH_GROUP = {
     "prior": lambda data, at: centred(of_groups(data))[at],
     "last": lambda data, at: centred(of_groups(data, "last"))[at],
     "median": lambda data, at: centred(of_groups(data, "median"))[at],
+    "greatest": lambda data, at: pm.Normal("b") * of_groups(data, "max")[at],
     "mean": lambda data, at: non_centred(of_groups(data, "mean"))[at],
     "unique": lambda data, at: centred(data["u"].unique())[at],
     "lookup": lambda data, at: non_centred(of_groups(data))[at],
@@ -350,7 +365,10 @@ ONCE_FOR_EACH_GROUP = {
 
 
 @pytest.mark.parametrize("form", ONCE_FOR_EACH_GROUP)
-@pytest.mark.parametrize(("labels", "order"), [(list("bdf"), "unused"), ([10, 20, 30], "g")])
+@pytest.mark.parametrize(
+    ("labels", "order"),
+    [(list("bdf"), "unused"), pytest.param([10, 20, 30], "g", marks=pytest.mark.slow)],
+)
 def test_a_group_cannot_have_a_second_value_of_what_is_read_once_for_it(form, labels, order):
     data = DATA.assign(g=labels * 4).sort_values(order, kind="stable")
     fit = fit_with(by_group(ONCE_FOR_EACH_GROUP[form], sort=False), data)
@@ -358,7 +376,7 @@ def test_a_group_cannot_have_a_second_value_of_what_is_read_once_for_it(form, la
     np.testing.assert_allclose(
         own, fit.expected()[..., [list(data["g"]).index(x) for x in labels[::-1]]]
     )
-    for values in ([7], [1, 4, 1]):
+    for values in ([7], [0], [1, 4, 1]):
         with pytest.raises(pg.DataError, match="'u' once for each group of 'g'"):
             fit.expected({"g": labels[0], "u": values})
 
@@ -489,10 +507,139 @@ def test_a_table_that_the_model_does_not_observe_row_for_row_is_refused():
             pg.PyMCModel(changed, data).fit()
 
 
-def test_a_build_that_ignores_its_table_is_refused():
-    build = slope_on(lambda data: data["x"].to_numpy())
-    with pytest.raises(pg.ModelError, match=r"reads no column.*global table"):
-        pg.PyMCModel(lambda data: build(DATA)).fit(DATA.assign(y=-DATA["y"]))
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda data: slope_on(lambda rows: rows["x"].to_numpy())(DATA),
+        slope_on(lambda data: DATA["x"].to_numpy()),
+        slope_on(lambda data: pm.Data("x", DATA["x"])),
+        slope_on(lambda data: DATA["x"].to_numpy() * data["u"].to_numpy()),
+        lambda data: slope_on(lambda _: data["x"].to_numpy())(DATA),
+        normal_with(lambda data: pm.Normal("a", shape=3)[pd.factorize(DATA["g"])[0]]),
+        normal_with(lambda data: pm.Normal("true", DATA["x"].to_numpy(), 1)),
+    ],
+)
+def test_a_column_from_a_global_table_is_refused(build):
+    with pytest.raises(pg.ModelError, match="global table"):
+        pg.PyMCModel(build).fit(DATA.assign(y=-DATA["y"]))
+
+
+def test_a_global_table_may_be_looked_up_by_label():
+    known = DATA.assign(name=list("abcdefghijkl"))
+    x = known.set_index("name")["x"]
+    fit = fit_with(slope_on(lambda data: x[data["name"]].to_numpy()), known[["name", "y"]])
+    wanted = np.outer(draws_of(fit, "b"), x[["k", "a"]])
+    np.testing.assert_allclose(flat(fit.expected({"name": ["k", "a"]})), wanted)
+
+
+def over_years(level):
+    """`level` gives each distinct year's value, from those years."""
+
+    def mean(data):
+        years, at = np.unique(data["year"], return_inverse=True)
+        return level(years)[at]
+
+    return normal_with(mean)
+
+
+def decaying(times):
+    return 0.9 ** np.abs(times[:, None] - times)
+
+
+def steps(years):
+    return pm.HalfNormal("sd") * pm.Normal("z", shape=len(years))
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        lambda years: pt.dot(np.tri(len(years)), steps(years)),
+        lambda years: pm.MvNormal("f", np.zeros(len(years)), decaying(np.arange(len(years)))),
+        lambda years: np.linalg.cholesky(decaying(np.arange(len(years)))) @ steps(years),
+        lambda years: pm.StudentT("z", 4, sigma=pm.HalfNormal("sd"), shape=len(years)).cumsum(),
+        lambda years: pm.Normal("f", pm.Normal("b") * np.arange(len(years)), 1),
+    ],
+)
+@pytest.mark.parametrize("as_time", [np.array, lambda years: [f"year {x}" for x in years]])
+def test_the_order_of_the_years_is_not_taken_for_their_distance(level, as_time):
+    fit = fit_with(over_years(level), YEARS.assign(year=as_time(YEARS["year"])))
+    for years in ([2070], [*range(2008, 2020, 2), 2090, *range(2020, 2040, 2)]):
+        with pytest.raises(pg.ModelError, match="by its place"):
+            fit.expected({"year": as_time(years)})
+
+
+@pytest.mark.parametrize("is_centred", [True, False])
+def test_two_new_points_of_a_process_are_compared_in_one_draw(is_centred):
+    def level(years):
+        cov = pm.HalfNormal("variance") * decaying(years)
+        if is_centred:
+            return pm.MvNormal("f", np.zeros(len(years)), cov)
+        return pt.linalg.cholesky(cov) @ pm.Normal("f", shape=len(years))
+
+    fit = fit_with(over_years(level), YEARS, variance=np.ones((1, 2000)), f=np.zeros((1, 2000, 4)))
+    cov = decaying(np.array([2006, 2010, 2013]))
+    given = cov[1:, 1:] - np.outer(cov[0, 1:], cov[0, 1:])
+    for found in (
+        fit.contrast({"year": 2013}, {"year": 2010}),
+        fit.average_effect("year", (2010, 2013), summary=False),
+    ):
+        assert float(found.var()) == pytest.approx(given @ [1, -1] @ [1, -1], rel=4 / np.sqrt(1000))
+
+
+def in_a_curve(top):
+    def effects(data, at):
+        return top()[at] * pt.exp(-pm.HalfNormal("rate") * data["u"].to_numpy())
+
+    return by_group(effects)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        in_a_curve(lambda: pm.Normal("top", 0, 100, dims="level")),
+        in_a_curve(lambda: pm.Normal("top", dims="level")),
+        in_a_curve(lambda: pm.LogNormal("top", dims="level") * pm.HalfNormal("k")),
+        by_group(lambda _, at: pm.MvNormal("top", 0, 100 * np.eye(at.max() + 1))[at]),
+        by_group(
+            lambda _, at: pm.Normal(
+                "top",
+                0,
+                pm.HalfNormal("sd"),
+                dims="level",
+                transform=pm.distributions.transforms.log,
+            )[at]
+        ),
+    ],
+)
+def test_a_level_with_no_learned_population_is_not_drawn(build):
+    with pytest.raises(pg.DataError, match="no population"):
+        fit_with(build, DATA).expected({"g": "z", "u": 1})
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        lambda means, at: pm.Normal("a", pm.Normal("c") * means, 0.3)[at],
+        lambda means, at: np.eye(3)[at] @ (pm.Normal("c") * means + pm.Normal("a", shape=3)),
+    ],
+)
+def test_a_groups_mean_of_a_predictor_is_not_left_behind(effects):
+    def mean(data, at):
+        return effects(of_groups(data, "mean", "x"), at) + pm.Normal("b") * data["x"].to_numpy()
+
+    with pytest.raises(pg.ModelError, match="group's mean"):
+        fit_with(by_group(mean, sort=False), DATA).average_effect("x", (2000, 2001))
+
+
+def test_a_declared_level_with_no_rows_has_its_own_entry():
+    def build(data):
+        with pm.Model(coords={"g": data["g"].cat.categories}) as model:
+            effect = pm.Normal("a", 0, pm.HalfNormal("sd"), dims="g")
+            pm.Normal("y", effect[data["g"].cat.codes.to_numpy()], 1, observed=data["y"])
+        return model
+
+    fit = fit_with(build, DATA.assign(g=pd.Categorical(DATA["g"], list("bcdf"))))
+    np.testing.assert_allclose(flat(fit.expected({"g": ["c", "f"]})), draws_of(fit, "a")[:, [1, 3]])
 
 
 SPREAD = pd.DataFrame({"x": RNG.gamma(3, 10, 100), "y": RNG.normal(size=100)})
