@@ -26,6 +26,7 @@ from pymc_glms.handwritten.model_data import ModelData
 from pymc_glms.handwritten.priors import draw_from_priors
 from pymc_glms.handwritten.problem import GraphProblem, joined
 from pymc_glms.handwritten.snapshot import Snapshot, shapes_of, take_snapshot
+from pymc_glms.handwritten.tensors import ByDraw
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.general import GraphDensity
 from pymc_glms.sampling.model_graph import ModelGraph
@@ -152,10 +153,15 @@ def _holds_other_rows(recipe: Recipe) -> bool:
     stuck |= {key for key, x in data.arrays.items() if size in x.shape and np.ptp(1.0 * x)} - moved
 
     def follows_length(length: int) -> bool:
-        other = data_if_built(recipe.build, reordered(frame, np.arange(length) % size))
-        if other is None or other.n_rows != length:
+        other = Recipe(recipe.build, reordered(frame, np.arange(length) % size), recipe.used)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                point = {name: np.full((1, *shape), 0.5) for name, shape in other.shapes.items()}
+                inputs = other.snapshot.inputs_from(point)
+                found = ByDraw(other.snapshot.observed.parameters, inputs)(inputs)
+        except Exception:  # Such as the two lengths meeting in a sum.
             return False
-        return stuck & data.by_row <= other.by_row
+        return other.snapshot.n_rows == length and all(x.shape[1:2] != (size,) for x in found)
 
     return bool(stuck) and not follows_length(size - 1) and not follows_length(2 * size)
 

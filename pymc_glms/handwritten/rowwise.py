@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import toposort, walk
 
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
@@ -29,11 +29,9 @@ class RowFunction:
             if not by_row.isdisjoint(node.inputs):
                 by_row.update(node.outputs)
                 shared += node.inputs
-        shared = [
-            x
-            for x in dict.fromkeys(shared)
-            if x not in by_row and x not in data and isinstance(x, pt.TensorVariable)
-        ]
+        # A check's condition is a scalar and no tensor, so the cut goes before it.
+        steps = walk(shared, lambda x: x.owner.inputs if x.owner and not _is_tensor(x) else [])
+        shared = [x for x in steps if _is_tensor(x) and x not in by_row and x not in data]
         self._shared = ByDraw(shared, inputs)
         with graphs.building():
             stand_ins = {x: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for x in shared}
@@ -90,3 +88,7 @@ class RowFunction:
     def _axis(self, array: np.ndarray) -> list[int]:
         """Its axis of rows, if it has one."""
         return [axis for axis, size in enumerate(array.shape) if size == self.n_rows > 1][:1]
+
+
+def _is_tensor(variable: Tensor) -> bool:
+    return isinstance(variable, pt.TensorVariable)
