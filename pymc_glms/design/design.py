@@ -259,7 +259,7 @@ def rows_to_fit(
     return kept & ~incomplete, int(incomplete.sum())
 
 
-_DROPNA_ADVICE = "Fill them in, or pass dropna=True to drop those rows."
+_DROPNA_ADVICE = "Supply the true values, or pass dropna=True to drop those rows."
 _KEEPING_ADVICE = (
     " To keep rows that lack one measured predictor x, write mi(x) in its place; otherwise, pass "
     "fit() a list of imputed tables."
@@ -320,7 +320,7 @@ def learn_design(
     for name, side in right_sides.items():
         predictors[name], encoded = learn_predictor(
             name,
-            missing.without_idle_terms(side, variables),
+            missing.without_redundant_terms(side, variables),
             response,
             variables,
             center=specification.center,

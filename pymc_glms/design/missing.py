@@ -21,7 +21,7 @@ from pymc_glms.formulas.text import split_outside_brackets
 
 # The special terms that a default formula takes over from the one that uses the predictor.
 _INHERITED = ("s", "te", "t2", "mo")
-_IMPUTE = "impute it several times, and pass the list of tables to fit()"
+_IMPUTE = "and pass the list of tables to fit()"
 # A column belongs to whole groups if this share of them have one value, which allows for slips.
 _NEARLY_ALL = 0.9
 
@@ -54,7 +54,8 @@ def require_allowed(sides: Mapping[str, RightSide], variables: Variables) -> Non
     if len(distinct := np.unique(values[~np.isnan(values)])) < 3:
         raise DataError(
             f"mi({name}) needs a column of measurements, and {name!r} has no value but "
-            f"{first_few(distinct.tolist())}. If it is a yes or a no, {_IMPUTE}."
+            f"{first_few(distinct.tolist())}. If it is a yes or a no, impute it several times "
+            f"by logistic regression, {_IMPUTE}."
         )
     groupings = [bracket.group for side in sides.values() for bracket in side.brackets]
     groupings += [(x,) for side in sides.values() for x in _fixed(side) if variables.levels(x)]
@@ -65,7 +66,8 @@ def require_allowed(sides: Mapping[str, RightSide], variables: Variables) -> Non
             raise DataError(
                 f"{name!r} has one value in each level of {term_name(group)!r}, but mi() gives "
                 "every row a value of its own. Fill each gap from its group's other rows. If a "
-                f"whole group lacks it, {_IMPUTE}. If it has a known error, fit a table with one "
+                f"whole group lacks it, impute one value for it several times, {_IMPUTE}. "
+                "If it has a known error, fit a table with one "
                 "row for each group."
             )
 
@@ -155,7 +157,7 @@ def _default_formula(variable: Expression, user: RightSide, sides: list[RightSid
     )
 
 
-def without_idle_terms(side: RightSide, variables: Variables) -> RightSide:
+def without_redundant_terms(side: RightSide, variables: Variables) -> RightSide:
     """A formula, less the borrowed terms that the fitted table cannot tell from the rest of it."""
     terms = tuple(term for term in side.fixed.terms if term not in side.borrowed)
     if borrowed := [term for term in side.fixed.terms if term in side.borrowed]:
@@ -187,7 +189,7 @@ def values_with_gaps(variable: Expression, variables: Variables) -> np.ndarray:
         what = "no values" if absent.all() else "labels"
         raise DataError(
             f"mi({name}) needs a column of measurements, and {name!r} has {what}. If it is a "
-            f"factor, {_IMPUTE}."
+            f"factor, impute it several times by a method for labels, {_IMPUTE}."
         )
     values = np.full(len(table), np.nan)
     values[~absent] = present.numbers(name)

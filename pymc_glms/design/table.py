@@ -191,8 +191,8 @@ class Table:
         if kind in _TIMES:
             raise DataError(
                 f"Column {name!r} holds dates or durations, which have no natural unit. Convert it "
-                "to numbers, as with (column - column.min()).dt.days or column.dt.total_seconds(), "
-                f"or write C({name}) if they are labels."
+                "to numbers, as with (column - pd.Timestamp('2020-01-01')) / pd.Timedelta(days=1), "
+                f"from the same date in every table, or write C({name}) if they are labels."
             )
         factor = self.factor(name).seen()
         if not factor.is_numeric:

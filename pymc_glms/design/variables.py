@@ -51,8 +51,9 @@ class Variables:
             inputs = first_few(self.table.series(expression.columns[0])[bad])
             raise DataError(
                 f"{expression.text} is not finite in {self.table.rows(bad)}, where "
-                f"{expression.columns[0]!r} is {inputs}. Correct or drop those rows: a value "
-                "under log() must be positive."
+                f"{expression.columns[0]!r} is {inputs}. A value under log() must be "
+                "positive. Correct those rows, or drop any with no exposure. If zeros are real, "
+                "use log1p() of a predictor, or a hurdle family for the outcome itself."
             )
         return values
 

@@ -89,7 +89,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
-class Columns(Protocol):
+class ColumnSource(Protocol):
     """Where an expression gets its columns."""
 
     weights: np.ndarray
@@ -241,7 +241,7 @@ class Expression:
         spellings = (ast.unparse(ast.parse(other.applied_to(x))) for x in inner)
         return not {self.source, f"I({self.source})"}.isdisjoint(spellings)
 
-    def evaluate(self, table: Columns, learned: dict[Any, Any], fitting: bool) -> np.ndarray:
+    def evaluate(self, table: ColumnSource, learned: dict[Any, Any], fitting: bool) -> np.ndarray:
         """The values. `learned` keeps the constants of center() and scale() for new data."""
 
         def walk(node: Any) -> Any:

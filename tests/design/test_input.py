@@ -309,7 +309,7 @@ REFUSED = [
         "y ~ x",
         "poisson",
         changed("x", pd.date_range("2020", periods=40)),
-        "dates or durations.*dt.days",
+        "dates or durations.*Timestamp",
     ),
     (
         "y ~ offset(log(x))",

@@ -9,12 +9,13 @@ from scipy import optimize, special
 
 import pymc_glms as pg
 from pymc_glms.posterior.predict import Posterior
-from pymc_glms.priors import Cauchy, LogNormal, Normal, Truncated, Uniform
+from pymc_glms.priors import Cauchy, Flat, LogNormal, Normal, Truncated, Uniform
 
 CONSTANTS = {
     "sigma": 0.5,
     "nu": 4,
     "shape": 3,
+    "beta": 0.5,
     "phi": 10,
     "zi": 0.2,
     "hu": 0.2,
@@ -89,7 +90,7 @@ def test_every_family_on_awkward_designs(family, kind):
         else:
             own = name.rpartition("_")[2]
             values[name] = (CONSTANTS | slopes | {"Intercept": intercept})[own]
-    if family == "multinomial":
+    if family.endswith("multinomial"):
         model = model.update(f"c(y, v, w) | trials(n) ~ {right}")
         data["n"] = data[["y", "v", "w"]].sum(axis=1)
     assert_near_maximum_likelihood(model.fit(model.simulate(values, data, seed=1), seed=1))
@@ -197,6 +198,14 @@ def test_heavy_censoring_does_not_shrink_the_unit():
     assert_near_maximum_likelihood(model.fit(seed=1))
 
 
+def test_ten_ordered_levels_that_lie_far_apart():
+    """A flat prior on nine cutpoints would inflate the slope by more than one sd."""
+    r = np.random.default_rng(3)
+    x = r.normal(size=80)
+    data = {"x": x, "y": np.digitize(6 * x + r.logistic(size=80), np.linspace(-8, 8, 9))}
+    assert_near_maximum_likelihood(pg.GLM("y ~ x", family="cumulative").fit(data, seed=1))
+
+
 @pytest.mark.slow
 def test_forty_ordered_levels():
     r = np.random.default_rng(0)
@@ -231,6 +240,17 @@ def test_doses_that_saturate_any_edge_do_not_narrow_the_prior(family, formulas, 
     data = {"dose": dose, "y": np.digitize(0.1 * dose + rng.logistic(size=320), [1, 2.5])}
     priors = pg.GLM(*formulas, family=family).prior_summary(data)["prior"]
     assert 0.1 < priors[name].sigma < 1
+
+
+def test_strong_predictors_may_push_the_cutpoints_apart():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=320)
+    data = {"x": x, "y": np.digitize(10 * x + rng.logistic(size=320), [-8, 0, 8])}
+    default, flat = (
+        pg.GLM("y ~ x", family="cumulative", priors=priors).fit(data, seed=1).summary()
+        for priors in (None, {"cutpoints": Flat(), "x": Flat()})
+    )
+    assert (abs(default["mean"] - flat["mean"]) < 0.5 * flat["sd"]).all()
 
 
 def test_mo_drops_the_declared_levels_that_no_row_has():

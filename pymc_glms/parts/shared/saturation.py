@@ -49,16 +49,13 @@ def open_ends(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return is_censored & (rows["low"] <= floor), is_censored & (rows["high"] >= ceiling)
 
 
-def information(
+def log_odds_of_edges(
     matrix: np.ndarray, low: np.ndarray, high: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Each row's chance of missing the low edge, times its chance of missing the high one.
-
-    For a binary outcome this is p (1 - p), the working weight of logistic regression.
-    """
+    """Of lying at the low edge and at the high one, as (edge, row)."""
     of_low = _log_odds(matrix, low, weights)
     of_high = -of_low if np.allclose(low + high, 1) else _log_odds(matrix, high, weights)
-    return special.expit(-of_low) * special.expit(-of_high)
+    return np.array([of_low, of_high])
 
 
 def _log_odds(matrix: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -26,11 +26,15 @@ class Scale(NamedTuple):
 
 
 class _Steps(NamedTuple):
-    """Each column's step, and how many steps the informative rows lie from the prior's origin."""
+    """Each column's step, and how many steps the informative rows lie from the prior's origin.
+
+    `span` is roughly the distance from the first cutpoint to the last.
+    """
 
     own: np.ndarray
     of_terms: dict[str, np.ndarray]
     distances: np.ndarray
+    span: float
 
 
 def wide_prior(location: float, unit: float) -> StudentT:
@@ -112,7 +116,7 @@ class Scales:
         spread = max(weighted.sd(x, counts) for x in values.T)
         if "se" in self._rows.arrays:
             spread = max(spread, weighted.median(self._rows["se"], self._weights))
-        return float((spread or np.abs(values).max() or 1) / math.sqrt(self._share_located()))
+        return float((spread or np.abs(values).max() or 1) / math.sqrt(self._share_uncensored()))
 
     def _single_outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         """As (outcome, response), less any offset on their scale, and how often each occurs.
@@ -129,7 +133,7 @@ class Scales:
             return np.vstack([1 - offset, -offset]), counts
         return outcomes.reshape(len(outcomes), -1) - offset, weights
 
-    def _share_located(self) -> float:
+    def _share_uncensored(self) -> float:
         """The share of rows that are not censored on one side. The others hide their spread."""
         is_located = ~np.logical_or(*saturation.open_ends(self._rows))
         return float(max(self._weights @ is_located, self._weights.min()) / self._weights.sum())
@@ -162,14 +166,17 @@ class Scales:
         Without `jointly`, each column is taken alone, as there may be more columns than rows.
         """
         if jointly:
-            distances = self._joint_steps(name, output).distances
+            *_, distances, span = self._joint_steps(name, output)
         else:
             matrix, origins, _ = self._columns(name)
             middles = [weighted.median(x, self._weights) for x in matrix.T]
             distances = np.abs(middles - origins) / list(map(self.step, matrix.T))
+            span = 0.0
         # An indicator's mean may lie half a step from all its rows. Further out, this prior would
         # pull on the slope as the slope's own does, so it is twice as wide as that.
         room = math.hypot(1, *np.maximum(2 * distances - 1, 0))
+        if self._design.family.has_cutpoints:  # Their mean gap, which strong predictors widen.
+            room = max(room, span / max(len(self._design.response.labels) - 2, 1))
         variances = self._variances(name)
         return max(room, 2 / math.sqrt(np.sum(1 / variances))) if variances.all() else room
 
@@ -189,7 +196,8 @@ class Scales:
         if (name, output) in self._steps:
             return self._steps[name, output]
         predictor, (matrix, origins, widths) = self._design.predictors[name], self._columns(name)
-        weights, constant = self._information(name, output, matrix), int(predictor.has_constant)
+        weights, span = self._information(name, output, matrix)
+        constant = int(predictor.has_constant)
         whole = np.hstack([np.ones((len(matrix), constant)), matrix])
         steps = spreads.steps_apart(whole, weights, self._variances(name))[constant:]
         own, *by_term = np.split(steps, np.cumsum(widths)[:-1])  # These are views.
@@ -200,15 +208,20 @@ class Scales:
             steps[at] = spreads.step(matrix[:, at], weights)
         distances = np.abs(np.average(matrix, axis=0, weights=weights) - origins) / steps
         keys = (term.key(name) for term in predictor.specials)
-        self._steps[name, output] = _Steps(own, dict(zip(keys, by_term, strict=True)), distances)
+        of_terms = dict(zip(keys, by_term, strict=True))
+        self._steps[name, output] = _Steps(own, of_terms, distances, span)
         return self._steps[name, output]
 
-    def _information(self, name: str, output: int, matrix: np.ndarray) -> np.ndarray:
-        """How much each row says of a predictor, up to a constant factor."""
+    def _information(self, name: str, output: int, matrix: np.ndarray) -> tuple[np.ndarray, float]:
+        """How much each row says of a predictor, and how far apart the edges lie in log odds.
+
+        The former is the product of the chances of missing each edge. For a binary outcome that is
+        p (1 - p), the working weight of logistic regression.
+        """
         rows, family, weights = self._rows, self._design.family, self._weights
         is_probability = self._design.link(name).domain == "unit"
         if not (name == "mu" or is_probability):
-            return weights
+            return weights, 0.0
         if "se" in rows.arrays and self._design.link(name).domain == "real":
             weights = weights / np.maximum(rows["se"] / self.outcome_spread, 1) ** 2
         low, high = saturation.shares_at_edges(family, rows, output)
@@ -216,7 +229,9 @@ class Scales:
             high = 1 - low
         if family.support.trials:
             weights = weights * rows["trials"]
-        return weights * saturation.information(matrix, low, high, weights)
+        log_odds = saturation.log_odds_of_edges(matrix, low, high, weights)
+        weights = weights * special.expit(-log_odds).prod(axis=0)
+        return weights, -float(np.average(log_odds.sum(axis=0), weights=weights))
 
     def _variances(self, name: str) -> np.ndarray:
         """The most that each row's noise could be, in squared units, or zero for a discrete one."""
