@@ -180,7 +180,7 @@ class Autoregression(CorrelatedResiduals[AutoregressionTerm]):
     def describe(self) -> str:
         term = self.term
         return (
-            f"ar is their correlation across a step of {term.step_in_words} in {term.variable.text}"
+            f"ar is the residuals' correlation across a step of {term.step_in_words} in {term.variable.text}"
         )
 
     def predict(self, prediction: Prediction) -> bool:

@@ -94,7 +94,7 @@ class Unstructured(CorrelatedResiduals[UnstructuredTerm]):
 
     def describe(self) -> str:
         visit, units = self.term.variable.text, ":".join(x.text for x in self.term.groups)
-        return f"cortime is their correlation between values of {visit}, within one {units}"
+        return f"cortime is the correlation of one {units}'s residuals at two values of {visit}"
 
     def correlations(self, values: np.ndarray) -> np.ndarray:
         root = correlations.cholesky_factor(self.block.of(values), self.width)

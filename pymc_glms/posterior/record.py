@@ -188,7 +188,7 @@ class FitRecord(Record):
         elif design.response.is_censored:
             found["Outcome"] = self._censoring()
         if series := self.draws.problem.series:
-            found["Residuals"] = series.describe()
+            found["Series"] = series.describe()
         if aliases := [x.column.name for p in design.predictors.values() for x in p.aliases]:
             found["Dropped"] = (
                 f"{first_few(aliases, 10)}, as redundant: the other columns cover every cell that "
