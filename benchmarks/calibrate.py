@@ -70,6 +70,8 @@ def predictors() -> pd.DataFrame:
         "until": 5,
         "gappy": np.where(np.arange(ROWS) % 3, np.linspace(-1, 1, ROWS), np.nan),
         "year": np.arange(ROWS) // 8 + np.arange(ROWS) // 24,
+        "patient": np.arange(ROWS) * 6 // 5 // 4,
+        "visit": np.arange(ROWS) * 6 // 5 % 4,
     }
     return pd.DataFrame(columns | {f"cost_{label}": rng.normal(size=ROWS) for label in "abcd"})
 
@@ -186,6 +188,16 @@ def errors_and_time() -> Cases:
     )
     slopes = model_of("gaussian", "x + ar(year, g) + (0 + x | g)", ar=steady, sd=Exponential(1))
     yield "ar with group slopes", slopes
+    decay, log_sd = Uniform(0, 0.9), {"sigma": None, "sigma_Intercept": Normal(0, 0.5)}
+    log_sd |= {"sigma_slopes": Normal(0, 0.3)}
+    yield (
+        "ar at uneven times",
+        model_of("gaussian", "x + ar(t, g)", "sigma ~ u", ar=decay, **log_sd),
+    )
+    noisy = model_of("gaussian", "x + ar(year, g)", left="y | se(t, sigma = TRUE)", ar=steady)
+    yield "ar with se", noisy
+    visits = "x + unstr(visit, patient)", "sigma ~ C(visit)"
+    yield "unstr", model_of("gaussian", *visits, cortime=LKJ(1), **log_sd)
 
 
 def priors() -> Cases:

@@ -114,7 +114,7 @@ class Results:
         values = residuals.residuals(self.record.draws, kind, self.record.seed_or_own(seed))
         return pd.Series(values, index=self.record.outcome.frame.index, name=f"{kind} residual")
 
-    def check(self, seed: seeds.Seed = None, by: Any = None) -> pd.DataFrame:
+    def check(self, seed: seeds.Seed = None, by: Any = None, *, serial: Any = None) -> pd.DataFrame:
         """Compare statistics of the outcome with those of replicated datasets.
 
         Parameters
@@ -123,6 +123,9 @@ class Results:
             The default is the fit's.
         by
             A column. The statistics are then computed within each of its levels.
+        serial
+            A column of times, or a pair such as ``("time", "id")`` for several series. It adds the
+            rows ``serial[1]`` to ``serial[3]``: the residuals' autocorrelation at those lags.
 
         Returns
         -------
@@ -140,7 +143,8 @@ class Results:
         """
         if isinstance(seed, str) and by is None:  # Text can only be a column.
             seed, by = None, seed
-        return statistics.check_table(self.record.by_table()[0], self.record.seed_or_own(seed), by)
+        draws = self.record.by_table()[0]
+        return statistics.check_table(draws, self.record.seed_or_own(seed), by, serial)
 
     def loo(
         self,

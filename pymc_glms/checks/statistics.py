@@ -14,6 +14,7 @@ import pandas as pd
 from pymc_glms._support import weighted
 from pymc_glms.checks.at_risk import replicated_curves
 from pymc_glms.checks.group_trends import with_group_trends
+from pymc_glms.checks.serial import Serial, times_and_series
 from pymc_glms.checks.survival import enough_entered, survival_curve
 from pymc_glms.checks.trends import Pair, Trends
 from pymc_glms.design.labels import Label
@@ -33,12 +34,14 @@ KINDS = ("completed", "random")
 QUARTILES, CURVE_STEPS = np.array([0.25, 0.5, 0.75]), np.linspace(0, 0.75, 300)
 
 
-def check_table(draws: Draws, seed: int, by: Any = None) -> pd.DataFrame:
+def check_table(draws: Draws, seed: int, by: Any = None, serial: Any = None) -> pd.DataFrame:
     """One row for each statistic, within each level of `by`."""
+    times = None if serial is None else times_and_series(draws.outcome, serial)
     if by is None:
-        return _table(check_statistics(draws, seed))
+        return _table(check_statistics(draws, seed, times=times))
     levels = rows_by_level(draws.outcome, by).items()
-    tables = {level: _table(check_statistics(draws, seed, rows)) for level, rows in levels}
+    draws = _enough_replicates(draws)
+    tables = {level: _table(check_statistics(draws, seed, rows, times)) for level, rows in levels}
     return pd.concat(tables, names=[by, "statistic"])
 
 
@@ -70,22 +73,31 @@ def tail_share(observed: np.ndarray, replicated: np.ndarray) -> float:
     return float(np.where(tied, 0.5, replicated > observed).mean())
 
 
-def check_statistics(draws: Draws, seed: int, rows: np.ndarray | None = None) -> dict[str, Pair]:
-    """The statistics that suit the outcome. Some use a draw's mean, for the data too."""
+def _enough_replicates(draws: Draws) -> Draws:
     outcome = draws.outcome
-    rows = np.arange(len(outcome)) if rows is None else rows
     cells = np.ceil(outcome.weights).sum() * outcome.width
     if outcome.is_censored or np.isfinite(outcome.bounds).any():
         cells *= COST_OF_A_RANGE
-    draws = completed(at_most(draws, max(MOST_CELLS // cells, FEWEST_REPLICATES)), seed)
+    return at_most(draws, max(MOST_CELLS // cells, FEWEST_REPLICATES))
+
+
+def check_statistics(
+    draws: Draws, seed: int, rows: np.ndarray | None = None, times: np.ndarray | None = None
+) -> dict[str, Pair]:
+    """The statistics that suit the outcome. Some use a draw's mean, for the data too."""
+    outcome = draws.outcome
+    rows = np.arange(len(outcome)) if rows is None else rows
+    draws = completed(_enough_replicates(draws), seed)
     totals, trends = _Totals(outcome, rows), Trends(outcome, rows, draws)
+    serial = [] if times is None else [Serial(outcome, rows, times)]
+    running: list[Any] = [totals, trends, *serial]
 
-    def summarise(tally: Tally, *moments: np.ndarray) -> tuple[Any, Any]:
-        return totals.of_batch(tally, *moments), trends.of_batch(tally, *moments)
+    def summarise(tally: Tally, *moments: np.ndarray) -> list[Any]:
+        return [x.of_batch(tally, *moments) for x in running]
 
-    for kind, sums in map_tallies(draws, summarise, KINDS, ["mean", "variance"], rows, seed):
-        totals.add(kind, sums[0])
-        trends.add(kind, sums[1])
+    for kind, batch in map_tallies(draws, summarise, KINDS, ["mean", "variance"], rows, seed):
+        for sums, own in zip(running, batch, strict=True):
+            sums.add(kind, own)
     found = totals.statistics()
     if outcome.is_censored and np.any(outcome.bounds[0] != outcome.bounds[0][0]):
         # Such a row is a late entrant or one period of a follow-up, so the rows' outcomes are no
@@ -94,7 +106,8 @@ def check_statistics(draws: Draws, seed: int, rows: np.ndarray | None = None) ->
             _survival_statistics(draws, rows, totals.times, seed) if outcome.has_follow_up else {}
         )
         found = {"dispersion": found["dispersion"]} | curve
-    return found | with_group_trends(trends, draws, seed)
+    found |= with_group_trends(trends, draws, seed)
+    return found | {name: pair for x in serial for name, pair in x.statistics().items()}
 
 
 def _survival_statistics(

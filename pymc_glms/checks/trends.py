@@ -7,6 +7,7 @@ or, since every category has its own residual, odds that are not proportional.
 """
 
 import numpy as np
+from pandas.api.types import infer_dtype
 
 from pymc_glms._support import weighted
 from pymc_glms._support.lazy import sparse
@@ -52,7 +53,8 @@ class Trends:
         """The sums of a batch's residuals, and of their variances."""
         if not (self.bins or self.moving):
             return []
-        return [self._by_bin(tally, x) for x in self._terms(tally.values, mean, variance)]
+        terms = residuals_and_variances(self.outcome, tally.values, mean, variance)
+        return [self._by_bin(tally, x) for x in terms]
 
     def _by_bin(self, tally: Tally, cells: np.ndarray) -> BinSums:
         at, cells = np.searchsorted(self.rows, tally.rows), np.atleast_3d(cells)
@@ -87,21 +89,24 @@ class Trends:
         )
         return np.add.reduceat(squares[:-1].sum(axis=2), self.starts[:-1])
 
-    def _terms(self, values: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> Pair:
-        outcome = self.outcome
-        if outcome.support.labels == "ordered":
-            # At or below each category, which is where the odds should be proportional.
-            at_or_below = np.triu(np.ones((outcome.width, outcome.width - 1)))
-            expected = mean @ at_or_below
-            return at_or_below[values.astype(np.int64, copy=False)] - expected, expected * (
-                1 - expected
-            )
-        if outcome.support.labels:
-            return outcome.by_label(values) - mean, variance
-        # Rows differ widely in spread, so each counts in its own sds.
-        with np.errstate(all="ignore"):
-            misses = outcome.residual(values, mean, variance)
-        return np.where(np.isfinite(misses), misses, 0.0), np.ones((1, values.shape[1]))
+
+def residuals_and_variances(
+    outcome: Outcome, values: np.ndarray, mean: np.ndarray, variance: np.ndarray
+) -> Pair:
+    """What each entry adds to its bin, as (draw, entry, ...)."""
+    if outcome.support.labels == "ordered":
+        # At or below each category, which is where the odds should be proportional.
+        at_or_below = np.triu(np.ones((outcome.width, outcome.width - 1)))
+        expected = mean @ at_or_below
+        return at_or_below[values.astype(np.int64, copy=False)] - expected, expected * (
+            1 - expected
+        )
+    if outcome.support.labels:
+        return outcome.by_label(values) - mean, variance
+    # Rows differ widely in spread, so each counts in its own sds.
+    with np.errstate(all="ignore"):
+        misses = outcome.residual(values, mean, variance)
+    return np.where(np.isfinite(misses), misses, 0.0), np.ones((1, values.shape[1]))
 
 
 def sum_by_bin(tally: Tally, places: np.ndarray, cells: np.ndarray) -> BinSums:
@@ -126,6 +131,8 @@ def _moving_bins(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _bins(outcome: Outcome, name: str, rows: np.ndarray) -> np.ndarray:
     """A number from 0 for each row. The rarest levels of a large factor share the last bin."""
     series = outcome.table.series(name)
+    if infer_dtype(series).startswith(("date", "timedelta", "period")):
+        series = series.rank()
     known, bins = ~outcome.table.missing(name)[rows], np.full(len(rows), -1)
     if not known.any():
         return bins

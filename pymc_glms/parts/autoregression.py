@@ -178,10 +178,8 @@ class Autoregression(CorrelatedResiduals[AutoregressionTerm]):
         yield self.block.named(0.5 ** (1 / np.median(gaps[gaps > 0])) if gaps.any() else 0.5)
 
     def describe(self) -> str:
-        term = self.term
-        return (
-            f"ar is the residuals' correlation across a step of {term.step_in_words} in {term.variable.text}"
-        )
+        step, time = self.term.step_in_words, self.term.variable.text
+        return f"ar is the residuals' correlation across a step of {step} in {time}"
 
     def predict(self, prediction: Prediction) -> bool:
         prediction.shared["ar"] = self.block.of(prediction.values)

@@ -64,6 +64,14 @@ def of_series(draws):
     return together("g") * ar ** abs(times[:, None] - times) / (1 - ar**2)
 
 
+def of_visits(draws):
+    correlations = np.tile(np.eye(6), (len(draws), 1, 1))
+    for i, j in zip(*np.triu_indices(6, 1), strict=True):
+        correlations[:, i, j] = correlations[:, j, i] = draws[f"cortime[{i}, {j}]"]
+    times = NEW["t"].to_numpy()
+    return together("g") * correlations[:, times[:, None], times]
+
+
 # Terms, their priors, and the covariance that they give the linear predictor of the new rows.
 EFFECTS = {
     "(1 + x + u | g)": (CORRELATED, lambda draws: of_effects(draws, "g", "Intercept", "x", "u")),
@@ -77,7 +85,7 @@ EFFECTS = {
     ),
 }
 # The same for the residuals, over sigma squared.
-RESIDUALS = {"ar(t, g)": (OF_SERIES, of_series)}
+RESIDUALS = {"ar(t, g)": (OF_SERIES, of_series), "unstr(t, g)": ({}, of_visits)}
 
 
 @cache
