@@ -12,7 +12,7 @@ import pandas as pd
 
 from pymc_glms.comparison import psis
 from pymc_glms.comparison.pointwise import Pointwise, is_doubtful
-from pymc_glms.comparison.results import units_of
+from pymc_glms.comparison.results import portions_of
 from pymc_glms.posterior.draws import at_most, count_of
 from pymc_glms.posterior.own_effects import OwnEffects
 from pymc_glms.posterior.predict import Posterior
@@ -71,7 +71,7 @@ def _rows_in_doubt(pointwise: Pointwise, group_sizes: np.ndarray) -> np.ndarray:
 
 
 def _smooth(effects: OwnEffects, rows: np.ndarray) -> pd.DataFrame:
-    units, tables = units_of(effects.posterior.outcome), []
+    units, tables = portions_of(effects.posterior.outcome), []
     for some in np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
         logp = np.ascontiguousarray(effects.logp(some, units[some]).T)
         elpd, k = psis.leave_one_out(logp, efficiency=1.0)

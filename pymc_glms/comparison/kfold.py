@@ -10,7 +10,7 @@ import pandas as pd
 from pymc_glms.comparison.pointwise import Pointwise
 from pymc_glms.comparison.psis import log_mean_exp
 from pymc_glms.comparison.results import KFoldResult, counts_of, totals
-from pymc_glms.comparison.splitting import Split, as_folds
+from pymc_glms.comparison.splitting import Split, folds_by_row
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.parts.shared.residuals import Units
@@ -86,8 +86,8 @@ def cross_validate(
         warning=bool(notes),
         good_k=None,
         n_folds=len(held_out),
-        outcome=outcome,
-        folds=as_folds(held_out),
+        outcome=pointwise.outcome,
+        folds=folds_by_row(pointwise.outcome, held_out),
         units=units,
         rows_covary=_rows_covary(pointwise.draws),
         min_ess=min(result.min_ess for result in results if isinstance(result, _Fold)),

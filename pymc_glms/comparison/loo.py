@@ -78,7 +78,7 @@ class LeaveOneOut:
             warning=bool(left.any()),
             good_k=good_k,
             pareto_k=by_row(psis["pareto_k"].to_numpy(copy=True)),
-            outcome=draws.outcome,
+            outcome=self.pointwise.outcome,
             repairs=repairs,
         )
 

@@ -1,7 +1,7 @@
 """One pass over the log likelihood, which serves LOO, WAIC and k-fold alike.
 
 A row of weight 3 is three rows, of which LOO leaves out one. A weight below 1 makes a row that is
-only that much of one. So each row has a `unit` of at most 1, and counts `counts` times.
+only that much of one. So each row has a *portion* of at most 1, and counts `counts` times.
 """
 
 from functools import cached_property
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.comparison import psis
-from pymc_glms.comparison.results import WaicResult, by_row, counts_of, totals, units_of
+from pymc_glms.comparison.by_unit import by_unit
+from pymc_glms.comparison.results import WaicResult, by_row, counts_of, portions_of, totals
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.errors import ModelError, warn
 from pymc_glms.posterior.draws import Draws, count_of
@@ -29,10 +30,13 @@ def is_doubtful(table: pd.DataFrame) -> pd.Series:
 
 
 class Pointwise:
-    """It remembers its work, which comparisons, plots and reports all ask for."""
+    """It remembers its work, which comparisons, plots and reports all ask for.
+
+    `outcome` has the fitted rows, and the rows of `draws` are what is scored.
+    """
 
     def __init__(self, draws: Draws) -> None:
-        self.draws = draws
+        self.outcome, self.draws = draws.outcome, by_unit(draws)
 
     @property
     def good_k(self) -> float:
@@ -44,12 +48,12 @@ class Pointwise:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Plain PSIS and WAIC's parts, by row. ``first`` is the first identical row."""
-        draws, units = self.draws, units_of(self.draws.outcome)
-        first, inverse = distinct_rows([draws.identical_rows(), units], len(units))
+        draws, portions = self.draws, portions_of(self.draws.outcome)
+        first, inverse = distinct_rows([draws.identical_rows(), portions], len(portions))
         efficiency = draws.efficiency() if count_of(draws) >= FEWEST_DRAWS else None
 
         def summarise(where: slice, by_draw: np.ndarray) -> np.ndarray:
-            logp = np.multiply(by_draw.T, units[first[where], None], order="C")
+            logp = np.multiply(by_draw.T, portions[first[where], None], order="C")
             lppd = psis.log_mean_exp(logp.T)
             with np.errstate(all="ignore"):
                 variance = logp.var(axis=1, ddof=min(1, len(by_draw) - 1))
@@ -73,6 +77,6 @@ class Pointwise:
             **totals(lppd - penalty, lppd, counts_of(outcome), count_of(self.draws)),
             warning=bool(unreliable.any()),
             good_k=None,
-            outcome=outcome,
+            outcome=self.outcome,
             p_i=by_row(penalty * counts_of(outcome)),
         )

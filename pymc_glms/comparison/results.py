@@ -9,6 +9,7 @@ import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold
 
 from pymc_glms._support import weighted
+from pymc_glms.comparison.by_unit import weights_by_unit
 from pymc_glms.parts.shared.residuals import Units
 from pymc_glms.posterior.outcome import Outcome
 
@@ -16,6 +17,8 @@ from pymc_glms.posterior.outcome import Outcome
 @dataclass(kw_only=True, repr=False)
 class LooResult(ELPDDataLOO):
     """ArviZ's ``ELPDData`` for LOO: ``elpd``, ``se``, ``p``, ``elpd_i`` and ``pareto_k``.
+
+    Under ``id()``, these and the other scores have an entry for each unit, in its levels' order.
 
     Attributes
     ----------
@@ -30,11 +33,12 @@ class LooResult(ELPDDataLOO):
     repairs: pd.DataFrame
 
     def __str__(self) -> str:
-        high = f"{int((self.pareto_k > self.good_k).sum())} of {self.n_data_points:,} rows"
+        noun = "units" if self.outcome.is_split else "rows"
+        high = f"{int((self.pareto_k > self.good_k).sum())} of {self.n_data_points:,} {noun}"
         lines = [_estimates(self, "elpd_loo"), f"Pareto k is above {self.good_k:.2f} in {high}."]
         methods = self.repairs["method"][self.repairs["repaired"]]
         for method, count in methods.value_counts().items():
-            lines.append(f"Rows repaired by {method}: {count:,} (see .repairs).")
+            lines.append(f"{noun.title()} repaired by {method}: {count:,} (see .repairs).")
         return "\n".join(lines)
 
 
@@ -90,25 +94,25 @@ def by_row(values: np.ndarray) -> xr.DataArray:
     return xr.DataArray(values, {"obs": range(len(values))}, "obs")
 
 
-def units_of(outcome: Outcome) -> np.ndarray:
+def portions_of(outcome: Outcome) -> np.ndarray:
     """How much of each row is left out at a time: one copy, or all of a row that weighs less."""
-    return np.minimum(outcome.weights, 1.0)
+    return np.minimum(weights_by_unit(outcome), 1.0)
 
 
 def counts_of(outcome: Outcome) -> np.ndarray:
-    """How many units each row has."""
-    return np.maximum(outcome.weights, 1.0)
+    """How many such portions each row has."""
+    return np.maximum(weights_by_unit(outcome), 1.0)
 
 
 def standard_error(pointwise: np.ndarray, counts: np.ndarray) -> float:
-    """Of the sum over units, with the sample variance, as R's loo package has it."""
+    """Of the sum over portions, with the sample variance, as R's loo package has it."""
     return float(np.sqrt(counts.sum()) * weighted.sd(pointwise, counts))
 
 
 def totals(
     elpd: np.ndarray, lppd: np.ndarray, counts: np.ndarray, n_samples: int
 ) -> dict[str, Any]:
-    """The fields that every result has, from the values for one unit of each row."""
+    """The fields that every result has, from the values for one portion of each row."""
     return {
         "elpd": float(counts @ elpd),
         "se": standard_error(elpd, counts),

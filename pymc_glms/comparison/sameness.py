@@ -47,6 +47,11 @@ def _other_outcome(one: Outcome, other: Outcome) -> str | None:
         return f"their trials differ in {one.table.rows(unequal)}"
     if (unequal := _differ(one.weights, other.weights)).any():
         return f"their weights differ in {one.table.rows(unequal)}"
+    units = [pd.factorize(x.units)[0].tobytes() if x.is_split else None for x in (one, other)]
+    if units[0] != units[1]:
+        return (
+            "id() does not give their rows the same units, so they would leave out different ones"
+        )
     return _other_ranges(one, other)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pymc_glms.comparison.by_unit import last_rows, weights_by_unit
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, require_count
 from pymc_glms.parts.shared.residuals import Units
@@ -18,7 +19,7 @@ MOST_DEALT = 1e9
 
 
 class Split(NamedTuple):
-    """How much of each row each fold holds, as (fold, row).
+    """How much of each row each fold holds, as (fold, row); under ``id()``, of each unit.
 
     If there are `units`, each one's rows are predicted together: a row given the earlier ones.
     """
@@ -38,16 +39,24 @@ def held_out_of(
     """For one outcome. `folds` may be the split that `one_split` chose for several."""
     if isinstance(folds, Split):
         return folds
-    options = k, seed, stratify, group, folds
-    if (units := outcome.series) is None:
-        return Split(held_out_weights(outcome.table, outcome.weights, *options))
-    return Split(_held_out_series(outcome.table, units.codes, *options), units)
+    if sum(option is not None for option in (stratify, group, folds)) > 1:
+        raise ModelError("Give only one of stratify, group and folds.")
+    options, table = (k, seed, stratify, group, folds), outcome.table
+    if units := outcome.series:
+        if not units.codes.any():
+            raise ModelError("A fold holds whole series, and here is only one. Use loo().")
+        by_series = _by_unit(table, units.codes, np.ones(units.codes.max() + 1), "series", *options)
+        return Split(by_series[:, units.codes], units)
+    if outcome.units is not None and outcome.is_split:
+        return Split(_by_unit(table, outcome.units, weights_by_unit(outcome), "units", *options))
+    return Split(held_out_weights(table, outcome.weights, *options))
 
 
-def as_folds(held_out: np.ndarray) -> np.ndarray:
+def folds_by_row(outcome: Outcome, held_out: np.ndarray) -> np.ndarray:
     """Each row's fold or, where some row's copies are in several, its weight in each."""
     is_shared = np.count_nonzero(held_out) > held_out.shape[1]
-    return held_out.T if is_shared else held_out.argmax(axis=0)
+    folds = held_out.T if is_shared else held_out.argmax(axis=0)
+    return folds[outcome.units] if outcome.is_split else folds
 
 
 def one_split(
@@ -62,11 +71,11 @@ def one_split(
         coarsest = min(series, key=lambda units: units.codes.max())
         split = held_out_of(replace(outcomes[0], series=coarsest), seed, **options)
         for units in series:
-            _require_whole(units.codes, coarsest.codes)
+            _require_whole(units.codes, coarsest.codes, "series")
         require_one_question(scored, coarsest)
         options = {"folds": split}
-    splits = (held_out_of(x, seed, **options).held_out for x in outcomes)
-    require_same_folds([*(x.folds for x in scored), *map(as_folds, splits)])
+    folds = (folds_by_row(x, held_out_of(x, seed, **options).held_out) for x in outcomes)
+    require_same_folds([*(x.folds for x in scored), *folds])
     return options
 
 
@@ -102,8 +111,6 @@ def held_out_weights(
     folds: Any = None,
 ) -> np.ndarray:
     """For rows that are independent."""
-    if sum(option is not None for option in (stratify, group, folds)) > 1:
-        raise ModelError("Give only one of stratify, group and folds.")
     if folds is not None:
         return _whole_rows(_given_folds(folds, len(weights)), weights)
     require_count("k", k, minimum=2)
@@ -123,28 +130,35 @@ def held_out_weights(
     return np.where(dealt == copies, weights, dealt * (weights / copies.clip(min=1)))
 
 
-def _held_out_series(
-    table: Table, series: np.ndarray, k: int, seed: int, stratify: Any, group: Any, folds: Any
+def _by_unit(
+    table: Table,
+    units: np.ndarray,
+    weights: np.ndarray,
+    noun: str,
+    k: int,
+    seed: int,
+    stratify: str | None,
+    group: str | None,
+    folds: Any,
 ) -> np.ndarray:
-    """For rows that depend on their neighbours, so that a series is never split."""
-    if not series.any():
-        raise ModelError("A fold holds whole series, and here is only one. Use loo().")
-    weights = np.ones(len(series))
-    if stratify is None and group is None and folds is None:
-        require_count("k", k, minimum=2)
-        _require_enough(k, int(series.max()) + 1, "series")
-        folds = _deal(np.zeros(series.max() + 1), k, np.random.default_rng(seed))[series]
-    held_out = held_out_weights(table, weights, k, seed, stratify, group, folds)
-    _require_whole(series, held_out.argmax(axis=0))
-    return held_out
+    """As (fold, unit), for sets of rows that are never split. A last row gives the stratum."""
+    last = last_rows(units)
+    if folds is not None:
+        _require_whole(units, folds := _given_folds(folds, len(units)), noun)
+        return _whole_rows(folds[last], weights)
+    if group is not None:
+        table.require_complete([str(group)], "Every row needs a value to be given a fold.")
+        _require_whole(units, table.factor(str(group)).codes, noun)
+    require_count("k", k, minimum=2)
+    _require_enough(k, int(np.ceil(weights).sum()), noun)
+    return held_out_weights(Table(table.frame.iloc[last]), weights, k, seed, stratify, group)
 
 
-def _require_whole(series: np.ndarray, sets: np.ndarray) -> None:
-    if pd.Series(sets).groupby(series).nunique().max() > 1:
+def _require_whole(units: np.ndarray, sets: np.ndarray, noun: str) -> None:
+    if np.any(sets != sets[last_rows(units)][units]):
         raise ModelError(
-            "Under ar() or unstr(), a fold must hold whole series, the same in every model. Leave "
-            "out stratify, group and folds, or name a group that contains whole series. To score "
-            "single rows, use loo()."
+            f"A fold must hold whole {noun}, which must be the same in every model. Leave out "
+            f"group and folds, or name a group that contains whole {noun}."
         )
 
 

@@ -113,7 +113,8 @@ def pareto_k(fit: Fit, label: str | None = None, *, ax: Axes | None = None) -> F
     >>> pg.plots.pareto_k(fit).axes[0].get_ylabel()
     'Pareto k'
     """
-    outcome = record_of(fit).outcome
+    record_of(fit)
+    outcome = fit.pointwise.draws.outcome
     names = outcome.frame.index
     if label is not None:
         outcome.table.require([str(label)])
@@ -147,6 +148,6 @@ def pareto_k(fit: Fit, label: str | None = None, *, ax: Axes | None = None) -> F
                 ha=side,
             )
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="row", ylabel="Pareto k")
+    ax.set(xlabel="unit" if fit.pointwise.outcome.is_split else "row", ylabel="Pareto k")
     style.legend(ax, entries)
     return figure
