@@ -43,6 +43,7 @@ def report(
     path: str | Path,
     *,
     title: str = "Model report",
+    serial: str | tuple[str, str] | None = None,
     executor: Any = None,
     progress: bool = True,
 ) -> Path:
@@ -56,6 +57,8 @@ def report(
         The HTML file.
     title
         The page's heading.
+    serial
+        As for :meth:`Fit.check`. Without it, the page says that autocorrelation was not checked.
     executor, progress
         For the refits that repair LOO, as for :func:`fit_many`.
 
@@ -78,14 +81,15 @@ def report(
     page = environment.get_template("report.html.jinja").render(
         title=title,
         version=__version__,
-        models=[_section(name, fit) for name, fit in named.items()],
+        serial=serial,
+        models=[_section(name, fit, serial) for name, fit in named.items()],
         comparison=_comparison(named, executor, progress) if len(named) > 1 else None,
     )
     return write_atomically(path, page.encode())
 
 
-def _section(name: str, fit: Fit) -> dict[str, Any]:
-    record, checks = fit.record, _checks(fit)
+def _section(name: str, fit: Fit, serial: Any) -> dict[str, Any]:
+    record, checks = fit.record, _checks(fit, serial)
     kinds = [] if checks["refusal"] else record.outcome.plots
     priors = record.priors()
     if priors is not None:
@@ -105,9 +109,9 @@ def _section(name: str, fit: Fit) -> dict[str, Any]:
     }
 
 
-def _checks(fit: Fit) -> dict[str, Any]:
+def _checks(fit: Fit, serial: Any) -> dict[str, Any]:
     try:
-        table = fit.check()
+        table = fit.check(serial=serial)
     except (DataError, ModelError) as error:
         return {"refusal": str(error)}
     shown = table[["observed", "lower", "upper"]].apply(_rounded, axis=1)

@@ -65,6 +65,9 @@ def test_the_report_says_what_was_checked_and_where_the_prior_decides(tmp_path):
     assert "fails the checks on trend[x]" in overview
     assert "passes the checks on mean, sd" in overview
     assert "Sensitivity: the prior decides for x." in overview
+    assert "Autocorrelation was not checked" in overview
+    page = pg.report(fit, tmp_path / "report.html", serial="x").read_text()
+    assert "fails the checks on trend[x], serial[1]" in page and "was not checked" not in page
 
 
 def test_fits_that_cannot_be_compared_are_still_reported(tmp_path):

@@ -102,9 +102,9 @@ class Inputs:
         """Which rows are outside the cells that the fitted data left empty."""
         return np.ones(len(frame), dtype=bool)
 
-    def picks_a_level(self, name: str, value: Any) -> bool:
-        """Whether a value that no row has would make a new group, as a new place does."""
-        row = Table(self.table.frame.iloc[:1]).assign({name: value})
+    def makes_new_group(self, values: Mapping[str, Any]) -> bool:
+        """Whether these values of some columns would make a new group, as a new place does."""
+        row = Table(self.table.frame.iloc[:1]).assign(values)
         try:
             return bool(self.posterior.new_groups(self.posterior.rows(row, "per trial")))
         except (DataError, ModelError):  # Or one that the model cannot predict.
@@ -216,7 +216,7 @@ class FormulaInputs(Inputs):
     def can_predict(self, frame: pd.DataFrame) -> np.ndarray:
         return self.design.can_predict(frame)
 
-    def picks_a_level(self, name: str, value: Any) -> bool:
+    def makes_new_group(self, values: Mapping[str, Any]) -> bool:
         return False  # A formula declares its groupings.
 
     def weights(self, table: Table) -> np.ndarray:

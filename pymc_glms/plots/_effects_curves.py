@@ -72,9 +72,8 @@ class Curves:
         inert = (name for x in inputs for name in x.inert if name not in rows)
         self.rows = rows.assign(**{name: self.grid.table.series(name).iloc[0] for name in inert})
         free = [name for name in self.grid.held if name not in self.grid.given]
-        self.averaged = [
-            name for name in free if any(self._has_no_typical_value(x, name) for x in inputs)
-        ]
+        atypical = {name for x in inputs for name in self._without_typical_value(x, free)}
+        self.averaged = [name for name in free if name in atypical]
         self.known = np.all([model.can_predict(self.rows) for model in inputs], axis=0)
         self.known &= self.grid.is_near_data
         if not self.known.any():
@@ -107,12 +106,14 @@ class Curves:
         medians, upper = np.quantile(self.draws[:, self.known], [0.5, 0.975], axis=0)
         return bool(np.all(upper > VAGUE * medians))
 
-    def _has_no_typical_value(self, inputs: Inputs, name: str) -> bool:
-        if name in inputs.averaged:
-            return True
-        if self.request.average or name not in inputs.predictors or not self.grid.is_number(name):
-            return False
-        return inputs.picks_a_level(name, self.grid.held[name])
+    def _without_typical_value(self, inputs: Inputs, free: list[str]) -> set[str]:
+        names = [x for x in free if x in inputs.predictors and x not in inputs.averaged]
+        held = {name: self.grid.held[name] for name in names if self.grid.is_number(name)}
+        if self.request.average or not held or not inputs.makes_new_group(held):
+            return inputs.averaged
+        return inputs.averaged | {
+            name for name in held if inputs.makes_new_group({name: held[name]})
+        }
 
     def _with_partner(self, aesthetics: Aesthetics, named: list[str | None]) -> Aesthetics:
         """One curve cannot stand for a smooth whose shape depends on another column."""
