@@ -158,7 +158,7 @@ class Autoregression(CorrelatedResiduals[AutoregressionTerm]):
     """A Markov chain, whose cost is linear in the length of a series."""
 
     rank, term_type = 55, AutoregressionTerm
-    is_markov, graph_input, reads = True, "ar.previous", ("ar", *GIVEN)
+    graph_input, reads = "ar.previous", ("ar", *GIVEN)
 
     def declare(self) -> list[Block]:
         domain: Domain = "autocorrelation" if self.term.signed else "positive autocorrelation"
@@ -176,6 +176,10 @@ class Autoregression(CorrelatedResiduals[AutoregressionTerm]):
         """Neighbours begin correlated. Over long gaps the likelihood is flat unless they are."""
         gaps = self.units(rows).gaps
         yield self.block.named(0.5 ** (1 / np.median(gaps[gaps > 0])) if gaps.any() else 0.5)
+
+    @property
+    def is_markov(self) -> bool:
+        return not self.has_noise
 
     def describe(self) -> str:
         step, time = self.term.step_in_words, self.term.variable.text

@@ -42,8 +42,14 @@ def _given_fitted(
     problem, values = posterior.problem, posterior.flat
     part, fitted = problem.series, problem.rows
     assert part
-    known = np.flatnonzero(np.isin(old, new))
-    position = np.concatenate([fitted[part.key][known, 0], rows[part.key][:, 0]])
+    position = np.concatenate([fitted[part.key][:, 0], rows[part.key][:, 0]])
+    is_known = np.isin(old, new)
+    if part.is_markov:
+        order = Units.of(position, np.concatenate([old, new])).order
+        is_new = order >= fitted.size
+        is_known &= np.isin(np.arange(fitted.size), order[np.roll(is_new, 1) | np.roll(is_new, -1)])
+    known = np.flatnonzero(is_known)
+    position = np.concatenate([position[known], position[fitted.size :]])
     both = Units.of(position, np.concatenate([old[known], new]))
     # A new row at a fitted row's time has that row's residual.
     cell = np.empty(len(position), dtype=int)

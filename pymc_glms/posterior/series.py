@@ -73,7 +73,7 @@ def _scorer(
     rank, starts = np.argsort(units.order), np.flatnonzero(~units.follows)
     first = starts[np.cumsum(~units.follows) - 1]
     last = np.append(starts[1:], rows.size)[np.cumsum(~units.follows) - 1] - 1
-    if part.is_markov and not part.has_noise and not new_effects(problem, rows):
+    if part.is_markov and not new_effects(problem, rows):
         places = np.arange(rows.size)
         first, last = np.maximum(first, places - 1), np.minimum(last, places + 1)
 

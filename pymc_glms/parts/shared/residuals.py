@@ -149,13 +149,10 @@ class CorrelatedResiduals[T: WithinUnits](TermPart[T], RowWise):
 
     Attributes
     ----------
-    is_markov
-        Given its two neighbours, a residual depends on no other.
     graph_input
         A value that is shared only in the graph, which has all the rows at once.
     """
 
-    is_markov: ClassVar[bool] = False
     graph_input: ClassVar[str] = "residual.unit"
     reads: tuple[str, ...] = GIVEN
 
@@ -168,6 +165,11 @@ class CorrelatedResiduals[T: WithinUnits](TermPart[T], RowWise):
     def has_noise(self) -> bool:
         """Whether an independent error of known size is added to each residual."""
         return self.design.response.left.adds_sigma
+
+    @property
+    def is_markov(self) -> bool:
+        """Whether an outcome, given its two neighbours, depends on no other."""
+        return False
 
     def correlations(self, values: np.ndarray) -> np.ndarray:
         """As (draw, position, position)."""
