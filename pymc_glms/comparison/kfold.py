@@ -76,8 +76,8 @@ def cross_validate(
         notes.append(f"The refits without folds {first_few(troubled)} did not converge.")
     if noisy.any():
         notes.append(
-            f"Few of the refits' draws suit {outcome.table.rows(noisy)}, so the score there is noisy, "
-            "and probably too low. loo() repairs such rows, and a fit with more draws has fewer."
+            f"Few of the refits' draws suit {outcome.table.rows(noisy)}, so the score there is "
+            "noisy, and probably too low. Use loo(), which repairs such rows, or fit more draws."
         )
     if notes:
         warn(" ".join(notes))
