@@ -24,6 +24,8 @@ from pymc_glms.posterior.outcome import Ordered, Outcome
 # A curve that is averaged over a large table uses fewer draws.
 MOST_CELLS, FEWEST_DRAWS = 100_000_000, 200
 MOST_SERIES = 30
+# Up to this many rows, all of a curve's averages are predicted from one table.
+MOST_STACKED = 100_000
 MOST_COMBINATIONS, VAGUE = 200, 2.5
 
 
@@ -73,7 +75,7 @@ class Curves:
         self.rows = rows.assign(**{name: self.grid.table.series(name).iloc[0] for name in inert})
         free = [name for name in self.grid.held if name not in self.grid.given]
         atypical = {name for x in inputs for name in self._without_typical_value(x, free)}
-        self.averaged = [name for name in free if name in atypical]
+        self.averaged = [name for name in free if request.average or name in atypical]
         self.known = np.all([model.can_predict(self.rows) for model in inputs], axis=0)
         self.known &= self.grid.is_near_data
         if not self.known.any():
@@ -136,7 +138,7 @@ class Curves:
 
     def _draws(self, posteriors: list[Draws], seed: int) -> np.ndarray:
         count, name = min(map(count_of, posteriors)), self.request.parameter
-        if self.request.average or self.averaged:
+        if self.averaged:
             size = len(self.outcome if self.request.average else self._combinations()[0])
             cells = len(self.rows) * size * self.outcome.width
             count = min(count, max(MOST_CELLS // cells, FEWEST_DRAWS))
@@ -157,7 +159,10 @@ class Curves:
         plain = self.request.parameter
         name = inputs_of(posterior).parameters[plain] if plain else None
         quantity = f"parameter:{name}" if name else "mean"
-        if self.request.average:
+        # Each table costs a hand-written model a new graph. But only the fitted table's own rows
+        # have true values for mi().
+        is_large = len(self.rows) * len(self.outcome) > MOST_STACKED
+        if self.request.average and (is_large or inputs_of(posterior).imputed):
             averager = Averager(posterior, None, None, None, None, seed, quantity)
             settings = self.grid.frame[self.known].to_dict("records")
             averages = np.hstack([averager.average(setting) for setting in settings])
@@ -177,7 +182,7 @@ class Curves:
         codes = np.array([np.zeros(len(table)), *(table.factor(x).codes for x in self.averaged)])
         _, first, kinds = np.unique(codes, axis=1, return_index=True, return_inverse=True)
         shares = np.bincount(kinds, table.weights) / table.weights.sum()
-        if len(first) > MOST_COMBINATIONS:
+        if len(first) > MOST_COMBINATIONS and not self.request.average:
             chosen = np.searchsorted(
                 shares.cumsum(), np.arange(0.5, MOST_COMBINATIONS) / MOST_COMBINATIONS
             )

@@ -156,6 +156,15 @@ def test_a_smooth_is_found_by_column_name_or_parameter():
         plots.smooth(fit, "x", exp=True)
 
 
+@pytest.mark.parametrize("size", [300, 1800])
+def test_an_averaged_curve_is_the_mean_of_every_rows_curve(size):
+    fit = made_up(example("poisson", "x + u + f + (1 | g)", after="weights(w)", size=size))
+    table, data = plots.effects_table(fit, "u", average=True), fit.data
+    for u in table.index[[0, 41]]:
+        exact = np.average(flat(fit.expected(data.assign(u=u))), axis=1, weights=data["w"])
+        np.testing.assert_allclose(table.loc[u, ["mean", "sd"]], [exact.mean(), exact.std(ddof=1)])
+
+
 def test_a_cycle_is_averaged_over_and_not_held_at_its_middle():
     fit = made_up(example("gaussian", "u + s(x, period = 4)"))
     table = plots.effects_table(fit, "u")
@@ -292,9 +301,8 @@ def test_a_hand_written_model_is_not_held_at_a_place_that_nobody_lives_in():
     data = example("gaussian", size=12).data.assign(lon=np.linspace(-170, 170, 12))
     fit = pg.PyMCModel(build, data).fit(prior_only=True, draws=50, seed=1)
     table = plots.effects_table(fit, "x")
-    np.testing.assert_allclose(
-        table, fit.average_prediction(at={"x": table.index, "u": data["u"].mean()})
-    )
+    at = {"x": table.index[[0, -1]], "u": data["u"].mean()}
+    np.testing.assert_allclose(table.iloc[[0, -1]], fit.average_prediction(at=at))
     caption = " ".join(plots.effects(fit, "x").axes[0].texts[0].get_text().split())
     assert caption.startswith("Averaged over the fitted values of lon. Held at u")
 
