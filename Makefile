@@ -29,7 +29,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 docs: $(READY)
-	$(BIN)/python -m sphinx --fail-on-warning --builder=html docs docs/_build/html
+	$(BIN)/python -m sphinx --jobs=2 --fail-on-warning --builder=html docs docs/_build/html
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(JOBS)

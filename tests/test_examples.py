@@ -7,6 +7,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from helpers import ROOT
@@ -55,6 +56,12 @@ def test_page(page, tmp_path, monkeypatch, own_catalogue):
     scope = {"__name__": page.stem}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, str(page), "exec"), scope)
+
+
+def test_each_of_the_gallerys_covers_is_an_entry_of_its_dataset():
+    covers = tomllib.loads((ROOT / "docs" / "_extensions" / "covers.toml").read_text("utf-8"))
+    datasets = pg.list_models()["dataset"]
+    assert [datasets[cover["entry"]] for cover in covers.values()] == list(covers)
 
 
 @pytest.mark.slow

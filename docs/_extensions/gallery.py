@@ -1,36 +1,48 @@
-"""Write the gallery from the registry: one notebook page for each dataset."""
+"""Write the gallery from the registry: a page for each dataset, and a grid of their pictures.
 
+The pages are plain Markdown and pictures. They are made from the fits that the tests keep, so
+that no entry is fitted twice.
+"""
+
+import multiprocessing
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from gallery_figures import draw_check, draw_cover
+
 import pymc_glms as pg
-from pymc_glms.api.registry import entries
-from pymc_glms.handwritten.snapshot import take_snapshot
+from pymc_glms.api.registry import BOOKS, entries
 
-FRONT_MATTER = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---"
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from entry_fits import entry_fit
 
-# The figure that stands for a dataset in the index: an entry, and the arguments of plots.effects.
-# Any other dataset shows the check of its first entry.
-COVERS = {
-    "basketball": ("basketball.binomial", '"weight"'),
-    "blossoms": ("blossoms.smooth", '"year", points=True'),
-    "boxes": ("boxes.strategies", '"majority_first"'),
-    "careers_income": ("careers.family_income", '"family_income"'),
-    "chimpanzees": ("chimpanzees.partner", '["prosoc_left", "condition"], data_by="actor"'),
-    "earnings": ("earnings.positive", '"height", by="male"'),
-    "fish": ("fish.zero_inflated", '"child"'),
-    "iris": ("iris.categorical", '"petal_length"'),
-    "islands": ("kline.spatial", '"population"'),
-    "kline": ("kline.interaction", '"log_pop", by="contact"'),
-    "roaches": ("roaches.negbinomial", '"treatment", by="senior"'),
-    "storable": ("storable.ordered_logit", '"value"'),
-    "student": ("student.horseshoe", '"failures"'),
-    "ucbadmit": ("ucbadmit.department_gender", '"dept", by="male"'),
-    "wells": ("wells.smooth", '"arsenic"'),
+# The front page's sections, with their topics. Any other topic gets a section of its own.
+SECTIONS = {
+    "Straight lines": ["linear regression", "priors", "several predictors", "checking"],
+    "Interactions, transformations and curves": ["interactions", "transformations", "curves"],
+    "Causes": ["causal inference"],
+    "Experiments and surveys": ["experiments", "poststratification"],
+    "Overfitting and sampling": ["overfitting", "sampling"],
+    "Yes or no": ["logistic regression"],
+    "Counts": ["counts", "overdispersion", "extra zeros"],
+    "Categories and waiting times": ["categories", "survival"],
+    "Groups, and things that covary": ["multilevel models", "covariance"],
+    "Errors and gaps": ["measurement error", "missing data"],
+    "Models from a theory": ["scientific models"],
 }
+INTRODUCTION = """\
+# Gallery
 
-
-def cell(code, *tags):
-    return "```{code-cell}\n" + f":tags: [{', '.join(tags)}]\n" * bool(tags) + f"{code}\n```"
+Each picture leads to a dataset's page, which has its columns, and each model's notation, code,
+summary and check. A picture shows one of those models, with any other predictors held at typical
+values. To find a model by a word, use `pg.list_models(search="overdispersion")`, and by its number
+in a book, see [From the books](../books.md)."""
+TROUBLES = {
+    "prior conflict": "The data contradict this model's priors.",
+    "poor sampling": "This posterior is too hard to sample, so the draws cannot be trusted.",
+}
 
 
 def table(header, rows):
@@ -40,90 +52,121 @@ def table(header, rows):
     )
 
 
-def check_for(model):
-    """The predictive plot that suits an entry's outcome."""
-    if isinstance(model, pg.GLM):
-        support, is_censored = pg.families.get(model.family).support, "cens(" in model.formula
-    else:
-        observed = take_snapshot(model.build()).observed
-        support, is_censored = observed.support, "censored" in observed.arrays
-    if is_censored:
-        return "ppc_survival"
-    if support.labels:
-        return "ppc_bars"
-    if len(model.data) <= 60:
-        return "ppc_intervals"
-    return "ppc_rootogram" if support.discrete else "ppc_density"
+def source_of(entry):
+    """Where the books have an entry."""
+    labels = " and ".join(f"`{label}`" for label in entry.labels)
+    chapter = f"chapter {entry.chapter} of *{BOOKS[entry.book]}*" if entry.chapters else ""
+    return ", in ".join(filter(None, [labels, chapter]))
 
 
-def section(entry):
-    label = f", or {' and '.join(f'`{x}`' for x in entry.labels)} in the book" * bool(entry.labels)
-    notation = [f"$$\n{entry.model.latex()}\n$$"] if isinstance(entry.model, pg.GLM) else []
-    return [
+def section(entry, fit, info, folder):
+    """An entry's share of its dataset's page."""
+    check = draw_check(fit, info, folder / f"{entry.name}.png")
+    call = f'fit = pg.get_model("{entry.name}").fit(seed=1)\nprint(fit)\npg.plots.{check}(fit)'
+    source = source_of(entry)
+    parts = [
         f"({entry.name})=\n## {entry.title}",
-        f"`{entry.name}`{label}. {entry.teaches}",
-        *notation,
+        f"`{entry.name}`{f' ({source})' * bool(source)}. {entry.teaches}",
+    ]
+    if entry.trouble:
+        parts.append(
+            f"```{{admonition}} This fit is meant to fail\n:class: warning\n"
+            f"{TROUBLES[entry.trouble]} It is kept as the book has it, and `fit` warns.\n```"
+        )
+    if isinstance(entry.model, pg.GLM):
+        parts.append(f"$$\n{entry.model.latex()}\n$$")
+    # A model without a formula has only its code to define it.
+    is_open = " open" * isinstance(entry.model, pg.PyMCModel)
+    return [
+        *parts,
+        f"<details{is_open}><summary>The model as plain PyMC</summary>",
         f"```python\n{entry.model.code()}```",
-        cell(f'fit = pg.get_model("{entry.name}").fit(seed=1)\nfit'),
-        cell(f"pg.plots.{check_for(entry.model)}(fit)"),
+        "</details>",
+        f"```python\n{call}\n```",
+        f'```{{raw}} html\n<div class="cell_output">{fit._repr_html_()}</div>\n```',
+        f"![The data beside what {entry.name} predicts.]({entry.name}.png)",
     ]
 
 
-def page(info, own):
+def write_page(name, folder):
+    """Write a dataset's page and its pictures."""
+    info, own = pg.dataset_info(name), entries_of(name)
     availability = "bundled with the package" if info.bundled else "downloaded on first use"
     parts = [
-        FRONT_MATTER,
         f"# {info.title}",
-        f'{info.description} `pg.load_dataset("{info.name}")` is {availability}.',
+        f'{info.description} `pg.load_dataset("{name}")` is {availability}.',
         "\n".join(
             f"- **{key.title()}.** {getattr(info, key)}" for key in ("source", "credit", "terms")
         ),
         table(
             ["column", "meaning"],
-            [[f"`{name}`", x.replace("*", r"\*")] for name, x in info.columns.items()],
+            [[f"`{column}`", x.replace("*", r"\*")] for column, x in info.columns.items()],
         ),
-        cell("import pymc_glms as pg"),
     ]
-    return "\n\n".join(parts + [part for entry in own for part in section(entry)]) + "\n"
+    if len(own) > 1:
+        rows = [
+            [f"{{ref}}`{x.name} <{x.name}>`", ", ".join(x.labels), f"`{x.family}`", x.title]
+            for x in own
+        ]
+        parts.append(table(["entry", "label", "family", "model"], rows))
+    fits = {entry.name: entry_fit(entry.name) for entry in own}
+    for entry in own:
+        parts += section(entry, fits[entry.name], info, folder)
+    if own:
+        draw_cover(fits, info, folder / f"{name}.png")
+    write(folder / f"{name}.md", parts)
 
 
-def overview(info, own):
-    """A dataset's share of the index."""
-    name, arguments = COVERS.get(info.name, (own[0].name, None))
-    fit = f'pg.get_model("{name}").fit(seed=1)'
-    plot = f"effects({fit}, {arguments})" if arguments else f"{check_for(own[0].model)}({fit})"
-    rows = [
-        [f"{{ref}}`{x.name} <{x.name}>`", ", ".join(x.labels), f"`{x.family}`", x.title]
-        for x in own
-    ]
-    return [
-        f"## [{info.title}]({info.name}.md)",
-        f"{info.description} The figure is from `{name}`.",
-        cell(f"pg.plots.{plot}", "remove-input"),
-        table(["entry", "label", "family", "model"], rows),
-    ]
+def entries_of(name):
+    return [entry for entry in entries() if entry.dataset == name]
+
+
+def card(name):
+    title, count = pg.dataset_info(name).title, len(entries_of(name))
+    return f"[![]({name}.png) **{title}** {count} model{'s' * (count > 1)}]({name}.md)"
+
+
+def front_page(names):
+    """Each dataset stands in the section that most of its entries belong to."""
+    section_of = {topic: title for title, topics in SECTIONS.items() for topic in topics}
+    members, unused = {title: [] for title in SECTIONS}, []
+    for name in names:
+        topics = [(*entry.topics, "other models")[0] for entry in entries_of(name)]
+        if votes := Counter(section_of.get(topic, topic.capitalize()) for topic in topics):
+            members.setdefault(votes.most_common(1)[0][0], []).append(name)
+        else:
+            unused.append(name)
+    parts = [INTRODUCTION]
+    for title, own in members.items():
+        if own:
+            parts += [f"## {title}", "```{container} cards", *map(card, own), "```"]
+    if unused:
+        links = (f"- [{pg.dataset_info(name).title}]({name}.md)" for name in unused)
+        parts += ["## Data for exercises", "\n".join(links)]
+    in_order = "\n".join(name for own in (*members.values(), unused) for name in own)
+    return [*parts, f"```{{toctree}}\n:hidden:\n\n{in_order}\n```"]
+
+
+def write(path, parts):
+    """Sphinx reads a page again only if its file is newer."""
+    text = "\n\n".join(parts) + "\n"
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        path.write_text(text, encoding="utf-8")
 
 
 def write_gallery(app):
-    index = [
-        FRONT_MATTER,
-        "# Gallery",
-        "A dataset's page has its columns, and each model's notation, code, summary and check.",
-        cell("import pymc_glms as pg", "remove-cell"),
-    ]
-    pages = {}
-    for name in pg.list_datasets().index:
-        info, own = pg.dataset_info(name), [x for x in entries() if x.dataset == name]
-        pages[name] = page(info, own)
-        index += overview(info, own)
-    contents = "```{toctree}\n:hidden:\n\n" + "\n".join(pages) + "\n```\n"
-    pages["index"] = "\n\n".join([*index, contents])
     folder = Path(app.srcdir) / "gallery"
     folder.mkdir(exist_ok=True)
-    for name, text in pages.items():
-        path = folder / f"{name}.md"
-        if not path.exists() or path.read_text(encoding="utf-8") != text:
-            path.write_text(text, encoding="utf-8")
+    names = list(pg.list_datasets().index)
+    for path in folder.glob("*.md"):
+        if path.stem not in ("index", *names):
+            path.unlink()
+    longest_first = sorted(names, key=lambda name: -len(entries_of(name)))
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        pages = {name: pool.submit(write_page, name, folder) for name in longest_first}
+    if failed := {name: error for name, page in pages.items() if (error := page.exception())}:
+        raise ExceptionGroup(f"No gallery page for {', '.join(failed)}", list(failed.values()))
+    write(folder / "index.md", front_page(names))
 
 
 def setup(app):
