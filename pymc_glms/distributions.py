@@ -449,6 +449,10 @@ class Exponential(Prior):
     def scipy(self) -> Any:
         return stats.expon(scale=1 / self.rate)
 
+    def support(self) -> tuple[float, float]:
+        # An entry truncates one at import, and listing the entries should not wait for SciPy.
+        return RANGES["positive"]
+
 
 @dataclass(frozen=True, repr=False)
 class Gamma(Prior):
