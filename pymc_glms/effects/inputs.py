@@ -12,6 +12,7 @@ import pandas as pd
 from pymc_glms.design import by_row
 from pymc_glms.design.design import Design
 from pymc_glms.design.expansions import is_basis
+from pymc_glms.design.follow_up import units_of
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
@@ -113,6 +114,14 @@ class Inputs:
     def with_true_values(self, rows: Rows, table: Table, names: list[str]) -> Rows:
         """`rows` made from a table with some columns set, with its own true values of `names`."""
         return rows
+
+    def unbounded_rows(self, frame: pd.DataFrame) -> Rows:
+        """A table's rows before any truncation, with their trials and errors."""
+        return self.posterior.rows(frame, "parameter")
+
+    def units(self, table: Table) -> np.ndarray | None:
+        """A number for each row's unit, if ``id()`` names one."""
+        return None
 
     def weights(self, table: Table) -> np.ndarray:
         """How many times each row of a table counts."""
@@ -218,6 +227,18 @@ class FormulaInputs(Inputs):
 
     def makes_new_group(self, values: Mapping[str, Any]) -> bool:
         return False  # A formula declares its groupings.
+
+    def unbounded_rows(self, frame: pd.DataFrame) -> Rows:
+        table, left = Table(frame), self.design.response.left
+        kept = {key: x for key, x in left.by_row.items() if key not in ("lb", "ub")}
+        response = replace(self.design.response, left=replace(left, by_row=kept))
+        needed = left.columns_for("trials", "se")
+        table.require_complete(needed, "Fill them in, or drop those rows.")
+        variables = Variables(table, self.design.learned, fitting=False)
+        return super().unbounded_rows(frame).replace(**response.encode(variables, "prediction"))
+
+    def units(self, table: Table) -> np.ndarray | None:
+        return units_of(self.design.response.left, table)
 
     def weights(self, table: Table) -> np.ndarray:
         left = self.design.response.left

@@ -1,7 +1,6 @@
 """P(y > t) and E[min(y, t)], before any censoring or truncation, averaged over a table's rows."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -11,16 +10,12 @@ import pandas as pd
 import xarray as xr
 
 from pymc_glms._support.memory import require_memory
-from pymc_glms.design.follow_up import units_of
 from pymc_glms.design.rows import Rows
-from pymc_glms.design.table import Table
-from pymc_glms.design.variables import Variables
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.tally import Averager, Setting, as_list
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.families import Family
-from pymc_glms.posterior.draws import at_most, count_of
-from pymc_glms.posterior.predict import Posterior
+from pymc_glms.posterior.draws import Draws, at_most, count_of
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 
 TIMES_AT_ONCE = 16
@@ -31,9 +26,8 @@ class Survival:
     """Averages of the rows' survival curves, in which a row weighs as its P(y > since)."""
 
     def __init__(self, averager: Averager, since: Any = None) -> None:
-        assert isinstance(averager.posterior, Posterior)
         self.averager, self.posterior = averager, averager.posterior
-        _require_tails(self.posterior)
+        self.likelihood = _with_tails(self.posterior)
         self.since = -np.inf if since is None else float(read_times("since", [since])[0])
         # The outcome is a whole row's count, so its trials do not weigh.
         if averager.weight_column is None:
@@ -43,7 +37,7 @@ class Survival:
     def of_units(cls, averager: Averager, since: Any = None) -> "Survival":
         """In which each unit counts once, however many rows it has."""
         model = cls(averager, since)
-        units = units_of(model.posterior.problem.design.response.left, averager.table)
+        units = averager.inputs.units(averager.table)
         averager.weights = averager.weights * follow_up.rows_to_average(averager, units)
         return model
 
@@ -69,11 +63,11 @@ class Survival:
 
     def rows(self, setting: Setting) -> Rows:
         """The table's rows with some columns set, and without their bounds."""
-        rows = _encode(self.posterior, self.averager.frame(setting))
+        rows = self.averager.inputs.unbounded_rows(self.averager.frame(setting))
         return self.averager.with_true_values(rows, setting)
 
     def average(
-        self, setting: Setting, times: np.ndarray, areas: bool, posterior: Posterior | None = None
+        self, setting: Setting, times: np.ndarray, areas: bool, posterior: Draws | None = None
     ) -> np.ndarray:
         """The curve, or with `areas` the restricted mean, as (draw, cell, time)."""
         posterior, rows = posterior or self.posterior, self.rows(setting)
@@ -81,7 +75,7 @@ class Survival:
 
         def among_survivors(some: np.ndarray) -> np.ndarray:
             stops = np.append(np.maximum(some, self.since), self.since)
-            by_row = partial(areas_under if areas else chances, posterior.likelihood, stops)
+            by_row = partial(areas_under if areas else chances, self.likelihood, stops)
             sums = posterior.map_rows(rows, tally.add_up, [by_row], tally.rows, self.averager.seed)
             return self.given_since(tally.means(sums))
 
@@ -117,28 +111,23 @@ def read_times(what: str, given: Any) -> np.ndarray:
     return np.array(listed)
 
 
-def _require_tails(posterior: Posterior) -> None:
-    outcome, family = posterior.outcome, posterior.problem.family
+def _with_tails(posterior: Draws) -> Likelihood:
+    outcome, likelihood = posterior.outcome, posterior.likelihood
     if outcome.labels:
         raise ModelError(
             f"{outcome.name} is not one measurement or count, so it has no survival curve. Use "
             "average_prediction()."
         )
-    if type(family).log_tails is Family.log_tails:
+    if likelihood is None:
+        raise ModelError(
+            "A survival curve needs a distribution that is one of pg.families.names(). Use "
+            "predict(), and count its draws above each time."
+        )
+    if type(family := likelihood.family).log_tails is Family.log_tails:
         raise ModelError(
             f"A survival curve needs a method `log_tails` in the family {family.name}."
         )
-
-
-def _encode(posterior: Posterior, frame: pd.DataFrame) -> Rows:
-    """The rows without their bounds, whose columns new data need not have."""
-    design, table = posterior.problem.design, Table(frame)
-    left = design.response.left
-    kept = {key: x for key, x in left.by_row.items() if key not in ("lb", "ub")}
-    response = replace(design.response, left=replace(left, by_row=kept))
-    table.require_complete(left.columns_for("trials", "se"), "Fill them in, or drop those rows.")
-    arrays = response.encode(Variables(table, design.learned, fitting=False), "prediction")
-    return posterior.rows(frame, "parameter").replace(**arrays)
+    return likelihood
 
 
 def chances(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:

@@ -135,7 +135,9 @@ def _arrays_that_read(build: Build, table: Table, name: str, whole: ModelData) -
     for order in (shuffled, repeated):
         if (other := data_if_built(build, table.assign({name: series.array[order]}))) is None:
             return found or {*whole.indices, ("prediction", -1)}
-        if found := whole.changes(other):
+        changed = whole.changes(other)
+        found |= changed & whole.indices.keys() if found else changed
+        if found and not (holds_text(series) and series.is_unique):
             break
     return found
 

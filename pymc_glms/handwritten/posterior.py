@@ -12,7 +12,7 @@ from pymc_glms.design.design import Purpose
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.handwritten.columns import holds_text, only
+from pymc_glms.handwritten.columns import only
 from pymc_glms.handwritten.evaluation import FromFamily, RowModel, row_model
 from pymc_glms.handwritten.new_rows import NewRows
 from pymc_glms.handwritten.outcome import read_outcome, require_possible, with_columns
@@ -122,11 +122,7 @@ class GraphPosterior(Draws):
 
     @property
     def tied_columns(self) -> set[str]:
-        if self.new_rows is None:
-            return set()
-        labels = self.new_rows.recipe.roles.labels - self.outcome.label_columns
-        places = {x for x in labels if not holds_text(self.outcome.table.series(x))}
-        return self.new_rows.tied_columns | places
+        return self.new_rows.tied_columns if self.new_rows else set()
 
     def logp_of_predictors(self) -> np.ndarray:
         snapshot = self.problem.snapshot

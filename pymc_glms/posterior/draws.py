@@ -111,7 +111,7 @@ class Draws(ABC):
 
     @property
     def tied_columns(self) -> set[str]:
-        """Columns that can be predicted only in their fitted combinations, or that pick a level."""
+        """Columns that can be predicted only in their fitted combinations."""
         return set()
 
     @property

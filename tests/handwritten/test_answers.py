@@ -199,3 +199,22 @@ def test_a_bound_that_only_a_transform_sets_is_not_ignored_by_prior_draws():
 
     with pytest.raises(pg.ModelError, match="transform of its own"):
         pg.PyMCModel(build, DATA).fit(prior_only=True)
+
+
+def test_survival_of_censored_waiting_times():
+    def build(data):
+        with pm.Model() as model:
+            scale = pt.exp(pm.Normal("b") * data["x"].to_numpy())
+            waits = pm.Weibull.dist(pm.HalfNormal("shape"), scale)
+            limit = np.where(data["h"], data["time"], np.inf)
+            pm.Censored("time", waits, lower=None, upper=limit, observed=data["time"])
+        return model
+
+    fit = fit_with(build, DATA.assign(time=np.exp(DATA["y"])))
+    b, shape = draws_of(fit, "b")[:, None], draws_of(fit, "shape")[:, None]
+    wanted = stats.weibull_min.sf(5, shape, scale=np.exp(b * X)).mean(axis=1)
+    np.testing.assert_allclose(flat(fit.survival(5, summary=False))[:, 0], wanted)
+    wanted = stats.weibull_min.sf([2, 9], shape, scale=np.exp(4 * b))
+    np.testing.assert_allclose(flat(fit.survival([2, 9], {"x": 4}, summary=False)), wanted)
+    curves = pg.plots.survival(fit, by="g").axes[0]
+    assert curves.has_data()
