@@ -228,6 +228,10 @@ class Normal(Prior):
     def scipy(self) -> Any:
         return stats.norm(self.mu, self.sigma)
 
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        """Without SciPy's distributions, which take half a second to import."""
+        return -np.square((values - self.mu) / self.sigma) / 2
+
 
 @dataclass(frozen=True, repr=False)
 class StudentT(Prior):
@@ -246,6 +250,9 @@ class StudentT(Prior):
 
     def scipy(self) -> Any:
         return stats.t(self.nu, self.mu, self.sigma)
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        return -(self.nu + 1) / 2 * np.log1p(np.square((values - self.mu) / self.sigma) / self.nu)
 
 
 @dataclass(frozen=True, repr=False)
