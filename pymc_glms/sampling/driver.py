@@ -17,7 +17,8 @@ from pymc_glms.sampling.target import Density, Target
 
 # In a normal posterior longer steps are safe, and reach an independent draw with fewer gradients.
 NORMAL_ACCEPT = 0.7
-# Along a curved ridge longer steps diverge, or miss its narrow end without diverging.
+# Along a curved ridge longer steps diverge, or miss its narrow end without diverging. With
+# many effects such short steps are too dear, and the attempt before comes first.
 ATTEMPT_FOR_CURVES = 2
 # Still smaller steps only take the chains deeper into a funnel's neck, for minutes.
 ATTEMPTS_FOR_FUNNELS = 2
@@ -106,10 +107,10 @@ def _from_mode(
         if np.any((mode.centre < pilot.vectors.min(0)) | (mode.centre > pilot.vectors.max(0))):
             target = pilot.target
         else:
-            first = max(first, ATTEMPT_FOR_CURVES)
+            first = max(first, ATTEMPT_FOR_CURVES if is_small else ATTEMPT_FOR_CURVES - 1)
     ladder = list(LADDER[first:])
     # Tuning must learn the scale of any entry that is neither rotated nor standardised.
-    if departure < NEAR_NORMAL and density.is_standardised[density.is_local].all():
+    if departure <= CURVED and density.is_standardised[density.is_local].all():
         ladder[0] = ladder[0]._replace(tune=retries.SHORT_TUNE)
     if departure < NORMAL and is_small and not first:
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)

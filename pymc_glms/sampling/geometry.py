@@ -11,8 +11,8 @@ from pymc_glms.sampling.target import Density, Target
 MOST_ROTATED = 128
 # The search goes on past the first number of rounds only while it still gains height.
 USUAL_ROUNDS, MOST_ROUNDS = 8, 60
-# By its `departure`, a posterior is all but normal below the first, near enough for short tuning or
-# importance sampling below the second, and curved beyond the third.
+# By its `departure`, a posterior is all but normal below the first, near enough for importance
+# sampling below the second, and curved beyond the third.
 NORMAL, NEAR_NORMAL, CURVED = 0.02, 0.3, 2.0
 
 

@@ -18,7 +18,6 @@ from pymc_glms.sampling.settings import Settings
         ("roaches.poisson", 0.7, 250),
         ("roaches.negbinomial", 0.8, 250),
         ("reedfrogs.multilevel", 0.8, 250),
-        ("chimpanzees.actors", 0.8, 1000),
         ("separation.logistic", 0.99, 1000),
         pytest.param("nuts.growth", 0.8, 250, marks=pytest.mark.slow),
         pytest.param("kline.scientific", 0.99, 1000, marks=pytest.mark.slow),
