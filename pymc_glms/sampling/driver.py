@@ -12,7 +12,7 @@ from pymc_glms.errors import ModelError
 from pymc_glms.sampling import conflicts, geometry, importance, modes, pilots, retries
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.geometry import CURVED, NEAR_NORMAL, NORMAL
-from pymc_glms.sampling.settings import LADDER, Attempt, Settings
+from pymc_glms.sampling.settings import LADDER, Settings
 from pymc_glms.sampling.target import Density, Target
 
 # In a normal posterior longer steps are safe, and reach an independent draw with fewer gradients.
@@ -116,7 +116,7 @@ def _from_mode(
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
     # A standardisation at the mode may be what misleads the chains, so a new start has none.
     afresh = start.moved(centre=np.where(density.is_standardised, 0.0, mode.centre))
-    return _by_nuts(target, afresh, ladder, settings, rng, bar)
+    return retries.climb_ladder(target, afresh, ladder, settings, rng, bar)
 
 
 def _from_pilots(
@@ -129,20 +129,7 @@ def _from_pilots(
     points = np.array([target.coordinates.point_at(vector) for vector in vectors])
     is_funnel = not (task.mode_misleads or retries.share_near_edge(target, points))
     ladder = LADDER[task.first_attempt :][: ATTEMPTS_FOR_FUNNELS if is_funnel else None]
-    samples = _by_nuts(target, start, ladder, settings, rng, bar)
+    samples = retries.climb_ladder(target, start, ladder, settings, rng, bar)
     if is_funnel and samples.mixing.is_troubled:
         return replace(samples, findings=(FUNNEL,))
     return samples
-
-
-def _by_nuts(
-    target: Target,
-    afresh: Target,
-    ladder: Sequence[Attempt],
-    settings: Settings,
-    rng: np.random.Generator,
-    bar: Progress,
-) -> Samples:
-    if len(target.centre) == 1:  # There NUTS makes fewer than half as many effective draws.
-        ladder = [x._replace(thin=max(x.thin, 2)) for x in ladder]
-    return retries.climb_ladder(target, afresh, settings, settings.attempts(ladder), rng, bar)

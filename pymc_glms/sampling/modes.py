@@ -18,9 +18,8 @@ from pymc_glms.sampling.target import Density, Target
 MOST_CLIMBS = 14
 # A climb down a funnel's neck is long, and where this many end there, the rest would too.
 MOST_LOST_CLIMBS = 4
-# Peaks that are nearer than this many posterior sds, or whose valley is shallower than this many
-# log units, are one mode to a sampler.
-NEAR, SHALLOW = 3.0, 4.0
+# Peaks that are nearer than this many posterior sds are one mode to a sampler.
+NEAR = 3.0
 FAIR_SHARE = 0.05
 # A grid along one parameter is refined until it has this many points for each peak.
 POINTS_FOR_A_PEAK, GRID_SIZES = 32, (64, 512, 4096, 32_768)
@@ -119,7 +118,7 @@ class Search:
 
     def _add(self, peak: Target) -> None:
         """If it is a new mode, or a better end to the climb of a known one."""
-        apart = [mode for mode in self.peaks if _are_apart(mode, peak)]
+        apart = [x for x in self.peaks if min(_distance(x, peak), _distance(peak, x)) > NEAR]
         if len(apart) == len(self.peaks) or _log_mass(peak) > _log_mass(self.best) + 1:
             self.peaks = [*apart, peak]
 
@@ -150,22 +149,10 @@ def _log_mass(mode: Target) -> float:
     return mode.height + np.linalg.slogdet(mode.coordinates.rotation)[1]
 
 
-def _path(mode: Target, other: Target) -> np.ndarray:
-    """The point of `mode` that lies at `other`. Standardised entries mean other things in each."""
-    return mode.coordinates.point_at(
-        np.where(mode.density.is_standardised, mode.centre, other.centre)
-    )
-
-
 def _distance(mode: Target, other: Target) -> float:
-    return float(np.linalg.norm(_path(mode, other)))
-
-
-def _are_apart(one: Target, other: Target) -> bool:
-    if min(_distance(one, other), _distance(other, one)) < NEAR:
-        return False
-    heights = one.evaluate(np.linspace(0, 1, 21)[:, None] * _path(one, other))[0]
-    return not heights.min() > min(one.height, other.height) - SHALLOW
+    """In the sds of `mode`. Standardised entries mean other things in each, so do not count."""
+    there = np.where(mode.density.is_standardised, mode.centre, other.centre)
+    return float(np.linalg.norm(mode.coordinates.point_at(there)))
 
 
 def _missed_rival(

@@ -1,5 +1,6 @@
 """Run NUTS, and try again more carefully while the draws are unsound."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from pymc_glms._support.progress import Progress
 from pymc_glms.sampling import geometry, pilots
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.mixing import Mixing
-from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.settings import Attempt, Settings
 from pymc_glms.sampling.target import Target
 
 # Enough to find a step size, in coordinates that already fit the posterior.
@@ -44,27 +45,28 @@ def require_room(size: int, settings: Settings) -> None:
 def climb_ladder(
     target: Target,
     afresh: Target,
+    attempts: Sequence[Attempt],
     settings: Settings,
-    ladder: list[Settings],
     rng: np.random.Generator,
     bar: Progress,
 ) -> Samples:
-    """Try each of the `ladder`'s settings. Chains that only lack draws are continued instead.
+    """Make the `attempts` in turn. Chains that only lack draws are continued instead.
 
     After chains that disagree widely, a pilot run from `afresh` finds new coordinates.
     """
-    attempts: list[dict[str, Any]] = []
+    ladder = settings.attempts(attempts)
+    made: list[dict[str, Any]] = []
     attempt, earlier, continuations = ladder.pop(0), None, 0
     while True:
-        bar.describe("Sampling again" if attempts else "Sampling")
+        bar.describe("Sampling again" if made else "Sampling")
         run, points = _run(target, attempt, rng, bar, earlier)
         mixing = Mixing.of(run.values, run.statistics["diverging"], target.is_exact)
         used = ("tune", "target_accept", "max_treedepth", "thin")
-        attempts.append({name: getattr(attempt, name) for name in used} | mixing.figures)
+        made.append({name: getattr(attempt, name) for name in used} | mixing.figures)
         continues = mixing.only_lacks_draws and continuations < MOST_CONTINUATIONS
         wants_more = mixing.is_troubled or (continues and _is_worth_more(run, mixing, target))
         if not (settings.retry and wants_more and (continues or ladder)):
-            return Samples(run.values, run.statistics, mixing, tuple(attempts))
+            return Samples(run.values, run.statistics, mixing, tuple(made))
         # Only draws can show how an edge narrows the posterior, even if their chains disagree.
         meets_edge = run.statistics["at_edge"].any()
         if mixing.r_hat.max() < LOST_R_HAT or meets_edge:
