@@ -25,8 +25,9 @@ ATTEMPTS_FOR_FUNNELS = 2
 # From this `Density.work`, NUTS takes over a second, and importance sampling is tried first.
 DEAR = 200_000
 FUNNEL = (
-    "The posterior has no clear peak, as when effects are drawn with an sd that may be near zero. "
-    "If so, write them as mean + sd * z, with a standard normal z."
+    "The posterior has no clear peak. If effects are drawn with an sd that may be near zero, write "
+    "them as mean + sd * z, with a standard normal z. If a prior allows impossible values, such as "
+    "a chance above one, give it bounds."
 )
 
 type Fit = Callable[[Target], Target]
@@ -48,6 +49,8 @@ class Task:
         Raises an error if the climbs from that first start show that there is no posterior.
     mode_misleads, first_attempt
         Whether to pass over the search for modes, and how far up the ladder to begin.
+    has_edge
+        Whether the mean can leave its range. In other models a density of zero may be an overflow.
     """
 
     density: Density
@@ -58,6 +61,7 @@ class Task:
     check: Callable[[Target, modes.Search], None] = lambda start, search: None
     mode_misleads: bool = False
     first_attempt: int = 0
+    has_edge: bool = False
 
 
 def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
@@ -116,7 +120,7 @@ def _from_mode(
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
     # A standardisation at the mode may be what misleads the chains, so a new start has none.
     afresh = start.moved(centre=np.where(density.is_standardised, 0.0, mode.centre))
-    return retries.climb_ladder(target, afresh, ladder, settings, rng, bar)
+    return retries.climb_ladder(target, afresh, ladder, settings, rng, bar, task.has_edge)
 
 
 def _from_pilots(
@@ -125,11 +129,10 @@ def _from_pilots(
     """For a posterior that peaks far from its mass, against an edge, or not at all."""
     others = task.more_starts(start, lambda target: pilots.around_mass(target).target)
     found = (pilots.around_mass(x) for x in chain([start], others))
-    target, vectors, _ = max(found, key=lambda pilot: pilot.log_mass)
-    points = np.array([target.coordinates.point_at(vector) for vector in vectors])
-    is_funnel = not (task.mode_misleads or retries.share_near_edge(target, points))
+    target = max(found, key=lambda pilot: pilot.log_mass).target
+    is_funnel = not (task.mode_misleads or task.has_edge)
     ladder = LADDER[task.first_attempt :][: ATTEMPTS_FOR_FUNNELS if is_funnel else None]
-    samples = retries.climb_ladder(target, start, ladder, settings, rng, bar)
+    samples = retries.climb_ladder(target, start, ladder, settings, rng, bar, task.has_edge)
     if is_funnel and samples.mixing.is_troubled:
         return replace(samples, findings=(FUNNEL,))
     return samples

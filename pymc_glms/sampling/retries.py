@@ -49,6 +49,7 @@ def climb_ladder(
     settings: Settings,
     rng: np.random.Generator,
     bar: Progress,
+    has_edge: bool,
 ) -> Samples:
     """Make the `attempts` in turn. Chains that only lack draws are continued instead.
 
@@ -59,7 +60,7 @@ def climb_ladder(
     attempt, earlier, continuations = ladder.pop(0), None, 0
     while True:
         bar.describe("Sampling again" if made else "Sampling")
-        run, points = _run(target, attempt, rng, bar, earlier)
+        run, points = _run(target, attempt, rng, bar, earlier, has_edge)
         mixing = Mixing.of(run.values, run.statistics["diverging"], target.is_exact)
         used = ("tune", "target_accept", "max_treedepth", "thin")
         made.append({name: getattr(attempt, name) for name in used} | mixing.figures)
@@ -68,7 +69,7 @@ def climb_ladder(
         if not (settings.retry and wants_more and (continues or ladder)):
             return Samples(run.values, run.statistics, mixing, tuple(made))
         # Only draws can show how an edge narrows the posterior, even if their chains disagree.
-        meets_edge = run.statistics["at_edge"].any()
+        meets_edge = has_edge and run.statistics["at_edge"].any()
         if mixing.r_hat.max() < LOST_R_HAT or meets_edge:
             target = geometry.around_draws(target, points)
         else:
@@ -91,18 +92,22 @@ def _is_worth_more(run: _Run, mixing: Mixing, target: Target) -> bool:
 
 
 def _run(
-    target: Target, attempt: Settings, rng: np.random.Generator, bar: Progress, earlier: _Run | None
+    target: Target,
+    attempt: Settings,
+    rng: np.random.Generator,
+    bar: Progress,
+    earlier: _Run | None,
+    has_edge: bool,
 ) -> tuple[_Run, np.ndarray]:
     """One run of the sampler, and its points. With an `earlier` one, each gives half the draws."""
     kept = attempt.draws // 2 if earlier else 0
     settings, thin = replace(attempt, draws=attempt.draws - kept), attempt.thin
     require_room(len(target.centre), settings)
     points, statistics = target.density.run_nuts(target, settings, int(rng.integers(2**31)), bar)
-    diverging = statistics["diverging"]
-    at_edge = diverging.any() and (
-        diverging.mean() <= DIVERGENCES_FOR_EACH * share_near_edge(target, points)
-    )
-    statistics |= {"at_edge": diverging & at_edge, "diverging": diverging & ~at_edge}
+    if has_edge:
+        diverging = statistics["diverging"]
+        at_edge = diverging.mean() <= DIVERGENCES_FOR_EACH * _share_near_edge(target, points)
+        statistics |= {"at_edge": diverging & at_edge, "diverging": diverging & ~at_edge}
     points = points[:, thin - 1 :: thin]
     values, statistics = target.draws_at(points, rng), thinned(statistics, thin)
     if earlier:
@@ -113,7 +118,7 @@ def _run(
     return _Run(values, statistics), points
 
 
-def share_near_edge(target: Target, points: np.ndarray) -> float:
+def _share_near_edge(target: Target, points: np.ndarray) -> float:
     """Of the draws. An edge is where the density becomes zero, as when a risk would pass one.
 
     NUTS calls a step over it a divergence. But turning back there misses nothing, and no shorter

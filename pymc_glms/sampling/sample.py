@@ -55,6 +55,7 @@ def _task_of(problem: Problem, settings: Settings) -> driver.Task:
         check=partial(improper.require_posterior, problem),
         mode_misleads=any(part.mode_misleads(density.is_standardised) for part in problem.parts),
         first_attempt=max(part.first_rung for part in problem.parts),
+        has_edge=problem.design.parameter("mu").can_escape(problem.design.link("mu")),
     )
 
 

@@ -132,3 +132,9 @@ def test_a_prior_that_suits_the_data_is_not_named_beside_an_edge():
     priors = {"Intercept": Normal(0, 2), "sd": Exponential(1)}
     model = pg.GLM("y ~ (1 | g)", family="poisson", link="identity", priors=priors)
     assert "standard errors" not in model.fit(data, seed=1, retry=False).diagnostics().advice
+
+
+def test_rounding_is_no_gain_where_the_likelihood_stays_level_for_ever():
+    data = {"y": [0, 1, 0, 1, 1, 1, 1, 1], "x": [0] * 4 + [1] * 4}
+    model = pg.GLM("y ~ 0 + x", family="bernoulli", priors={"x": Normal(0, 1.7)})
+    assert model.fit(data, seed=1).diagnostics().ok

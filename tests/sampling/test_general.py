@@ -285,11 +285,10 @@ def chance_with_a_normal_prior(data):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:This fit is not sound")
-@pytest.mark.parametrize("sampler", ["nutpie", "numpyro"])
-def test_a_failed_check_of_a_parameter_is_an_edge(sampler):
-    pytest.importorskip(sampler)
+def test_a_failed_check_of_a_parameter_is_a_density_of_zero_for_numpyro_too():
+    pytest.importorskip("numpyro")
     model = pg.PyMCModel(chance_with_a_normal_prior)
-    draws = by_chain(model.fit({"y": [1] * 20}, sampler=sampler, retry=False, seed=1), "p")
+    draws = by_chain(model.fit({"y": [1] * 20}, sampler="numpyro", retry=False, seed=1), "p")
     grid = np.linspace(0, 1, 10_001)
     exact = np.average(grid, weights=grid**20 * stats.norm.pdf(grid, 0.5, 0.25))
     assert abs(draws.mean() - exact) < 4 * mcse(draws)

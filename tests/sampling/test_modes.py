@@ -208,3 +208,17 @@ def test_more_peaks_than_can_be_searched_are_no_sound_fit():
     data["t"] = np.random.default_rng(1).uniform(0, 1e5, 100)
     with pytest.warns(pg.GLMWarning, match="too many peaks along 'p_Intercept'"):
         periodic().fit(data, seed=1)
+
+
+def test_a_narrow_prior_with_heavy_tails_holds_the_mass_against_weak_data():
+    """The data are four errors from its middle, a factor of 3,000, and its tail there is 1e-7."""
+    priors = {"Intercept": Cauchy(4, 1e-6), "sigma": pg.priors.Constant(2)}
+    with pytest.warns(pg.GLMWarning, match="4 standard errors"):
+        fit = pg.GLM("y ~ 1", family="gaussian", priors=priors).fit({"y": [-1, 1] * 2}, seed=1)
+    assert fit.summary().loc["Intercept", "median"] == pytest.approx(4, abs=1e-5)
+
+
+def test_two_climbs_to_one_mode_are_one_peak():
+    start, search = target_of(pg.get_model("reedfrogs.multilevel")), modes.Search()
+    search.climb_from([start, start.moved_to(start.origin + 1)])
+    assert (len(search.ends), len(search.peaks)) == (2, 1)
