@@ -74,7 +74,7 @@ def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
         task.check(start, search)
         search.explore(task.priors, task.guesses)
     if search.peaks:
-        samples = _from_mode(task, start, geometry.past_kinks(search.best), settings, rng, bar)
+        samples = _from_mode(task, geometry.past_kinks(search.best), settings, rng, bar)
     elif settings.sampler == "laplace":
         raise ModelError(
             "This posterior's mass lies far from its mode, so sampler='laplace' cannot describe "
@@ -87,12 +87,7 @@ def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
 
 
 def _from_mode(
-    task: Task,
-    start: Target,
-    mode: Target,
-    settings: Settings,
-    rng: np.random.Generator,
-    bar: Progress,
+    task: Task, mode: Target, settings: Settings, rng: np.random.Generator, bar: Progress
 ) -> Samples:
     density, departure = mode.density, geometry.departure(mode)
     if settings.sampler == "laplace":
@@ -118,9 +113,7 @@ def _from_mode(
         ladder[0] = ladder[0]._replace(tune=retries.SHORT_TUNE)
     if departure < NORMAL and is_small and not first:
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
-    # A standardisation at the mode may be what misleads the chains, so a new start has none.
-    afresh = start.moved(centre=np.where(density.is_standardised, 0.0, mode.centre))
-    return retries.climb_ladder(target, afresh, ladder, settings, rng, bar, task.has_edge)
+    return retries.climb_ladder(target, ladder, settings, rng, bar, task.has_edge)
 
 
 def _from_pilots(
@@ -132,7 +125,7 @@ def _from_pilots(
     target = max(found, key=lambda pilot: pilot.log_mass).target
     is_funnel = not (task.mode_misleads or task.has_edge)
     ladder = LADDER[task.first_attempt :][: ATTEMPTS_FOR_FUNNELS if is_funnel else None]
-    samples = retries.climb_ladder(target, start, ladder, settings, rng, bar, task.has_edge)
+    samples = retries.climb_ladder(target, ladder, settings, rng, bar, task.has_edge)
     if is_funnel and samples.mixing.is_troubled:
         return replace(samples, findings=(FUNNEL,))
     return samples

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_glms._support.memory import require_memory
 from pymc_glms._support.progress import Progress
-from pymc_glms.sampling import geometry, pilots
+from pymc_glms.sampling import geometry
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.mixing import Mixing
 from pymc_glms.sampling.settings import Attempt, Settings
@@ -20,8 +20,6 @@ MOST_CONTINUATIONS = 2
 # A sound run is continued only if under this share of its draws is effective, and if it took under
 # about a second, in the units of `Density.work`.
 EFFECTIVE_SHARE, QUICK_RUN = 1 / 4, 2e9
-# Chains with a higher R-hat than this are no guide to the posterior's shape.
-LOST_R_HAT = 1.2
 # Draws that are moved this much further from their mean stand for the ends of their trajectories,
 # and an edge can explain this many divergences for each such end that lies beyond it.
 REACH, DIVERGENCES_FOR_EACH = 1.5, 5
@@ -44,7 +42,6 @@ def require_room(size: int, settings: Settings) -> None:
 
 def climb_ladder(
     target: Target,
-    afresh: Target,
     attempts: Sequence[Attempt],
     settings: Settings,
     rng: np.random.Generator,
@@ -53,7 +50,7 @@ def climb_ladder(
 ) -> Samples:
     """Make the `attempts` in turn. Chains that only lack draws are continued instead.
 
-    After chains that disagree widely, a pilot run from `afresh` finds new coordinates.
+    Each run is in coordinates that were learned from the one before.
     """
     ladder = settings.attempts(attempts)
     made: list[dict[str, Any]] = []
@@ -68,18 +65,13 @@ def climb_ladder(
         wants_more = mixing.is_troubled or (continues and _is_worth_more(run, mixing, target))
         if not (settings.retry and wants_more and (continues or ladder)):
             return Samples(run.values, run.statistics, mixing, tuple(made))
-        # Only draws can show how an edge narrows the posterior, even if their chains disagree.
-        meets_edge = has_edge and run.statistics["at_edge"].any()
-        if mixing.r_hat.max() < LOST_R_HAT or meets_edge:
-            target = geometry.around_draws(target, points)
-        else:
-            target = pilots.around_mass(afresh).target
+        target = geometry.around_draws(target, points)
         if continues:
             attempt = replace(attempt, tune=settings.tune or SHORT_TUNE, thin=2 * attempt.thin)
             earlier, continuations = run, continuations + 1
         else:
             attempt, earlier = ladder.pop(0), None
-        if meets_edge and settings.sampler == "nutpie":
+        if has_edge and run.statistics["at_edge"].any() and settings.sampler == "nutpie":
             # The default also scales by the gradients, which do not vary towards an edge.
             attempt = replace(attempt, adaptation=settings.adaptation or "draw_diag")
         del run, points
