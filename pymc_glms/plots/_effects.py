@@ -273,7 +273,7 @@ def series_names(grid: Grid) -> list[str]:
             f"{by!r} has {len(values)} values, and the limit for colours is {MOST_SERIES}. Choose "
             f"some with at={{{by!r}: [...]}}."
         )
-    return [style.setting(by, value) for value in values]
+    return [style.setting(by, name) for name in style.value_names(values)]
 
 
 def scale_axes(axes: list[Axes], grid: Grid) -> None:

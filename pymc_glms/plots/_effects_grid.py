@@ -13,6 +13,7 @@ from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
 from pymc_glms.effects.inputs import Inputs, holds_numbers
 from pymc_glms.errors import ModelError, nearest, require_choice
+from pymc_glms.plots import _style as style
 
 MOST_LEVELS = 60
 GRID_POINTS, SMOOTH_POINTS, SURFACE_POINTS = 60, 240, 30
@@ -89,7 +90,8 @@ class Grid:
     @property
     def ticks(self) -> list[str]:
         """A name for each position along the axis."""
-        return ["/".join(map(str, cell)) for cell in product(*(self.values[x] for x in self.xs))]
+        names = (style.value_names(self.values[x]) for x in self.xs)
+        return ["/".join(cell) for cell in product(*names)]
 
     def positions(self, name: str | None) -> np.ndarray:
         """Which of a column's plotted values each fitted row is at or, for a number, nearest to."""

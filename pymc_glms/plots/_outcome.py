@@ -55,6 +55,17 @@ def plain_rows(outcome: Outcome) -> np.ndarray:
     return outcome.some_copies(max(len(outcome), ENOUGH_COPIES))
 
 
+def quantile_bins(values: np.ndarray, sample: np.ndarray, count: int) -> np.ndarray:
+    """Each value's bin among about `count` of a `sample`, numbered from 0.
+
+    Equal values share a bin, so that the order of the table cannot matter.
+    """
+    edges = np.quantile(sample, np.arange(1, count) / count, method="lower")
+    # An edge at the highest value would leave the bin above it empty.
+    edges = np.minimum(edges, np.unique(sample)[-2:][0])
+    return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+
+
 def levels_of(outcome: Outcome, by: Any) -> dict[Any, np.ndarray]:
     """The rows for each level of `by`, or all the rows."""
     return {None: np.arange(len(outcome))} if by is None else rows_by_level(outcome, by)

@@ -17,6 +17,7 @@ from pymc_glms.plots._outcome import (
     levels_of,
     observed_data,
     plain_rows,
+    quantile_bins,
     record_of,
     replicates,
     require_exact,
@@ -93,13 +94,9 @@ def _draw_means(
     outcome = record.outcome
     data = observed_data(outcome), replicates(record, 1000, seed)
     if by is None:
-        # Rows with one prediction share a bin, so that the order of the table cannot matter.
         fitted = fitted_moments(at_most(record.draws, 200))[0]
         sample = fitted[plain_rows(outcome)]
-        count = int(np.clip(len(sample) // 10, 2, BINS))
-        bins = np.searchsorted(
-            np.quantile(sample, np.arange(1, count) / count, method="lower"), fitted
-        )
+        bins = quantile_bins(fitted, sample, int(np.clip(len(sample) // 10, 2, BINS)))
         levels = {at: np.flatnonzero(bins == at) for at in np.unique(bins)}
     means, trials = [], outcome.weights * outcome.by_row.get("trials", 1.0)
     for rows in levels.values():
@@ -114,13 +111,17 @@ def _draw_means(
         ax.set_xlabel(style.text(by, 70))
         return
     what = "bins of rows" if by is None else f"levels of {by}"
-    ax.set(xticks=[], xlabel=style.text(f"{len(levels):,} {what}, sorted by prediction", 70))
+    xlabel = f"{len(levels):,} {what}, sorted by prediction" if len(levels) > 1 else "all the rows"
+    ax.set(xticks=[], xlabel=style.text(xlabel, 70))
 
 
 def _draw_rows(ax: Axes, record: Record, by: Any, levels: dict[Any, np.ndarray], seed: Any) -> None:
     outcome = record.outcome
     shown = outcome.some_copies(MOST_ROWS)
     shown = shown[outcome.by_row.get("trials", np.ones(len(outcome)))[shown] > 0]
+    telling = [name for name in outcome.predictors if name != str(by)]
+    if len(telling) == 1 and outcome.table.series(telling[0]).dtype.kind in "fiu":
+        shown = shown[np.argsort(outcome.table.numbers(telling[0])[shown], kind="stable")]
     if by is not None:
         shown = np.concatenate([shown[np.isin(shown, rows)] for rows in levels.values()])
     drawn = array_of(at_most(record.draws, 2000), "random", shown, record.seed_or_own(seed))
@@ -134,7 +135,6 @@ def _draw_rows(ax: Axes, record: Record, by: Any, levels: dict[Any, np.ndarray],
         ax.set(xticks=[], xlabel=f"{some}{count:,} rows, sorted by prediction")
         return
     _draw(ax, record, observed, drawn)
-    telling = [name for name in outcome.predictors if name != str(by)]
     names, xlabel = list(outcome.frame.index[shown]), "row"
     if len(telling) == 1:
         names, xlabel = list(outcome.table.series(telling[0]).iloc[shown]), telling[0]

@@ -10,7 +10,7 @@ from pymc_glms.api.fit import Fit
 from pymc_glms.checks.residuals import fitted_moments
 from pymc_glms.checks.residuals import residuals as residuals_of
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import is_skewed, plain_rows, record_of
+from pymc_glms.plots._outcome import is_skewed, plain_rows, quantile_bins, record_of
 from pymc_glms.plots._ticks import plain_log_ticks
 from pymc_glms.posterior.draws import at_most
 
@@ -90,10 +90,7 @@ def _local_means(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _binned(
     ax: Axes, fitted: np.ndarray, raw: np.ndarray, variance: np.ndarray, weights: np.ndarray
 ) -> None:
-    """Rows with one prediction share a bin, so that the order of the table cannot matter."""
-    count = int(np.clip(np.sqrt(len(raw)), 2, 40))
-    edges = np.unique(np.quantile(fitted, np.arange(1, count) / count, method="lower"))
-    bins = np.unique(np.searchsorted(edges, fitted), return_inverse=True)[1]
+    bins = quantile_bins(fitted, fitted, int(np.clip(np.sqrt(len(raw)), 2, 40)))
     sizes = np.bincount(bins, weights)
     centres, means, variances = (
         np.bincount(bins, weights * x) / sizes for x in (fitted, raw, variance)

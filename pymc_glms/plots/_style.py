@@ -4,7 +4,7 @@ import io
 import math
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib
@@ -79,11 +79,24 @@ def short(words: object, most: int = 40) -> str:
     return text(line)
 
 
-def setting(name: str, value: object) -> str:
-    """A column and the value that it is held at. A year keeps its four digits and has no comma."""
-    if not isinstance(value, float):
-        return f"{name} = {value}"
-    return f"{name} = {value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{name} = {value:.4g}"
+def setting(name: object, value: object) -> str:
+    """A column and the value that it is held at."""
+    return f"{name} = {value_names([value])[0]}"
+
+
+def value_names(values: Sequence[object]) -> list[str]:
+    """Numbers to four digits, or as many as tell them apart. A year has no comma."""
+
+    def name(value: object, digits: int) -> str:
+        if not isinstance(value, float | np.floating):
+            return str(value)
+        return number(float(value), digits) if abs(value) >= 1e4 else f"{value:z.{digits}g}"
+
+    for digits in range(4, 18):
+        names = [name(value, digits) for value in values]
+        if len(set(names)) >= len(set(map(str, values))):
+            break
+    return names
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -149,7 +162,7 @@ def panels(
 
 def title_panel(ax: Axes, name: object, value: object) -> None:
     """Say which rows a panel is for."""
-    ax.set_title(text(textwrap.shorten(f"{name} = {value}", 90, placeholder="…"), 32), fontsize=9)
+    ax.set_title(text(textwrap.shorten(setting(name, value), 90, placeholder="…"), 32), fontsize=9)
 
 
 def label_axes(axes: list[Axes], x: str, y: str) -> None:

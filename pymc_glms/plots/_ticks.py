@@ -20,7 +20,7 @@ def name_columns(ax: Axes, labels: Sequence[object], *, may_skip: bool = False) 
 
     Labels that are in order, such as bins, `may_skip` some positions instead.
     """
-    names, room = distinct_names(labels, 28), style.inches(ax) / len(labels)
+    names, room = distinct_names(style.value_names(labels), 28), style.inches(ax) / len(labels)
     widest, look = LETTER * (max(map(len, names)) + 1), dict[str, Any]()
     every = int(np.ceil(widest / room))
     if every > 1 and not may_skip:

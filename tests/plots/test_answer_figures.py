@@ -165,6 +165,21 @@ def test_an_averaged_curve_is_the_mean_of_every_rows_curve(size):
         np.testing.assert_allclose(table.loc[u, ["mean", "sd"]], [exact.mean(), exact.std(ddof=1)])
 
 
+def test_a_few_rows_are_in_the_order_of_their_predictor():
+    data = {"x": [2.5, 0.5, 1.5], "y": [7.0, 9, 8]}
+    ax = plots.ppc_intervals(made_up(pg.GLM("y ~ x", family="gaussian", data=data))).axes[0]
+    assert [x.get_text() for x in ax.get_xticklabels()] == ["0.5", "1.5", "2.5"]
+    assert list(ax.lines[-1].get_ydata()) == [9, 8, 7]
+
+
+def test_two_values_get_two_bins_and_short_names():
+    data = {"x": [-1 / 3] * 2 + [2 / 3] * 8, "y": [0, 0, 0] + [1] * 7}
+    fit = made_up(pg.GLM("y ~ x", family="bernoulli", data=data))
+    assert list(plots.ppc_intervals(fit).axes[0].lines[-1].get_ydata()) == [0, 7 / 8]
+    names = plots.effects(fit, "x").axes[0].get_xticklabels()
+    assert [x.get_text() for x in names] == ["-0.3333", "0.6667"]
+
+
 def test_a_cycle_is_averaged_over_and_not_held_at_its_middle():
     fit = made_up(example("gaussian", "u + s(x, period = 4)"))
     table = plots.effects_table(fit, "u")
