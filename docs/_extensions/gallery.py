@@ -6,14 +6,13 @@ that no entry is fitted twice.
 
 import multiprocessing
 import sys
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from gallery_figures import draw_check, draw_cover
+from gallery_figures import COVERS, draw_check, draw_cover
 
 import pymc_glms as pg
-from pymc_glms.api.registry import BOOKS, entries
+from pymc_glms.api.registry import BOOKS, entries, find_entry
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from entry_fits import entry_fit
@@ -113,12 +112,17 @@ def write_page(name, folder):
     for entry in own:
         parts += section(entry, fits[entry.name], info, folder)
     if own:
-        draw_cover(fits, info, folder / f"{name}.png")
+        draw_cover(fits[cover_of(name).name], info, folder / f"{name}.png")
     write(folder / f"{name}.md", parts)
 
 
 def entries_of(name):
     return [entry for entry in entries() if entry.dataset == name]
+
+
+def cover_of(name):
+    """The entry whose picture stands for a dataset."""
+    return find_entry(COVERS[name]["entry"]) if name in COVERS else entries_of(name)[0]
 
 
 def card(name):
@@ -127,15 +131,14 @@ def card(name):
 
 
 def front_page(names):
-    """Each dataset stands in the section that most of its entries belong to."""
+    """Each dataset stands under the topic of the model in its picture, in the books' order."""
     section_of = {topic: title for title, topics in SECTIONS.items() for topic in topics}
-    members, unused = {title: [] for title in SECTIONS}, []
-    for name in names:
-        topics = [(*entry.topics, "other models")[0] for entry in entries_of(name)]
-        if votes := Counter(section_of.get(topic, topic.capitalize()) for topic in topics):
-            members.setdefault(votes.most_common(1)[0][0], []).append(name)
-        else:
-            unused.append(name)
+    members = {title: [] for title in SECTIONS}
+    unused = [name for name in names if not entries_of(name)]
+    covers = [cover_of(name) for name in names if name not in unused]
+    for entry in sorted(covers, key=lambda x: (x.book or "~", x.chapter or 0)):
+        topic = (*entry.topics, "other models")[0]
+        members.setdefault(section_of.get(topic, topic.capitalize()), []).append(entry.dataset)
     parts = [INTRODUCTION]
     for title, own in members.items():
         if own:

@@ -35,10 +35,9 @@ def draw_check(fit, info, path):
     return name
 
 
-def draw_cover(fits, info, path):
+def draw_cover(fit, info, path):
     """Save a small picture of one of a dataset's fits."""
     cover = COVERS.get(info.name, {})
-    fit = fits[cover["entry"]] if cover else next(iter(fits.values()))
     figure, ax = plt.subplots(figsize=COVER_SIZE, layout="constrained")
     if "effects" in cover:
         pg.plots.effects(fit, **cover["effects"], caption=False, ax=ax)
@@ -68,13 +67,14 @@ def draw_cover(fits, info, path):
 
 def in_words(figure, fit, info):
     """The figure, with the columns' meanings in place of their names."""
-    outcome, given = fit.record.outcome, COVERS.get(info.name, {}).get("words", {})
+    outcome, cover = fit.record.outcome, COVERS.get(info.name, {})
     # Other columns may be ordinary words on an axis, as "density" and "rows" are.
     named = re.findall(r"[\w.]+", " ".join([outcome.axis_label, *outcome.predictors]))
     words = {name: short_meaning(info.columns[name]) for name in named if name in info.columns}
     if outcome.support.labels == "two" and outcome.name in words:
         words[outcome.axis_label] = f"share: {words[outcome.name].removeprefix('1 if ')}"
-    pg.plots.relabel(figure, words | {key: x for key, x in given.items() if " / " in key})
+    pg.plots.relabel(figure, words | cover.get("labels", {}))
+    given = cover.get("words", {})
     for ax in figure.axes:
         for axis in (ax.xaxis, ax.yaxis):
             ticks = [tick.get_text() for tick in axis.get_ticklabels()]
