@@ -47,7 +47,7 @@ class GraphDensity:
             self.is_local[places] = np.count_nonzero(~self.is_local) > MOST_ROTATED
         self._data = data_of(model)
         self._row_powers = np.ones(1)
-        self.work = CALL + 10 * self.graph.cells
+        self.work = CALL + 3 * self.graph.cells
 
     def guesses(self) -> list[np.ndarray]:
         """Vectors to search from: PyMC's initial point, and draws from the priors."""
