@@ -126,6 +126,8 @@ def _require_slope(inputs: Inputs, name: str, kind: str) -> None:
 def _slope(averager: Averager, name: str, setting: Setting) -> np.ndarray:
     table = Table(averager.frame(setting))
     below, above = difference_points(averager.posterior, table, name, averager.seed)
+    frames = (averager.frame(setting | {name: x}) for x in (above, below))
+    averager.posterior = averager.posterior.jointly(frames)
     high, low = (averager.average(setting | {name: x}, 1 / (above - below)) for x in (above, below))
     return high - low
 

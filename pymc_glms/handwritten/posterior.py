@@ -144,8 +144,9 @@ class GraphPosterior(Draws):
             is_seen = [table.series(x).isin(fitted.series(x)) for x in names]
             novel.append(only(table.frame, names)[~np.all([np.ones(len(table)), *is_seen], axis=0)])
         context = pd.concat(novel).drop_duplicates()
-        if context.empty or not self.rows(context, "per trial").new_levels:
-            return self
+        alone = replace(self, context=None)
+        if context.empty or not alone.rows(context, "per trial").new_levels:
+            return alone
         return replace(self, context=context)
 
     def rows(

@@ -11,11 +11,21 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
 from pytensor.graph.traversal import toposort, walk
+from pytensor.tensor.basic import Alloc
 
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
 from pymc_glms.design.rows import distinct_rows
-from pymc_glms.handwritten.tensors import ByDraw, Inputs, data_in, outside_tables, same_arrays
+from pymc_glms.handwritten.tensors import (
+    ByDraw,
+    Inputs,
+    data_in,
+    is_data,
+    outside_tables,
+    replaced,
+    same_arrays,
+    value_of,
+)
 
 
 class RowFunction:
@@ -51,7 +61,7 @@ class RowFunction:
         whole = ByDraw(tensors, trial)(trial)
         order = np.random.default_rng(0).permutation(n_rows)
         with suppress(Exception):  # A step such as a reshape may need every row.
-            function = cls(tensors, trial, n_rows)
+            function = cls(_without_fixed_sizes(tensors), trial, n_rows)
             shared = function.shared(trial)
             if all(
                 same_arrays(
@@ -88,6 +98,17 @@ class RowFunction:
     def _axis(self, array: np.ndarray) -> list[int]:
         """Its axis of rows, if it has one."""
         return [axis for axis, size in enumerate(array.shape) if size == self.n_rows > 1][:1]
+
+
+def _without_fixed_sizes(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """A value that is repeated for each row is added to zeros instead, which are data by row."""
+    for node in toposort(tensors):
+        if isinstance(node.op, Alloc) and all(map(is_data, node.inputs[1:])):
+            value, *sizes = node.inputs
+            with graphs.building():
+                repeated = value + np.zeros([int(value_of(x)) for x in sizes], value.dtype)
+                return _without_fixed_sizes(replaced(tensors, {node.outputs[0]: repeated}))
+    return tensors
 
 
 def _is_tensor(variable: Tensor) -> bool:

@@ -86,7 +86,12 @@ def test_each_form_of_graph_gives_its_rows_in_any_batches(form, monkeypatch):
     np.testing.assert_allclose(flat(fit.expected(DATA.iloc[[7, 2]])), mean[:, [7, 2]])
 
 
-@pytest.mark.parametrize("distribution", [pm.Normal, pm.Logistic])
+def mixture(name, mu, sigma, observed):
+    means = pt.stack([mu, sigma * pt.ones(len(observed))], axis=1)
+    return pm.NormalMixture(name, [0.5, 0.5], means, 1, observed=observed)
+
+
+@pytest.mark.parametrize("distribution", [pm.Normal, pm.Logistic, mixture])
 def test_the_rows_are_never_evaluated_all_at_once_for_a_score(distribution, monkeypatch):
     """Otherwise each batch of rows would cost as much as the whole table."""
     sizes, shared = [], rowwise.RowFunction.shared
