@@ -29,10 +29,10 @@ from pymc_glms.distributions import (
     Weibull,
 )
 from pymc_glms.parts.cutpoints import MvStudentT
-from pymc_glms.parts.groups.correlations import LKJ
 from pymc_glms.parts.horseshoe import Horseshoe
 from pymc_glms.parts.monotonic import Dirichlet
 from pymc_glms.parts.r2 import R2
+from pymc_glms.parts.shared.correlations import LKJ
 
 __all__ = [
     "LKJ",

@@ -14,6 +14,7 @@ from pymc_glms import families
 from pymc_glms._support import seeds
 from pymc_glms._support.memory import paused_collection
 from pymc_glms.catalogue.datasets import dataset_info, load_dataset
+from pymc_glms.design.matrices import loaded, sources_of
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.distributions import Prior
 from pymc_glms.errors import DataError, ModelError, require_count
@@ -62,6 +63,9 @@ class GLM:
     nonlinear
         Whether the main formula is arithmetic, such as ``"y ~ a * exp(-b * x)"``, on parameters
         that each have a formula and a prior.
+    matrices
+        The covariances or distances that terms such as ``(1 | gr(species, cov = A))`` name. Each
+        is a DataFrame with the levels as its index and its columns, or a function that gives one.
 
     Examples
     --------
@@ -82,6 +86,7 @@ class GLM:
         data: Any = None,
         center: bool = True,
         nonlinear: bool = False,
+        matrices: Mapping[str, Any] | None = None,
     ) -> None:
         if family is None:
             raise ModelError(
@@ -98,6 +103,7 @@ class GLM:
             choices,
             data_source(data),
             nonlinear=bool(nonlinear),
+            matrices=sources_of(matrices),
         )
         choices.check(description.specification)
         object.__setattr__(self, "description", description)
@@ -141,6 +147,11 @@ class GLM:
         return self.description.nonlinear
 
     @property
+    def matrices(self) -> dict[str, pd.DataFrame]:
+        """The matrices that were given, as fresh DataFrames in the order of their labels."""
+        return {name: x.frame() for name, x in loaded(self.description.matrices).items()}
+
+    @property
     def data(self) -> pd.DataFrame | None:
         """The model's own rows, as a fresh DataFrame: the first of any imputed tables, or None."""
         return None if self.description.source is None else self.description.frame(None)
@@ -156,6 +167,7 @@ class GLM:
         data: Any = _KEEP,
         center: bool | None = None,
         nonlinear: bool | None = None,
+        matrices: Mapping[str, Any] | None = None,
     ) -> GLM:
         """Make a changed copy.
 
@@ -172,6 +184,8 @@ class GLM:
         priors
             Each key replaces the inherited keys that it covers, and a key set to None returns to
             its default. None returns to all the defaults.
+        matrices
+            Each is added, or replaces the one with its name.
 
         Returns
         -------
@@ -203,6 +217,7 @@ class GLM:
             old.source if data is _KEEP else data_source(data),
             nonlinear=old.nonlinear if nonlinear is None else bool(nonlinear),
             other_tables=old.other_tables if data is _KEEP else (),
+            matrices={**old.matrices, **sources_of(matrices)},
         )
         changes, choices = {} if priors is _KEEP else _mapping(priors), new.choices
         choices.require_keys(key for key, prior in changes.items() if prior is None)

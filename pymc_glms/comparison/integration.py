@@ -14,7 +14,7 @@ from pymc_glms.comparison import psis
 from pymc_glms.comparison.pointwise import Pointwise, is_doubtful
 from pymc_glms.comparison.results import portions_of
 from pymc_glms.posterior.draws import at_most, count_of
-from pymc_glms.posterior.own_effects import OwnEffects
+from pymc_glms.posterior.own_effects import OwnEffects, groupings_of
 from pymc_glms.posterior.predict import Posterior
 
 # Where groups of some size have this mean Pareto k, a row that passes may only have been lucky.
@@ -36,12 +36,12 @@ def integrate_out_groups(pointwise: Pointwise) -> pd.DataFrame:
     The finest grouping goes first, and the next joins it for the rows that are still in doubt.
     """
     posterior, found = pointwise.draws, pd.DataFrame(columns=COLUMNS, dtype=float)
-    if not isinstance(posterior, Posterior) or not posterior.problem.design.outcome_groups:
+    if not isinstance(posterior, Posterior):
+        return found
+    if not (groupings := list(groupings_of(posterior.problem))):
         return found
     if posterior.problem.series:  # The integrals take a group's rows to be independent.
         return found
-    terms = sorted(posterior.problem.design.outcome_groups, key=lambda term: -len(term.cells))
-    groupings = list(dict.fromkeys(term.name for term in terms))
     rows = _rows_in_doubt(pointwise, OwnEffects(posterior, groupings).group_sizes().min(axis=0))
     failed = pointwise.table["pareto_k"].to_numpy() > pointwise.good_k
     for count in range(1, len(groupings) + 1):

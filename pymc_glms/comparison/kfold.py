@@ -18,6 +18,7 @@ from pymc_glms.posterior import held_out as lost
 from pymc_glms.posterior import series
 from pymc_glms.posterior.draws import CANNOT_REFIT, Draws, Refitter, array_of
 from pymc_glms.posterior.outcome import Outcome
+from pymc_glms.posterior.own_effects import groupings_of
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.sampling.sample import run_refits
 from pymc_glms.sampling.settings import Settings
@@ -99,7 +100,7 @@ def _rows_covary(draws: Draws) -> bool:
     """A hand-written model may have group effects of any form."""
     if not isinstance(draws, Posterior):
         return True
-    return bool(draws.problem.series or draws.problem.design.outcome_groups)
+    return bool(draws.problem.series or groupings_of(draws.problem))
 
 
 def _score_fold(
@@ -141,7 +142,7 @@ def _jointly(draws: Draws, rows: np.ndarray, units: Units) -> np.ndarray:
     own = draws.outcome.series or units
     own = own.take(np.isin(own.order, rows))
     parts, ranks = series.new_effects(problem, as_new.take(rows)), np.argsort(own.order)
-    if series.effects_stay_normal(problem, parts):
+    if series.effects_stay_normal(problem, as_new.take(rows), units.codes[rows]):
         logp = series.log_densities(problem, draws.flat, as_new, own, False, units.codes)
         return _score(logp[:, ranks])
     if problem.series:

@@ -11,6 +11,7 @@ from pymc_glms.design import by_row, follow_up, missing
 from pymc_glms.design.columns import Column
 from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.labels import Label
+from pymc_glms.design.matrices import loaded
 from pymc_glms.design.predictor import Predictor, learn_predictor
 from pymc_glms.design.response import Response
 from pymc_glms.design.rows import Rows
@@ -299,7 +300,7 @@ def learn_design(
     table.require(needed + present + subtracted)
     table.require_complete(_without_gaps(needed, right_sides), _DROPNA_ADVICE + _KEEPING_ADVICE)
 
-    variables = Variables(table, Learned(), fitting=True)
+    variables = Variables(table, Learned(matrices=loaded(specification.matrices)), fitting=True)
     by_row.require_scale_of_outcome(left, variables)
     if "weight" in left.by_row:
         table.weights = by_row.weights(left, variables)

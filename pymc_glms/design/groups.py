@@ -1,6 +1,6 @@
 """A group term's groups and columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class GroupTerm:
     centring
         A matrix that takes from each column what the earlier ones explain: ``columns @ centring``
         has a slope's column centred, if an intercept comes before it. Empty for no change.
+    structure, shared
+        As in `Bracket`.
     """
 
     factors: Term
@@ -31,6 +33,8 @@ class GroupTerm:
     columns: tuple[Column, ...]
     centring: tuple[tuple[float, ...], ...] = ()
     key: str = ""
+    structure: str = ""
+    shared: str = ""
 
     @property
     def name(self) -> str:
@@ -41,6 +45,11 @@ class GroupTerm:
     def levels(self) -> list[str]:
         """A name for each group."""
         return [":".join(map(str, cell)) for cell in self.cells]
+
+    @property
+    def labels(self) -> list[str]:
+        """The same, as the text by which a group is matched in other tables."""
+        return [":".join(map(label_key, cell)) for cell in self.cells]
 
     @property
     def level_key(self) -> str:
@@ -81,11 +90,12 @@ def learn_groups(bracket: Bracket, variables: Variables) -> list[GroupTerm]:
     columns = plan_columns(bracket.effects, variables, limit)
     matrix = fill_columns(columns, variables)
     kept, _ = drop_redundant(columns, matrix, variables)
+    term = GroupTerm(bracket.group, cells, (), structure=bracket.structure, shared=bracket.shared)
     if bracket.independent or len(kept) == 1:
-        return [GroupTerm(bracket.group, cells, (columns[at],)) for at in kept]
+        return [replace(term, columns=(columns[at],)) for at in kept]
     upper = triangular_factor(matrix[:, kept], np.zeros(len(kept)), variables.table.weights)
     unit_factor = upper / np.diag(upper)[:, None]
     negligible = np.abs(upper) < 1e-12 * np.linalg.norm(upper, axis=0)
     centring = np.linalg.inv(np.where(np.triu(negligible, 1), 0.0, unit_factor)).tolist()
     kept_columns = tuple(columns[at] for at in kept)
-    return [GroupTerm(bracket.group, cells, kept_columns, tuple(map(tuple, centring)))]
+    return [replace(term, columns=kept_columns, centring=tuple(map(tuple, centring)))]

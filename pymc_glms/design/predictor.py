@@ -21,7 +21,7 @@ from pymc_glms.design.variables import Variables
 from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.nonlinear import input_key, plain_name
-from pymc_glms.formulas.right import RightSide, Role
+from pymc_glms.formulas.right import RightSide, Role, Terms
 from pymc_glms.formulas.text import Invocation
 
 # The search for the mode holds several square matrices of this size.
@@ -132,6 +132,8 @@ class Predictor:
                     new_levels[group.key] = new
         for term in self.specials:
             arrays[term.key(self.parameter)] = term.encode(variables)
+            if new := term.new_levels(variables):
+                new_levels[term.key(self.parameter)] = new
         if self.role == "measured":
             arrays |= missing.encode(self.parameter, self.inputs, variables, exact=exact)
         else:
@@ -162,7 +164,7 @@ def learn_predictor(
 
     A column whose coefficient `is_fixed` is an offset, so it is collinear with nothing.
     """
-    fixed, main = right_side.fixed, parameter == "mu"
+    fixed, main = _with_implied_terms(right_side, variables), parameter == "mu"
     columns, aliases = plan_columns(fixed, variables), list[Alias]()
     matrix = fill_columns(columns, variables)
     if allow_collinear:
@@ -186,6 +188,7 @@ def learn_predictor(
     # Coarse groupings come first: the sampler conditions each term on those before it.
     groups.sort(key=lambda group: len(group.cells))
     specials = [_learn_special(call, response, variables) for call in right_side.specials]
+    specials = [term.beside(specials) for term in specials]
     has_terms = fixed.intercept or columns or groups or specials or right_side.offsets
     if not (has_terms or right_side.arithmetic):
         raise ModelError(f"The formula for {plain_name(parameter)} has no terms.")
@@ -219,6 +222,13 @@ def learn_predictor(
         )
     n_uncertain = int(np.max(arrays.get(f"{parameter}.uncertain", 0)))
     return replace(predictor, aliases=tuple(aliases), n_uncertain=n_uncertain), arrays
+
+
+def _with_implied_terms(side: RightSide, variables: Variables) -> Terms:
+    kinds, calls = SpecialTerm.kinds, side.specials
+    implied = [(x,) for call in calls for x in kinds[call.function].implied(call, calls, variables)]
+    terms = sorted(dict.fromkeys([*side.fixed.terms, *implied]), key=len)
+    return replace(side.fixed, terms=tuple(terms)) if implied else side.fixed
 
 
 def _refuse_too_many_coefficients(

@@ -78,7 +78,7 @@ def refuse_collinear_terms(
         slopes = term.slope_columns(encoded)
         if not slopes.size:
             # A smooth that repeats has no slope, so it is lost only if all of it is imitated.
-            if encoded.size and not term.joins_rows:
+            if encoded.size and term.is_basis and not term.joins_rows:
                 shares, rest = _regress(own := weighed(encoded), known)
                 if np.linalg.norm(rest) < TOLERANCE * (size := np.linalg.norm(own)):
                     raise _imitated(term, names, np.abs(shares).max(axis=1) / size)

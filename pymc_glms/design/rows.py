@@ -1,7 +1,8 @@
 """The arrays that describe a table's rows to a model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ class Rows:
 
     size: int
     arrays: dict[str, np.ndarray]
-    new_levels: dict[str, list[str]] = field(default_factory=dict)
+    new_levels: dict[str, list[Any]] = field(default_factory=dict)
+    _memory: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __getitem__(self, key: str) -> np.ndarray:
         return self.arrays[key]
@@ -34,11 +36,19 @@ class Rows:
     def take(self, positions: np.ndarray | slice) -> "Rows":
         """Some of the rows."""
         size = len(range(self.size)[positions] if isinstance(positions, slice) else positions)
-        return Rows(size, {key: x[positions] for key, x in self.arrays.items()}, self.new_levels)
+        arrays = {key: x[positions] for key, x in self.arrays.items()}
+        return Rows(size, arrays, self.new_levels, self._memory)
 
     def replace(self, **arrays: np.ndarray) -> "Rows":
         """The same rows with other arrays."""
-        return Rows(self.size, self.arrays | arrays, self.new_levels)
+        return Rows(self.size, self.arrays | arrays, self.new_levels, self._memory)
+
+    def remembered[T](self, key: Hashable, draws: np.ndarray, make: Callable[[], T]) -> T:
+        """Something about the new levels that all batches of these rows share, for these draws."""
+        known = self._memory.get(key)
+        if known is None or known[0] is not draws:
+            known = self._memory[key] = draws, make()
+        return known[1]
 
     def distinct(self) -> tuple["Rows", np.ndarray]:
         """The rows that differ in more than weight, and each original row's position among them."""

@@ -27,6 +27,8 @@ class SpecialTerm:
         What it is called in a formula, and the arguments that may follow its variable.
     reads_labels
         Its variable takes a few levels, and so has no slope.
+    is_basis
+        Its columns are multiplied by coefficients, so other terms may be collinear with it.
     has_one_slope
         All its `slope_columns` share one coefficient.
     joins_rows
@@ -38,6 +40,7 @@ class SpecialTerm:
     synonyms: ClassVar[tuple[str, ...]] = ()
     options: ClassVar[tuple[str, ...]] = ()
     reads_labels: ClassVar[bool] = False
+    is_basis: ClassVar[bool] = True
     has_one_slope: ClassVar[bool] = False
     joins_rows: ClassVar[bool] = False
 
@@ -75,9 +78,24 @@ class SpecialTerm:
         """Check the fitted table, and keep what new rows must share with it."""
         return cls(variable)
 
+    @classmethod
+    def implied(
+        cls, call: Invocation, calls: Sequence[Invocation], variables: Variables
+    ) -> tuple[Expression, ...]:
+        """Variables that must also have plain slopes, in a formula with these special terms."""
+        return ()
+
+    def beside(self, terms: Sequence["SpecialTerm"]) -> Self:
+        """The term as it must be among all those of its formula, once they have been learned."""
+        return self
+
     def encode(self, variables: Variables) -> np.ndarray:
         """Its columns, for fitted and new rows alike."""
         raise NotImplementedError
+
+    def new_levels(self, variables: Variables) -> list[Any]:
+        """The labels of any levels that a table has, and the fitted one did not."""
+        return []
 
     def slope_columns(self, encoded: np.ndarray) -> np.ndarray:
         """Any columns that it multiplies by plain slopes. Default priors allow for them."""

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from pymc_glms import families
 from pymc_glms.design import combinations, missing
+from pymc_glms.design.covariance import Covariance, structure_of
 from pymc_glms.design.labels import Label
+from pymc_glms.design.matrices import Sources
 from pymc_glms.design.response import check_left_side
 from pymc_glms.design.special import SpecialTerm
 from pymc_glms.errors import ModelError, nearest
@@ -14,7 +16,7 @@ from pymc_glms.families import Family
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.left import LeftSide, parse_left, parse_measured
 from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR, plain_name, split_arithmetic
-from pymc_glms.formulas.right import RightSide, Terms, parse_right
+from pymc_glms.formulas.right import Functions, RightSide, Terms, parse_right
 from pymc_glms.formulas.text import (
     NAME,
     Invocation,
@@ -49,6 +51,7 @@ class Specification:
     zero_or_one: bool
     parameters: tuple[str, ...] = ()
     measured: dict[str, tuple[Expression, ...]] = field(default_factory=dict)
+    matrices: Sources = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -58,6 +61,7 @@ class Specification:
         link: str | None,
         center: bool,
         nonlinear: bool = False,
+        matrices: Sources | None = None,
     ) -> "Specification":
         """Read the main formula and the parameter formulas."""
         (response, main), *others = map(split_formula, formulas)
@@ -73,6 +77,7 @@ class Specification:
         specification = cls(
             family, link_name, left, right_sides, bool(center), zero_or_one, parameters, measured
         )
+        specification = replace(specification, matrices=matrices or {})
         parsed = specification.parse()
         if family.has_cutpoints and not parsed["mu"].fixed.intercept:
             raise ModelError(
@@ -82,6 +87,12 @@ class Specification:
             for call in side.specials:
                 SpecialTerm.kinds[call.function].read(call)
                 SpecialTerm.kinds[call.function].check(call, family, parameter)
+            for kind, call in (structure_of(x.structure) for x in side.brackets if x.structure):
+                for name in set(kind.matrices_in(call)) - set(specification.matrices):
+                    raise ModelError(
+                        f"{call.text} needs the matrix {name!r}. Give the model a labelled "
+                        f"DataFrame, as in matrices={{{name!r}: table}}."
+                    )
         combinations.refuse_unsupported(family, link_name, left, parsed)
         return specification
 
@@ -89,8 +100,7 @@ class Specification:
         self, columns: Sequence[str] = (), labels: Sequence[Label] = ()
     ) -> dict[str, RightSide]:
         """The terms for a table with these columns, whose outcome has these labels."""
-        specials = tuple(SpecialTerm.kinds)
-        parsed = {name: self._parse(name, specials) for name in self.right_sides}
+        parsed = {name: self._parse(name) for name in self.right_sides}
         # An exposure or a grouping, in any of the formulas, has its role, so a dot leaves it out.
         taken = set(self.left.columns)
         for side in parsed.values():
@@ -103,7 +113,7 @@ class Specification:
             elif side.has_dot:
                 left_out = taken | {*special_columns(side, labels), *self._measured_columns}
                 dot = tuple(name for name in columns if name not in left_out)
-                parsed[parameter] = self._parse(parameter, specials, dot)
+                parsed[parameter] = self._parse(parameter, dot)
             in_specials = [
                 x
                 for call in side.specials
@@ -117,14 +127,14 @@ class Specification:
     def _measured_columns(self) -> list[str]:
         return [name for inputs in self.measured.values() for x in inputs for name in x.columns]
 
-    def _parse(self, name: str, specials: tuple[str, ...], dot: tuple[str, ...] = ()) -> RightSide:
+    def _parse(self, name: str, dot: tuple[str, ...] = ()) -> RightSide:
         text = self.right_sides[name]
         if name == "mu" and self.parameters:
             curve, calls = _split_residual_terms(text)
             arithmetic, inputs = split_arithmetic(curve, self.parameters)
             terms = Terms(self.family.has_cutpoints, ())
             return RightSide(terms, specials=calls, arithmetic=arithmetic, inputs=inputs)
-        side = parse_right(text, specials, dot)
+        side = parse_right(text, Functions(tuple(SpecialTerm.kinds), tuple(Covariance.kinds)), dot)
         if name in self.measured:
             return replace(side, inputs=self.measured[name], role="measured")
         if name in (NONLINEAR + x for x in self.parameters):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pymc_glms.design import expansions
 from pymc_glms.design.labels import Factor, Label, label_key, plain_label
+from pymc_glms.design.matrices import Matrix
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, first_few, nearest
 from pymc_glms.formulas.expressions import Expression
@@ -27,12 +28,15 @@ class Learned:
         Each factor's levels, the baseline first; and the variables that are true or false.
     bases
         For each basis, the function that makes its columns, and that function's arguments.
+    matrices
+        Those that were given with the model, by name.
     """
 
     constants: dict[Any, Any] = field(default_factory=dict)
     levels: dict[Expression, tuple[Label, ...]] = field(default_factory=dict)
     logical: list[Expression] = field(default_factory=list)
     bases: dict[Expression, tuple[str, dict[str, Any]]] = field(default_factory=dict)
+    matrices: dict[str, Matrix] = field(default_factory=dict)
 
 
 class Variables:

@@ -147,9 +147,9 @@ class EngineDensity:
 def derivatives_at(
     problem: Problem, rows: Rows, scales: Scales, values: np.ndarray, *, damped: bool
 ) -> Callable[[Channel], tuple[np.ndarray, np.ndarray]]:
-    """Each row's slope and stiffness in a linear predictor, by central differences.
+    """Each row's slope and curvature in a linear predictor, by central differences.
 
-    If `damped`, the stiffness is raised so that a step of Newton's method is at most one unit.
+    If `damped`, the curvature is raised so that a step of Newton's method is at most one unit.
     """
 
     def of_outcomes(moved: Arguments) -> np.ndarray:
@@ -162,17 +162,17 @@ def derivatives_at(
         name = channel[0]
         role = problem.design.predictors[name].role
         if role == "nonlinear":  # By the chain rule, as in the Gauss-Newton method.
-            slope, stiffness = derivatives(("mu", 0))
+            slope, curvature = derivatives(("mu", 0))
             loading = np.nan_to_num(problem.likelihood.evaluate(f"slope:{name}", arguments)[0][0])
-            return slope * loading, stiffness * np.square(loading)
+            return slope * loading, curvature * np.square(loading)
         # An uncertain value gives way, so its outcome holds little.
         logp = of_predictors if role == "measured" else of_outcomes
         step = 1e-2 * scales.of(name).unit
-        slope, stiffness = central_differences(logp, arguments, channel, step)
+        slope, curvature = central_differences(logp, arguments, channel, step)
         if damped:
-            stiffness = np.maximum(stiffness, np.abs(slope) / scales.of(name).unit)
-        usable = np.isfinite(stiffness)
-        return np.where(usable, slope, 0.0), np.where(usable, np.maximum(stiffness, 0.0), 0.0)
+            curvature = np.maximum(curvature, np.abs(slope) / scales.of(name).unit)
+        usable = np.isfinite(curvature)
+        return np.where(usable, slope, 0.0), np.where(usable, np.maximum(curvature, 0.0), 0.0)
 
     arguments = problem.sequential_arguments(values[None])
     return derivatives

@@ -49,7 +49,7 @@ class Estimate:
     workspace, values
         Every slot's entries, and the parameters as they are reported.
     derivatives
-        For a linear predictor, each row's slope of the log likelihood, and its stiffness: minus the
+        For a linear predictor, each row's slope of the log likelihood, and its curvature: minus the
         second derivative.
     """
 

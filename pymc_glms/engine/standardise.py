@@ -26,13 +26,13 @@ from pymc_glms.problem.conditionals import innovation_filter
 
 
 def derivatives(program: Program, channel: Channel) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's slope and stiffness. With no estimate they are zero: the non-centred form."""
+    """Each row's slope and curvature. With no estimate they are zero: the non-centred form."""
     if program.estimate is None:
         return np.zeros(program.rows.size), np.zeros(program.rows.size)
     return program.estimate.derivatives(channel)
 
 
-def as_felt(program: Program, channel: Channel, matrix: Any) -> Any:
+def whitened(program: Program, channel: Channel, matrix: Any) -> Any:
     """The columns to which those derivatives apply: in a series, the columns' innovations."""
     problem, name = program.problem, channel[0]
     if program.estimate is None or problem.series is None or name == "sigma":
@@ -73,39 +73,33 @@ def estimate_of(program: Program, slot: Slot) -> np.ndarray:
     return slot.of(program.estimate.workspace)
 
 
-def scores_given_earlier(
-    program: Program, channel: Channel, matrix: Any, stiffness: np.ndarray, at_estimate: np.ndarray
-) -> Slot:
-    """The scores of some columns `as_felt`, which follow the predictor's earlier summands."""
-    scores = program.new(matrix.shape[1])
+def add_scores(
+    program: Program,
+    channel: Channel,
+    matrix: Any,
+    curvature: np.ndarray,
+    at_estimate: np.ndarray,
+    target: Slot,
+    basis: np.ndarray | None = None,
+) -> None:
+    """Write the scores of ``matrix @ basis``, which follow the predictor's earlier summands.
+
+    The matrix has been `whitened`.
+    """
     if program.estimate is None:
-        return scores
-    stiff = (sparse.diags_array(stiffness) @ matrix).T
+        return
+    weighted = (sparse.diags_array(curvature) @ matrix).T
     constant = np.array(at_estimate)
     for summand in (*program.summands, *program.stand_ins):
         if summand.channel == channel:
-            coupling = stiff @ as_felt(program, channel, summand.matrix)
+            coupling = weighted @ whitened(program, channel, summand.matrix)
             if summand.means is not None:
-                ones = as_felt(program, channel, np.ones(program.rows.size))
-                coupling = coupling - np.outer(stiff @ ones, summand.means)
+                ones = whitened(program, channel, np.ones(program.rows.size))
+                coupling = coupling - np.outer(weighted @ ones, summand.means)
+            coupling = coupling if basis is None else basis.T @ coupling
             constant += coupling @ estimate_of(program, summand.slot)
-            program.multiply(-coupling, summand.slot, scores)
-    program.copy(constant, scores)
-    return scores
-
-
-def standardise_columns(
-    program: Program, channel: Channel, matrix: np.ndarray, scale: Slot, z: Slot, target: Slot
-) -> None:
-    """Write coefficients that are ``Normal(0, scale)``, each standardised by its own column."""
-    slope, stiffness = derivatives(program, channel)
-    matrix = as_felt(program, channel, matrix)
-    program.is_standardised[z.start : z.start + z.size] = True
-    information = stiffness @ np.square(matrix)
-    at_estimate = slope @ matrix + information * estimate_of(program, target)
-    score = scores_given_earlier(program, channel, matrix, stiffness, at_estimate)
-    evidence = {"score": score, "information": information, "sigma": _one(program)}
-    program.apply(standardised, target, scale=scale, z=z, **evidence)
+            program.multiply(-coupling, summand.slot, target)
+    program.copy(constant, target)
 
 
 def standardised(

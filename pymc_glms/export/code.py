@@ -65,6 +65,7 @@ def write_code(problem: Problem, frame: pd.DataFrame) -> str:
         *data.functions.values(),
         "\n".join(["def build(data):", *(f"    {x}" for x in body), ""]),
     ]
+    definitions += data.constants.values()
     used = "".join(definitions)
     imports = "".join(
         f"import {module} as {alias}\n" for alias, module in _MODULES.items() if f"{alias}." in used
@@ -146,6 +147,9 @@ class SourceBuilder(Builder):
 
     def data(self, name: str, key: str, source: Callable[[DataSource], str]) -> Source:
         return Source(self.data_lines.define(name.removeprefix("mu."), source(self.data_lines)))
+
+    def constant(self, name: str, array: Any) -> Source:
+        return Source(self.data_lines.constant(name, array))
 
     def design(self, predictor: Predictor) -> Source:
         columns = predictor.columns[predictor.has_intercept :]

@@ -26,6 +26,7 @@ class DataLines:
         self.design, self.table, self.identifiers = design, Table(frame), identifiers
         self.lines: list[str] = []
         self.functions: dict[str, str] = {}
+        self.constants: dict[str, str] = {}  # They are long, so they come last.
         self._level_lists: list[tuple[str, str, list[Any]]] = []  # Its dim, name and levels.
         self._names: dict[Any, str] = {}
         self.weights: str | None = None
@@ -111,6 +112,14 @@ class DataLines:
             Expression(expression.columns[0], expression.columns, expression.source)
         )
         return self.call(expansions.FUNCTIONS[function], values, **arguments)
+
+    def constant(self, name: str, array: np.ndarray) -> str:
+        """The name of a matrix that does not come from the table."""
+        if (key := (array.shape, array.tobytes())) not in self._names:
+            name = self._names[key] = self.identifiers.fresh(name)
+            rows = "".join(f"    {row},\n" for row in array.tolist())
+            self.constants[name] = f"{name} = np.array([\n{rows}])\n"
+        return self._names[key]
 
     def call(self, function: Callable[..., Any], argument: str, **constants: Any) -> str:
         """The name of what a function of NumPy alone gives. Its source is copied into the code."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pymc_glms.errors import ModelError
 from pymc_glms.formulas.algebra import Expansion
@@ -31,11 +31,28 @@ class Terms:
 
 @dataclass(frozen=True)
 class Bracket:
-    """``(effects | group)``, or with `independent` effects ``(effects || group)``."""
+    """``(effects | group)``, or with `independent` effects ``(effects || group)``.
+
+    Attributes
+    ----------
+    structure
+        The call that says how the groups covary, such as ``gr(species, cov = A)``, if they do.
+    shared
+        The ``p`` of ``(effects | p | group)``. Brackets with the same one are correlated.
+    """
 
     effects: Terms
     group: Term
     independent: bool
+    structure: str = ""
+    shared: str = ""
+
+
+class Functions(NamedTuple):
+    """The names of the special terms, and of the covariance structures."""
+
+    specials: tuple[str, ...]
+    structures: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -84,8 +101,8 @@ def term_name(term: Term) -> str:
 
 
 @lru_cache(maxsize=256)
-def parse_right(text: str, specials: tuple[str, ...], dot: tuple[str, ...] = ()) -> RightSide:
-    """Read a right side. `specials` names the special functions, and `dot` the columns of ``.``."""
+def parse_right(text: str, functions: Functions, dot: tuple[str, ...] = ()) -> RightSide:
+    """Read a right side. `dot` has the columns that ``.`` stands for."""
     if len(split_outside_brackets(text, "|")) > 1:
         raise ModelError(f"Cannot read {text!r}. {_BAR_ADVICE}")
     numbers: dict[Expression | Special | tuple[Bracket, ...], int] = {}
@@ -95,7 +112,7 @@ def parse_right(text: str, specials: tuple[str, ...], dot: tuple[str, ...] = ())
         if atom == ".":
             dots.append(atom)
             return [numbers.setdefault(Expression.of_column(name), len(numbers)) for name in dot]
-        found = (_read_atom(x, text, specials) for x in _distribute(atom))
+        found = (_read_atom(x, text, functions) for x in _distribute(atom))
         return [numbers.setdefault(variable, len(numbers)) for variable in found]
 
     expansion = Expansion(text, variables_of)
@@ -108,9 +125,9 @@ def parse_right(text: str, specials: tuple[str, ...], dot: tuple[str, ...] = ())
         if len(plain) == len(members):
             terms.append(tuple(plain))
         elif len(members) > 1:
-            functions = ", ".join(f"{name}()" for name in specials)
+            listed = ", ".join(f"{name}()" for name in functions.specials)
             raise ModelError(
-                f"In {text!r}, an offset, a group term or one of {functions} is part of an "
+                f"In {text!r}, an offset, a group term or one of {listed} is part of an "
                 "interaction. Each must stand alone."
             )
         elif isinstance(first, Expression):
@@ -146,26 +163,36 @@ def _distribute(atom: str) -> list[str]:
 
 
 def _read_atom(
-    atom: str, text: str, specials: tuple[str, ...]
+    atom: str, text: str, functions: Functions
 ) -> Expression | Special | tuple[Bracket, ...]:
     if atom.startswith("("):
-        return _parse_bracket(atom[1:-1], specials)
-    if (call := as_invocation(atom)) and call.function in specials:
-        return Special(re.sub(r"\s", "", atom), call)
+        return _parse_bracket(atom[1:-1], functions)
+    if call := as_invocation(atom):
+        # With a table of distances, a process is over the levels of a grouping.
+        if call.function in functions.specials and "distance" not in call.keywords:
+            return Special(re.sub(r"\s", "", atom), call)
+        if call.function in functions.structures:
+            return _parse_bracket(f"1 | {atom}", functions)
     if re.match(rf"`.|{NAME}", atom):
         return Expression.parse(atom)
     raise ModelError(f"Cannot read {atom!r} in {text!r}. {ALLOWED}")
 
 
-def _parse_bracket(text: str, specials: tuple[str, ...]) -> tuple[Bracket, ...]:
-    sides = split_outside_brackets(text, "|")
-    independent = len(sides) == 3 and not sides[1]
-    if (len(sides) != 2 and not independent) or not (sides[0].strip() and sides[-1].strip()):
+def _parse_bracket(text: str, functions: Functions) -> tuple[Bracket, ...]:
+    sides = [side.strip() for side in split_outside_brackets(text, "|")]
+    shared = sides[1] if len(sides) == 3 else ""
+    if len(sides) not in (2, 3) or not (sides[0] and sides[-1] and re.fullmatch(r"\w*", shared)):
         raise ModelError(f"Cannot read ({text}). {_BAR_ADVICE}")
-    left, right = parse_right(sides[0], specials), parse_right(sides[-1], specials)
+    grouping, structure = sides[-1], ""
+    if (call := as_invocation(grouping)) and call.function in functions.structures:
+        grouping, structure = next(iter(call.positional), "1"), call.text
+    left, right = parse_right(sides[0], functions), parse_right(grouping, functions)
     if special := left.specials + right.specials:
         raise ModelError(f"{special[0].text} cannot stand inside a group term.")
     nested = any(side.offsets or side.brackets or side.has_dot for side in (left, right))
     if nested or not right.fixed.terms or not (left.fixed.intercept or left.fixed.terms):
         raise ModelError(f"Cannot read ({text}). {_BAR_ADVICE}")
-    return tuple(Bracket(left.fixed, group, independent) for group in right.fixed.terms)
+    if structure and sum(map(len, right.fixed.terms)) > 1:
+        raise ModelError(f"{structure} takes one column, whose values are the levels' labels.")
+    independent = len(sides) == 3 and not shared
+    return tuple(Bracket(left.fixed, x, independent, structure, shared) for x in right.fixed.terms)

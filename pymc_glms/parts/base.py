@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -29,19 +29,6 @@ type NamedDraws = dict[
 RANDOM_STARTS = 6
 
 
-class Penalty(NamedTuple):
-    """Draws of some `coefficients`, on the columns of a `matrix`, that are ``Normal(0, sd)``.
-
-    `place` is that of the parameter whose prior sets the sd.
-    """
-
-    place: int
-    channel: Channel
-    matrix: Any
-    coefficients: np.ndarray
-    sd: np.ndarray
-
-
 class Part:
     """One piece of a model's right-hand side. Every stage loops over the parts, and names none.
 
@@ -60,13 +47,13 @@ class Part:
         Its parameters: the one source of their names, ranges, prior keys and priors.
     variables
         The same parameters as PyMC's variables, once `name_variables` has run.
-    first_rung
+    first_attempt
         How far up the ladder of sampler settings a model with this part starts.
     """
 
     kinds: ClassVar[list[type["Part"]]] = []
     rank: ClassVar[int] = 30
-    first_rung = 0
+    first_attempt = 0
     blocks: list[Block]
     variables: list[Variable]
 
@@ -125,10 +112,6 @@ class Part:
         """Centred values to search from: a first guess, then any that may lead to other modes."""
         yield {}
 
-    def penalties(self, centred: np.ndarray, rows: Rows) -> Iterator[Penalty]:
-        """What it shrinks, so that a prior which shrinks that against the data can be named."""
-        return iter(())
-
     def check_values(self, values: np.ndarray) -> None:
         """Refuse given parameters that are each in range, but cannot hold together."""
 
@@ -136,15 +119,22 @@ class Part:
         """Add its summands in NumPy and say so, where the graph is too slow or cannot."""
         return False
 
-    def unseen_variances(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
-        """The variance that it adds, as (draw, row), to rows whose group is unseen or left out."""
+    def unseen_loadings(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
+        """What the draws leave unknown of each row, such as a new group's effects.
+
+        It is given as loadings on independent standard normal variables: (draw, row, variable).
+        """
         return {}
 
-    def passes_for_errors(
+    def confounded_with_sigma(
         self, parts: Sequence["Part"], rows: Rows
     ) -> tuple[str, list[int]] | None:
         """If its effects could as well be the rows' errors: their name, and their sds' places."""
         return None
+
+    def findings(self, values: np.ndarray) -> list[str]:
+        """What the draws, as (draw, parameter), show to be wrong. The fit is then not ok."""
+        return []
 
     def latex(self, page: notation.Page) -> None:
         """Write it in the textbooks' notation."""

@@ -15,9 +15,10 @@ import numpy as np
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
 from pymc_glms.distributions import STANDARD_NORMAL, InverseGamma, Prior, StudentT
-from pymc_glms.parts.base import JointPrior, NamedDraws, Part, Penalty
+from pymc_glms.parts.base import JointPrior, Part
 from pymc_glms.parts.coefficients import Coefficients, covered_by_joint_prior
 from pymc_glms.parts.family_parameters import FamilyParameter
+from pymc_glms.parts.gaussian import GaussianBlock
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Section
 from pymc_glms.parts.shared.forms import Builder, Translator
@@ -73,15 +74,18 @@ def slope_scale(local: Any, tau: Any, slab: Any, sigma: Any, xp: Any = np) -> An
     return plain / xp.sqrt(1 + plain * plain / slab)
 
 
-class ShrunkSlopes(Coefficients):
+class ShrunkSlopes(Coefficients, GaussianBlock):
     """The scales are parameters too, but stay out of the summary."""
 
-    first_rung = 2  # Small steps are needed where a slope's posterior has both a spike and a slab.
+    first_attempt = (
+        2  # Small steps are needed where a slope's posterior has both a spike and a slab.
+    )
 
     def __init__(self, plain: Coefficients, prior: Horseshoe, sigma: Block | None) -> None:
         super().__init__(plain.design, plain.predictor, plain.output)
         # Cutpoints know the plain part, so its blocks must stay the ones in use.
         self.intercept, self.slopes = plain.intercept, plain.slopes
+        self.effects, self.channels = self.slopes, [self.channel]
         self.prior, self.sigma = prior, sigma if self.predictor.parameter == "mu" else None
         names = [f"{self.prefix}horseshoe_local[{column.name}]" for column in self.columns]
         self.local = Block(names, Section.HIDDEN, "positive")
@@ -114,20 +118,13 @@ class ShrunkSlopes(Coefficients):
         """With many columns, the highest density is where they fit every row exactly."""
         return self.is_wide
 
+    def design_matrices(self, rows: Rows) -> list[Any]:
+        return [self.matrix(rows) - self.means]
+
     def scales(self, values: np.ndarray) -> np.ndarray:
-        """Each slope's prior sd."""
         sigma = self.sigma.of(values) if self.sigma else 1.0
         local, tau, slab = (x.of(values) for x in (self.local, self.tau, self.slab))
-        return slope_scale(local, tau, slab, sigma) / self.steps
-
-    def penalties(self, centred: np.ndarray, rows: Rows) -> Iterator[Penalty]:
-        matrix, slopes, sds = (
-            self.matrix(rows) - self.means,
-            self.slopes.of(centred),
-            self.scales(centred),
-        )
-        for at, place in enumerate(self.slopes.positions):
-            yield Penalty(place, self.channel, matrix[:, [at]], slopes[:, [at]], sds[:, [at]])
+        return (slope_scale(local, tau, slab, sigma) / self.steps)[..., None, :]
 
     def name_variables(self, names: Names) -> None:
         super().name_variables(names)
@@ -135,7 +132,7 @@ class ShrunkSlopes(Coefficients):
         local = names.vector(self.local, f"{self.prefix}horseshoe_local", "slope", labels)
         self.hidden = [local, names.scalar(self.tau), names.scalar(self.slab)]
         self.variables += self.hidden
-        self.z = names.fresh(f"{self.prefix}horseshoe_z")
+        self.z, self.dims = names.fresh(f"{self.prefix}horseshoe_z"), local.dims
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:
         shrinkage = self.local.named(1.0)
@@ -146,7 +143,7 @@ class ShrunkSlopes(Coefficients):
     def pymc_slopes(self, builder: Builder) -> tuple[Any, list[Any]]:
         builder.comment("The horseshoe: a scale for each slope, one for all, and a soft ceiling.")
         local, tau, slab = map(builder.parameter, self.hidden)
-        z = builder.random(self.z, STANDARD_NORMAL, self.hidden[0].dims)
+        z = builder.random(self.z, STANDARD_NORMAL, self.dims)
         plain = builder.let(
             "plain", builder.made["sigma"] * tau * local if self.sigma else tau * local
         )
@@ -157,9 +154,6 @@ class ShrunkSlopes(Coefficients):
         slopes = builder.let("slopes", slopes)
         builder.keep_entries(self.slope_variables, slopes)
         return builder.pt.dot(builder.design(self.predictor), slopes), [slopes]
-
-    def auxiliary_draws(self, values: np.ndarray, centred: np.ndarray) -> NamedDraws:
-        return {self.z: (self.hidden[0].dims, self.slopes.of(values) / self.scales(values))}
 
     def latex_slopes(self, page: notation.Page) -> None:
         owner = notation.owner(self.predictor, self.output)

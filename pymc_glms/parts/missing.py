@@ -187,11 +187,11 @@ class TrueValues(RowWise):
             prediction.shared[key] = prediction.rows[key][None]
         return True
 
-    def unseen_variances(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
+    def unseen_loadings(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
         if self.widens_sigma or not rows[self.uncertain].any():
             return {}
         is_uncertain = np.broadcast_to(rows[self.uncertain] > 0, (len(values), rows.size))
-        return {(self.noise_name, 0): 1.0 * is_uncertain}
+        return {(self.noise_name, 0): 1.0 * is_uncertain[..., None]}
 
     def own_noise(self, values: np.ndarray, rows: Rows) -> dict[str, np.ndarray]:
         if not self.noise:

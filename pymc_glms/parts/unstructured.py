@@ -10,13 +10,12 @@ from pymc_glms.design.response import Response
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
 from pymc_glms.design.variables import Variables
-from pymc_glms.distributions import Call, Constant, Prior
+from pymc_glms.distributions import Constant, Prior
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import Invocation
 from pymc_glms.parts.base import NamedDraws
-from pymc_glms.parts.groups import correlations
-from pymc_glms.parts.shared import notation
+from pymc_glms.parts.shared import correlations, notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder
 from pymc_glms.parts.shared.names import Names
@@ -114,16 +113,8 @@ class Unstructured(CorrelatedResiduals[UnstructuredTerm]):
         pt, (variable,) = builder.pt, self.variables
         below, matrix = builder.np.tril_indices(self.width, -1), pt.eye(self.width)
         if self.eta is not None:
-            shapes = correlations.partial_shapes(self.width, self.eta)
-            builder.comment(
-                f"{self.block.priors[0]} makes each partial correlation a stretched beta."
-            )
-            unit = builder.random(
-                self.partial, Call("Beta", {"alpha": shapes, "beta": shapes}), variable.dims
-            )
-            partial = builder.let("partial", matrix[below].set(2 * unit - 1))
-            rest = builder.let("rest", 1 - pt.tril(partial, -1) ** 2)
-            root = builder.let("root", partial * pt.sqrt(pt.cumprod(rest, axis=1) / rest))
+            prior = self.block.priors[0]
+            root = correlations.pymc_factor(builder, self.partial, variable.dims, self.width, prior)
             matrix = root @ root.T
         matrix = builder.let("correlations", matrix)
         builder.keep(variable.name, matrix[below], variable.dims)
@@ -135,8 +126,8 @@ class Unstructured(CorrelatedResiduals[UnstructuredTerm]):
         if self.eta is None:
             return {}
         root = correlations.cholesky_factor(self.block.of(values), self.width)
-        unit = (correlations.partial_correlations(root) + 1) / 2
-        return {self.partial: (self.variables[0].dims, unit)}
+        dims = self.variables[0].dims
+        return {self.partial: (dims, correlations.unit_draws(root, dims))}
 
     def latex(self, page: notation.Page) -> None:
         visit = notation.text(self.term.variable.text)

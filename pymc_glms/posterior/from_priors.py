@@ -22,6 +22,7 @@ from pymc_glms.errors import DataError, ModelError, first_few, nearest
 from pymc_glms.families import Family
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.posterior.outcome import copies_of
+from pymc_glms.posterior.own_effects import groupings_of
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling.diagnostics import Samples
@@ -66,11 +67,11 @@ def with_fresh_effects(
 ) -> Posterior:
     """The same draws, but with new effects for the groups of some groupings, from their sds."""
     problem, values = posterior.problem, posterior.flat.copy()
-    terms = [term for term in problem.design.outcome_groups if term.name in groupings]
-    parts: list[Any] = [part for part in problem.parts if getattr(part, "term", None) in terms]
-    for part in parts:
-        effects = part.covariance_factor(values) @ rng.normal(size=part.effects_of(values).shape)
-        part.effects.of(values)[...] = effects.reshape(len(values), -1)
+    for part in (
+        x for name, parts in groupings_of(problem).items() if name in groupings for x in parts
+    ):
+        z = rng.normal(size=part.effects_of(values).shape)
+        part.set_effects(values, part.effects_for(values, z))
     return replace(posterior, values=values.reshape(posterior.values.shape))
 
 

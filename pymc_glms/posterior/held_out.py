@@ -14,7 +14,7 @@ def with_lost_groups_as_new(problem: Problem, rows: Rows) -> Rows:
     for term in problem.design.outcome_groups:
         is_new = ~np.isin(rows[term.level_key], problem.rows[term.level_key][problem.weights > 0])
         arrays[term.level_key] = rows[term.level_key] + is_new * len(term.cells)
-        new_levels[term.key] = term.levels
+        new_levels[term.key] = term.labels
     return Rows(rows.size, arrays, new_levels)
 
 

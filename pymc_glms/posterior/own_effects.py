@@ -1,71 +1,72 @@
 """A fitted row's log likelihood, with the effects of its own groups integrated out.
 
-Take the effects ``u`` of the row's groups, and fix every other parameter at a draw. Then the row's
+Take the effects ``u`` of the row's groups, and fix all others at a draw. Then the row's
 probability given the other rows is a ratio of two integrals over ``u``: of the likelihood of all
 the rows that ``u`` touches, and of the same without this row.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymc_glms._support.lazy import sparse
 from pymc_glms._support.parallel import map_in_order
-from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.rows import distinct_rows
+from pymc_glms.parts.levels import Conditional, LevelEffects
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.posterior import quadrature
 from pymc_glms.posterior.draws import BATCH_CELLS
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.unseen import Mixture
+from pymc_glms.problem.problem import Problem
 
 # Of the worst draw. A row's score averages over the draws, and errs about a tenth as much.
 TOLERANCE = 0.03
 
 
-@runtime_checkable
-class ByGroup(Protocol):
-    """A part that gives each group normal effects on one linear predictor."""
-
-    term: GroupTerm
-    channel: Channel
-
-    def effects_of(self, values: np.ndarray) -> np.ndarray:
-        """Draws of the effects, as (draw, effect, group)."""
-
-    def covariance_factor(self, values: np.ndarray) -> np.ndarray:
-        """Draws of the Cholesky factor of the effects' covariance matrix."""
+def groupings_of(problem: Problem) -> dict[str, list[LevelEffects]]:
+    """The parts whose effects the outcomes alone inform, by their levels' name, finest first."""
+    found: dict[str, list[LevelEffects]] = {}
+    parts = (x for x in problem.parts if isinstance(x, LevelEffects) and x.has_level_for_each_row)
+    for part in sorted(parts, key=lambda part: -part.count):
+        if problem.design.predictors[part.channels[0][0]].role != "measured":
+            found.setdefault(part.name, []).append(part)
+    return found
 
 
 @dataclass(frozen=True)
 class OwnEffects:
-    """The effects that each row has in some `groupings`, named as in the formula."""
+    """The effects that each row has in some of `groupings_of` its model."""
 
     posterior: Posterior
     groupings: Collection[str]
 
     @property
-    def parts(self) -> list[ByGroup]:
+    def parts(self) -> list[LevelEffects]:
         """Those that hold the effects."""
-        problem = self.posterior.problem
-        terms = [term for term in problem.design.outcome_groups if term.name in self.groupings]
-        return [x for x in problem.parts if isinstance(x, ByGroup) and x.term in terms]
+        by_name = groupings_of(self.posterior.problem)
+        return [part for name in self.groupings for part in by_name[name]]
 
     @property
     def count(self) -> int:
         """How many effects a row has."""
-        return sum(len(part.term.columns) for part in self.parts)
+        return sum(part.width for part in self.parts)
 
     def group_sizes(self) -> np.ndarray:
         """How many rows each row's group has, as (grouping, row)."""
         return np.array([np.bincount(level)[level] for level in self._levels()])
 
-    def _levels(self) -> list[np.ndarray]:
-        problem = self.posterior.problem
-        by_name = {term.name: problem.rows[term.level_key] for term in problem.design.groups}
-        return [by_name[name] for name in self.groupings]
+    def _levels(self) -> list[Any]:
+        return [*{x.name: x.levels(self.posterior.problem.rows) for x in self.parts}.values()]
+
+    @cached_property
+    def _priors(self) -> dict[LevelEffects, Conditional]:
+        """Of each level's effects given the other levels', where that says anything."""
+        values = self.posterior.flat
+        return {x: x.given_others(values, x.labels) for x in self.parts if x.covariance}
 
     def logp(self, positions: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Of so many `units` of some rows, as (draw, row), given all that is left of the data."""
@@ -99,20 +100,23 @@ class OwnEffects:
         members, owner_of = rows.take(powers.indices), powers.tocoo().row
         mixture, variables = posterior.mixture(members), []
         for part in self.parts:
-            level, factor = (
-                rows[part.term.level_key][owners],
-                part.covariance_factor(posterior.flat),
-            )
-            shares_group = members[part.term.level_key] == level[owner_of]
-            columns = members[part.term.design_key] * shares_group[:, None]
-            drawn = np.linalg.solve(factor, part.effects_of(posterior.flat)[:, :, level])
-            for at in range(factor.shape[-1]):
-                variables.append(_Variable(part.channel, factor[..., at] @ columns.T, drawn[:, at]))
-        if mixture.n_responses == 1:
+            level, factor = part.levels(rows.take(owners)), part.covariance_factor(posterior.flat)
+            effects, sds = part.effects_of(posterior.flat)[:, :, level], np.ones((1, len(owners)))
+            if prior := self._priors.get(part):
+                effects, sds = effects - prior.means[..., level], np.sqrt(prior.variances[:, level])
+            reach = sds[:, owner_of] * (part.levels(members) == np.asarray(level)[owner_of])
+            for at, drawn in enumerate(np.linalg.solve(factor, effects).swapaxes(0, 1) / sds):
+                loadings: dict[Channel, np.ndarray] = {}
+                for effect, column in part.multipliers(members).items():
+                    own, channel = factor[:, effect, [at]] * (column * reach), part.channels[effect]
+                    loadings[channel] = loadings.get(channel, 0) + own
+                variables.append(_Variable(loadings, drawn))
+        outputs = [{output for _, output in x.loadings} for x in variables]
+        if mixture.n_responses == 1 or max(map(len, outputs)) > 1:
             return _log_marginal(mixture, variables, powers)
         total = np.zeros(())
         for at, response in enumerate(mixture.responses()):
-            own = [x._replace(channel=(x.channel[0], 0)) for x in variables if x.channel[1] == at]
+            own = [x.alone() for x, used in zip(variables, outputs, strict=True) if at in used]
             total = total + _log_marginal(response, own, powers)
         return total
 
@@ -120,26 +124,30 @@ class OwnEffects:
 class _Variable(NamedTuple):
     """A standard normal variable behind the effects: how it moves each member, and its draws."""
 
-    channel: Channel
-    loadings: np.ndarray
+    loadings: dict[Channel, np.ndarray]
     drawn: np.ndarray
+
+    def alone(self) -> "_Variable":
+        """For a mixture of just the one response that it moves."""
+        return self._replace(loadings={(name, 0): x for (name, _), x in self.loadings.items()})
 
 
 def _log_marginal(mixture: Mixture, variables: list[_Variable], powers: Any) -> np.ndarray:
     """As (draw, owner). The mixture's rows are the first owner's members, then the next one's."""
-    owner_of, channels = powers.tocoo().row, [x.channel for x in variables]
-    at_zero = mixture.shifted(channels, (-x.loadings * x.drawn[:, owner_of] for x in variables))
+    owner_of, start = powers.tocoo().row, np.array([x.drawn for x in variables])
+    moves = [(at, *pair) for at, x in enumerate(variables) for pair in x.loadings.items()]
+    channels = [channel for _, channel, _ in moves]
+    at_zero = mixture.shifted(channels, (-x * start[at][:, owner_of] for at, _, x in moves))
 
     def for_draws(draws: np.ndarray | slice) -> quadrature.Function:
-        some, loadings = at_zero.take(draws), [x.loadings[draws] for x in variables]
+        some, loadings = at_zero.take(draws), [(at, x[draws]) for at, _, x in moves]
 
         def log_likelihood(z: np.ndarray) -> np.ndarray:
-            shifts = (x * own[:, owner_of] for x, own in zip(loadings, z, strict=True))
+            shifts = (x * z[at][:, owner_of] for at, x in loadings)
             logp = some.shifted(channels, shifts).logp()
             return np.add.reduceat(logp * powers.data, powers.indptr[:-1], axis=1)
 
         return log_likelihood
 
-    widest = quadrature.extreme_draws(np.sum([np.square(x.loadings) for x in variables], axis=0))
-    start = np.array([x.drawn for x in variables])
+    widest = quadrature.extreme_draws(np.sum([np.square(x) for *_, x in moves], axis=0))
     return quadrature.log_expectation(for_draws, start, widest, TOLERANCE)

@@ -130,14 +130,15 @@ class Posterior(Draws):
         """The distribution of some rows. A `seed` draws the effects of their new groups."""
         problem, flat = self.problem, self.flat
         mixes_groups = seed is None or self.averages
-        variances = (
-            problem.unseen_variances(flat, rows) if mixes_groups or problem.design.measured else {}
-        )
-        if not mixes_groups:
-            variances = {
-                x: y for x, y in variances.items() if x[0] not in problem.design.predictors
-            }
-        return Mixture(problem.likelihood, problem.arguments(flat, rows, seed), variances)
+        is_unsure = mixes_groups or problem.design.measured
+        covariances = problem.unseen_covariances(flat, rows) if is_unsure else {}
+        variances = {
+            channel: x
+            for (channel, other), x in covariances.items()
+            if channel == other and (mixes_groups or channel[0] not in problem.design.predictors)
+        }
+        arguments = problem.arguments(flat, rows, seed)
+        return Mixture(problem.likelihood, arguments, variances, covariances)
 
 
 def _refit(problem: Problem, weights: np.ndarray, settings: Settings, seed: list[int]) -> Refit:

@@ -9,7 +9,7 @@ from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import DataError
 from pymc_glms.families.continuous import Gaussian
-from pymc_glms.parts.groups import GroupEffects
+from pymc_glms.parts.levels import LevelEffects
 from pymc_glms.parts.shared.residuals import Units
 from pymc_glms.posterior.draws import Quantity
 from pymc_glms.problem.conditionals import Conditionals, Residuals
@@ -105,11 +105,11 @@ def log_densities(
     rows, found = rows.take(units.order), room_for(values, len(units.order))
     wholes = units.unit if wholes is None else wholes[units.order]
     parts = new_effects(problem, rows)
-    if not effects_stay_normal(problem, parts):
+    if not effects_stay_normal(problem, rows, wholes):
         raise DataError(
-            f"These rows are in new groups of {parts[0].term.name!r}, whose effects do more than "
-            "add to the mean, so their series has no exact likelihood. To score the model on new "
-            "series, use kfold()."
+            f"These rows are in new groups of {parts[0].name!r}, whose effects covary or do more "
+            "than add to the mean, so their series has no exact likelihood here. To score the "
+            "model on new series, use kfold()."
         )
     loadings = _loadings(parts, rows, wholes)
     for some in some_draws(values, rows.size * (1 + 4 * len(parts))):
@@ -129,38 +129,43 @@ def log_densities(
     return found
 
 
-def new_effects(problem: Problem, rows: Rows) -> list[GroupEffects]:
-    """The group terms in which some of the rows have a group that the fit never saw."""
-    parts = (part for part in problem.parts if isinstance(part, GroupEffects))
-    return [part for part in parts if np.any(rows[part.term.level_key] >= part.count)]
+def new_effects(problem: Problem, rows: Rows) -> list[LevelEffects]:
+    """The parts in which some of the rows have a level that the fit never saw."""
+    parts = (part for part in problem.parts if isinstance(part, LevelEffects))
+    return [part for part in parts if np.any(np.asarray(part.levels(rows)) >= part.count)]
 
 
-def effects_stay_normal(problem: Problem, parts: Sequence[GroupEffects]) -> bool:
-    """Whether outcomes are jointly normal once the effects of these parts are integrated out."""
-    design = problem.design
+def effects_stay_normal(problem: Problem, rows: Rows, wholes: np.ndarray) -> bool:
+    """Whether a whole's outcomes have a normal density here, with `new_effects` integrated out.
+
+    Its new levels are taken to be independent, so it may have only one of any that covary.
+    """
+    design, parts = problem.design, new_effects(problem, rows)
     return (
         type(problem.family) is Gaussian
         and design.link_name == "identity"
         and design.response.left.by_row.keys() <= {"se"}
         and not (design.measured or design.response.several)
-        and all(part.channel == ("mu", 0) for part in parts)
+        and all({*part.channels} == {("mu", 0)} for part in parts)
+        and all(len(_members(x, rows, wholes)) == 1 for x in parts if x.covariance)
     )
 
 
+def _members(part: LevelEffects, rows: Rows, wholes: np.ndarray) -> np.ndarray:
+    """Which rows have their whole's first new level, which its second, and so on."""
+    level = pd.Series(part.levels(rows)).where(lambda x: x >= part.count)
+    own = level.groupby(wholes).rank(method="dense").to_numpy()
+    return own == np.arange(1, np.nanmax(own) + 1)[:, None]
+
+
 def _loadings(
-    parts: Sequence[GroupEffects], rows: Rows, wholes: np.ndarray
+    parts: Sequence[LevelEffects], rows: Rows, wholes: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     """For draws: how the standard normals behind a whole's new effects move its rows' means."""
-    shares = []
-    for part in parts:
-        level = pd.Series(rows[part.term.level_key]).where(lambda x, n=part.count: x >= n)
-        own = level.groupby(wholes).rank(method="dense").to_numpy()
-        shares.append(own == np.arange(1, np.nanmax(own) + 1)[:, None])
+    shares = [_members(part, rows, wholes) for part in parts]
 
     def for_draws(values: np.ndarray) -> np.ndarray:
-        by_effect = (
-            np.moveaxis(rows[x.term.design_key] @ x.covariance_factor(values), -1, 0) for x in parts
-        )
+        by_effect = (np.moveaxis(x.unseen_loadings(values, rows)["mu", 0], -1, 0) for x in parts)
         pairs = zip(by_effect, shares, strict=True)
         return np.concatenate([x * member for x, members in pairs for member in members])
 

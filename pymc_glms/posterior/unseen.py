@@ -15,6 +15,7 @@ from pymc_glms.families.links import IDENTITY
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.posterior import quadrature
 from pymc_glms.problem.likelihood import Arguments, Likelihood
+from pymc_glms.problem.problem import Covariances
 
 LOGP_TOLERANCE = 1e-4
 
@@ -27,11 +28,14 @@ class Mixture:
     ----------
     variances
         Of those effects on each linear predictor, as (draw, row).
+    covariances
+        For the pairs of those predictors whose effects are correlated.
     """
 
     likelihood: Likelihood
     arguments: Arguments
     variances: dict[Channel, np.ndarray] = field(default_factory=dict)
+    covariances: Covariances = field(default_factory=dict)
 
     def take(self, positions: np.ndarray | slice, axis: int = 0) -> "Mixture":
         """Some of the draws or, on axis 1, some of the rows."""
@@ -40,7 +44,8 @@ class Mixture:
             where = (slice(None), positions) if axis else positions
             return {key: x if x.shape[axis] == 1 else x[where] for key, x in arrays.items()}
 
-        return Mixture(self.likelihood, taken(self.arguments), taken(self.variances))
+        arrays = taken(self.arguments), taken(self.variances), taken(self.covariances)
+        return Mixture(self.likelihood, arrays[0], arrays[1], arrays[2])
 
     def shifted(self, channels: Iterable[Channel], shifts: Iterable[np.ndarray]) -> "Mixture":
         """With something added to some linear predictors."""
@@ -55,12 +60,17 @@ class Mixture:
         return replace(self, arguments=moved)
 
     def responses(self) -> Iterator["Mixture"]:
-        """Each of several responses alone. They are independent, and so are their effects."""
+        """Each of several responses alone. Given their effects, they are independent."""
         count = self.n_responses
         for at in range(count):
             arguments = {k: x[..., [at]] if x.ndim == 3 else x for k, x in self.arguments.items()}
             variances = {(name, 0): x for (name, own), x in self.variances.items() if own == at}
-            yield Mixture(self.likelihood, arguments, variances)
+            covariances = {
+                ((one[0], 0), (other[0], 0)): x
+                for (one, other), x in self.covariances.items()
+                if one[1] == other[1] == at
+            }
+            yield Mixture(self.likelihood, arguments, variances, covariances)
 
     @property
     def n_responses(self) -> int:
@@ -77,9 +87,11 @@ class Mixture:
 
     def drawn(self, seed: list[int]) -> Arguments:
         """The arguments, as if each row were in a new group of its own."""
-        rng = np.random.default_rng(seed)
-        effects = (rng.normal(0, np.sqrt(x)) for x in self.variances.values())
-        return self.shifted(self.variances, effects).arguments
+        if not self.variances:
+            return self.arguments
+        sds = self._sds()
+        z = np.random.default_rng(seed).normal(size=sds.shape)
+        return self.shifted(self.variances, sds * self._correlator()(z)).arguments
 
     def average(self, function: Callable[[Arguments], np.ndarray]) -> np.ndarray:
         """A function's average over the effects. With several responses it has a value for each."""
@@ -89,9 +101,12 @@ class Mixture:
             return np.concatenate([x.average(function) for x in self.responses()], axis=-1)
         for channel, variance in self.variances.items():
             if (rate := self._exponential_rate(function, channel)) is not None:
-                # The mean of exp(effect) is exp(variance / 2).
+                # The mean of exp(effect) is exp(variance / 2), and weighing by it moves the other
+                # effects by their covariances with this one.
                 others = {key: x for key, x in self.variances.items() if key != channel}
-                moved = replace(self, variances=others).shifted([channel], [rate * variance / 2])
+                shifts = {key: rate * x for (key, own), x in self._pairs() if own == channel}
+                shifts[channel] = rate * variance / 2
+                moved = replace(self, variances=others).shifted(shifts, shifts.values())
                 return moved.average(function)
         sds = self._sds()
         with np.errstate(all="ignore"):
@@ -103,7 +118,7 @@ class Mixture:
         """Each row's log likelihood as (draw, row), with the effects integrated out."""
         if not self.variances:
             return self.likelihood.logp(self.arguments)
-        if self.n_responses > 1:
+        if self.n_responses > 1 and all(one[1] == other[1] for (one, other), _ in self._pairs()):
             return np.sum([response.logp() for response in self.responses()], axis=0)
         if self._stays_normal():
             mean, variance = self.likelihood.moments(self.arguments)
@@ -136,6 +151,23 @@ class Mixture:
         cells = np.broadcast_shapes(*(x.shape[:2] for x in arrays))
         return np.sqrt([np.broadcast_to(x, cells) for x in self.variances.values()])
 
+    def _pairs(self) -> list[tuple[tuple[Channel, ...], np.ndarray]]:
+        """The covariances between different predictors, of those whose effects are mixed over."""
+        items = self.covariances.items()
+        return [(pair, x) for pair, x in items if len(self.variances.keys() & set(pair)) == 2]
+
+    def _correlator(self) -> Callable[[np.ndarray], np.ndarray]:
+        """It gives standard normal variables, as (predictor, draw, row), their correlations."""
+        if not (pairs := self._pairs()):
+            return lambda z: z
+        sds, places = self._sds(), {channel: at for at, channel in enumerate(self.variances)}
+        matrix = np.tile(np.eye(len(sds)), (*sds.shape[1:], 1, 1))
+        for (one, other), covariance in pairs:
+            i, j = places[one], places[other]
+            matrix[..., i, j] = covariance / np.maximum((1 + 1e-12) * sds[i] * sds[j], 1e-300)
+        factor = np.linalg.cholesky(matrix)
+        return lambda z: np.einsum("drij,jdr->idr", factor, np.broadcast_to(z, sds.shape))
+
     def _widest(self) -> np.ndarray:
         return quadrature.extreme_draws(np.sum(list(self.variances.values()), axis=0))
 
@@ -144,7 +176,8 @@ class Mixture:
     ) -> quadrature.Integrand:
         def for_draws(draws: np.ndarray | slice) -> quadrature.Function:
             some, own = self.take(draws), sds[:, draws]
-            return lambda z: function(some.shifted(self.variances, own * z).arguments)
+            correlated = some._correlator()
+            return lambda z: function(some.shifted(self.variances, own * correlated(z)).arguments)
 
         return for_draws
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from pymc_glms.design.design import rows_to_fit
 from pymc_glms.design.imputations import is_list_of_tables
+from pymc_glms.design.matrices import Sources
 from pymc_glms.design.specification import Specification
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.errors import DataError
@@ -55,11 +56,14 @@ class Description:
     origin: "Description | None" = None
     nonlinear: bool = False
     other_tables: tuple[pd.DataFrame, ...] = ()
+    matrices: Sources = field(default_factory=dict)
 
     @cached_property
     def specification(self) -> Specification:
         """The formulas, checked against the family."""
-        return Specification.of(self.formulas, self.family, self.link, self.center, self.nonlinear)
+        return Specification.of(
+            self.formulas, self.family, self.link, self.center, self.nonlinear, self.matrices
+        )
 
     def inherited_formulas(self, main: str | None, family: Family, nonlinear: bool) -> list[str]:
         """The further formulas, or the parts of them, that still apply to a changed model."""

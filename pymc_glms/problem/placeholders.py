@@ -21,6 +21,8 @@ from pymc_glms.parts.shared.forms import DataSource, Prediction
 from pymc_glms.parts.shared.names import Names, Variable
 from pymc_glms.problem.tensors import TensorBuilder
 
+DRAWS_AT_ONCE = 100
+
 
 class Placeholders(TensorBuilder):
     """A builder whose variables are inputs. So are the deterministics that are `given`."""
@@ -152,7 +154,14 @@ class JointPriors:
             drawn = self._draw(name, count, rng, draws)
             # The prior treats all the entries alike, so sorting is restricting.
             draws[name] = np.sort(drawn) if name in self._graph.increasing else drawn
-        return draws | dict(zip(self._graph.kept, self._kept(draws, self._graph.rows), strict=True))
+        # A few draws at a time, since each may need a covariance matrix of its own.
+        pieces = []
+        for start in range(0, count, DRAWS_AT_ONCE):
+            some = {name: x[start : start + DRAWS_AT_ONCE] for name, x in draws.items()}
+            size, kept = min(DRAWS_AT_ONCE, count - start), self._kept(some, self._graph.rows)
+            pieces.append([np.broadcast_to(x, (size, *x.shape[1:])) for x in kept])
+        joined = map(np.concatenate, zip(*pieces, strict=True))
+        return draws | dict(zip(self._graph.kept, joined, strict=True))
 
     def log_density(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
         """Of the priors that a user can choose, up to a constant."""

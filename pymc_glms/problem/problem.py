@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from pymc_glms.distributions import Prior
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.families import Family
 from pymc_glms.parts.base import JointPrior, NamedDraws, Part, prefixes_for
-from pymc_glms.parts.shared.block import Block, Channel, Section
+from pymc_glms.parts.shared.block import Block, Section
 from pymc_glms.parts.shared.forms import Prediction
 from pymc_glms.parts.shared.names import Names, Variable
 from pymc_glms.parts.shared.residuals import CorrelatedResiduals
@@ -28,6 +29,8 @@ from pymc_glms.problem.placeholders import JointPriors, Predictions
 from pymc_glms.problem.prior_keys import Choices
 
 MOST_REDRAWS = 200
+
+type Covariances = dict[tuple[Any, ...], np.ndarray]  # By pair of channels, as (draw, row).
 
 
 def find_parts(design: Design) -> list[Part]:
@@ -116,7 +119,7 @@ class Problem:
         for key, prior in choices.priors.items():
             if isinstance(prior, JointPrior):
                 parts = prior.take_over(key, parts)
-        for block in (x for x in blocks_of(parts) if x.domain in ("real", "positive")):
+        for block in (x for x in blocks_of(parts) if x.is_in_predictors_unit):
             block.has_no_unit = any(x.term[0] in design.nonlinear_parameters for x in block.keys)
         layout, scales = Layout(blocks_of(parts)), Scales(design, rows)
         if stored is None:
@@ -216,12 +219,14 @@ class Problem:
             rows = rows.replace(**part.draw_data(self.arguments(values[None], rows), rng))
         return rows
 
-    def unseen_variances(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
-        """What unseen groups add to each linear predictor is normal, with this variance."""
-        totals: dict[Channel, np.ndarray] = {}
+    def unseen_covariances(self, values: np.ndarray, rows: Rows) -> Covariances:
+        """What unseen effects add to a row's linear predictors is normal, with these."""
+        totals: Covariances = {}
         for part in self.parts:
-            for channel, variance in part.unseen_variances(values, rows).items():
-                totals[channel] = totals.get(channel, 0) + variance
+            loadings = part.unseen_loadings(values, rows)
+            for pair in product(loadings, repeat=2):
+                shared = np.einsum("drk,drk->dr", *(loadings[channel] for channel in pair))
+                totals[pair] = totals.get(pair, 0) + shared
         return totals
 
     def to_centred(self, values: np.ndarray) -> np.ndarray:

@@ -25,7 +25,9 @@ def sigma_with_groups(problem: Problem) -> Confounding | None:
     if not _has_normal_errors(problem) or problem.series:
         return None
     layout = problem.layout
-    for found in (part.passes_for_errors(problem.parts, problem.rows) for part in problem.parts):
+    for found in (
+        part.confounded_with_sigma(problem.parts, problem.rows) for part in problem.parts
+    ):
         if found is None:
             continue
         name, spreads = found[0], [layout.names.index("sigma"), *found[1]]

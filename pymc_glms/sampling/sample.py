@@ -39,9 +39,10 @@ def sample(
         bar.describe("Compiling")
         problem = problem.merged()
         samples = driver.draw(_task_of(problem, settings), settings, seed, bar)
+    findings = [x for part in problem.parts for x in part.findings(samples.flat)]
     if (confounded := confounding.sigma_with_groups(problem)) and not confounded.is_deliberate:
-        return replace(samples, findings=(*samples.findings, confounded.words))
-    return samples
+        findings.append(confounded.words)
+    return replace(samples, findings=(*samples.findings, *findings))
 
 
 def _task_of(problem: Problem, settings: Settings) -> driver.Task:
@@ -54,7 +55,7 @@ def _task_of(problem: Problem, settings: Settings) -> driver.Task:
         more_starts=partial(starts.without_outliers, problem),
         check=partial(improper.require_posterior, problem),
         mode_misleads=any(part.mode_misleads(density.is_standardised) for part in problem.parts),
-        first_attempt=max(part.first_rung for part in problem.parts),
+        first_attempt=max(part.first_attempt for part in problem.parts),
         has_edge=problem.design.parameter("mu").can_escape(problem.design.link("mu")),
     )
 

@@ -185,6 +185,7 @@ def _restore(tree: xr.DataTree, version: int) -> FitRecord:
         described["center"],
         choices,
         nonlinear=design.is_nonlinear,
+        matrices=design.learned.matrices,
     )
     settings = decode(described["settings"])
     # Each further table is stored as the columns in which it differs from the first.

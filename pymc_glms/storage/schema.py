@@ -1,5 +1,6 @@
 """A model's records and priors as JSON, and back. Reading makes only the classes listed here."""
 
+import base64
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from pymc_glms import families, priors
 from pymc_glms.design.columns import Column
 from pymc_glms.design.design import Design
 from pymc_glms.design.groups import GroupTerm
+from pymc_glms.design.matrices import Matrix
 from pymc_glms.design.predictor import Predictor
 from pymc_glms.design.redundancy import Alias
 from pymc_glms.design.response import Response
@@ -28,6 +30,7 @@ _RECORDS: dict[str, type] = {
     "group": GroupTerm,
     "learned": Learned,
     "left": LeftSide,
+    "matrix": Matrix,
     "predictor": Predictor,
     "settings": Settings,
 }
@@ -38,9 +41,10 @@ KEYS = {
     "alias": "column sum_of",
     "column": "pieces",
     "expression": "text columns source wrapper options",
-    "group": "factors cells columns centring key",
-    "learned": "constants levels logical bases",
+    "group": "factors cells columns centring key structure shared",
+    "learned": "constants levels logical bases matrices",
     "left": "outcomes by_row failures fractional adds_sigma event unit",
+    "matrix": "name labels values",
     "predictor": (
         "parameter prefixes several has_constant columns means offsets groups specials aliases "
         "arithmetic inputs n_uncertain role"
@@ -55,7 +59,10 @@ KEYS = {
     "mi()": "variable mean",
     "mo()": "variable levels",
     "unstr()": "variable groups levels",
-    "s()": "variable knots means trends units second second_knots gaps period waves by levels",
+    "s()": (
+        "variable knots means trends units second second_knots gaps period waves by levels "
+        "is_departure shows_period"
+    ),
 }
 
 
@@ -80,6 +87,9 @@ def encode(value: Any) -> Any:
         return {"kind": kind} | {key: encode(getattr(value, names[key])) for key in names}
     if isinstance(value, dict):
         return {"kind": "pairs", "pairs": encode(list(value.items()))}
+    if isinstance(value, np.ndarray):
+        content = base64.b64encode(value.astype("<f8").tobytes()).decode()
+        return {"kind": "array", "shape": value.shape, "content": content}
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value
@@ -93,6 +103,8 @@ def decode(stored: Any) -> Any:
         return stored
     if (kind := stored["kind"]) == "pairs":
         return dict(decode(stored["pairs"]))
+    if kind == "array":
+        return np.frombuffer(base64.b64decode(stored["content"]), "<f8").reshape(stored["shape"])
     require_choice("kind of term", kind, classes())
     names = fields_by_key(kind)
     return classes()[kind](**{names[key]: decode(x) for key, x in stored.items() if key != "kind"})

@@ -4,15 +4,15 @@ import numpy as np
 
 from pymc_glms._support.lazy import Tensor, pt
 from pymc_glms.engine.forms.coefficients import add_intercept
-from pymc_glms.engine.program import Program, Summand, fast_form
-from pymc_glms.engine.standardise import standardise_columns
+from pymc_glms.engine.forms.gaussian import add_independent
+from pymc_glms.engine.program import Program, fast_form
 from pymc_glms.parts.horseshoe import ShrunkSlopes, slope_scale
 
 
 @fast_form(ShrunkSlopes)
 def shrunk_slopes(part: ShrunkSlopes, program: Program) -> None:
     add_intercept(part, program)
-    scale, value = program.new(len(part.slopes)), program.value(part.slopes)
+    scale = program.new(part.count)
     program.apply(
         _scale,
         scale,
@@ -22,9 +22,7 @@ def shrunk_slopes(part: ShrunkSlopes, program: Program) -> None:
         sigma=program.value(part.sigma)[0] if part.sigma else np.array(1.0),
         step=part.steps,
     )
-    matrix = part.matrix(program.rows) - part.means
-    standardise_columns(program, part.channel, matrix, scale, program.free(part.slopes), value)
-    program.add(Summand(part.channel, matrix, value))
+    add_independent(program, part, scale)
     program.is_local[part.slopes.at] = program.is_local[part.local.at] = True
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from pymc_glms._support.lazy import Tensor, pt
 from pymc_glms.design.rows import Rows
-from pymc_glms.engine import loops, residual_loops
+from pymc_glms.engine import residual_loops
 from pymc_glms.engine.arrangement import Arrangement, Batch
+from pymc_glms.engine.forms.correlations import covariance_factor
 from pymc_glms.engine.program import Program, fast_form, graph_steps
 from pymc_glms.engine.steps import Slot, Step
 from pymc_glms.parts.autoregression import Autoregression
-from pymc_glms.parts.groups import correlations
 from pymc_glms.parts.shared.joining import Row
 from pymc_glms.parts.shared.residuals import CorrelatedResiduals
 from pymc_glms.parts.unstructured import Unstructured
@@ -30,21 +30,14 @@ def autoregression(part: Autoregression, program: Program) -> None:
 @fast_form(Unstructured)
 def unstructured(part: Unstructured, program: Program) -> None:
     width, block = part.width, part.block
-    program.shared[FACTOR] = factor = program.new(width, width)
     if part.eta is None:
         program.scalars(block)
+        factor = program.new(width, width)
         program.copy(np.eye(width).ravel(), factor.reshape(factor.size))
-        return
-    program.copy(np.ones(width), sds := program.new(width))
-    power = np.array([width - 1 + 2 * part.eta])
-    arguments = sds, program.free(block), power, factor, program.value(block)
-    program.loops(loops.covariance_factor, loops.covariance_factor_gradient, *arguments)
-
-    def unbounded(values: np.ndarray) -> np.ndarray:
-        root = correlations.cholesky_factor(values, width)
-        return np.arcsinh(root / np.diag(root)[:, None])[np.tril_indices(width, -1)]
-
-    program.inverses[block] = unbounded
+    else:
+        program.copy(np.ones(width), sds := program.new(width))
+        factor = covariance_factor(program, sds, block)
+    program.shared[FACTOR] = factor
 
 
 class WithinUnits(Arrangement):

@@ -10,9 +10,9 @@ import numpy as np
 from pymc_glms._support.lazy import Tensor, sparse
 from pymc_glms.engine.program import Program, Summand, fast_form
 from pymc_glms.engine.standardise import (
+    add_scores,
     derivatives,
     estimate_of,
-    scores_given_earlier,
     standardised,
 )
 from pymc_glms.engine.steps import Slot
@@ -70,13 +70,14 @@ def _evidence(part: MissingSlope, program: Program, own: Any, true: Slot) -> dic
     """What the outcomes say of the slope times each true value. `own` takes those to their rows."""
     slope, channel = program.value(part.block), part.channel
     found, coefficient = estimate_of(program, true), estimate_of(program, slope)[0]
-    gradient, stiffness = derivatives(program, channel)
-    if program.problem.design.may_have_several_modes:  # A heavy tail has a slope but no stiffness.
-        stiffness = np.maximum(stiffness, np.square(gradient) / HEAVY_TAIL)
+    gradient, curvature = derivatives(program, channel)
+    if program.problem.design.may_have_several_modes:  # A heavy tail has a slope but no curvature.
+        curvature = np.maximum(curvature, np.square(gradient) / HEAVY_TAIL)
     program.stand_ins = [x for x in program.stand_ins if x.slot != slope]
-    information = own.T @ stiffness
+    information = own.T @ curvature
     at_estimate = own.T @ gradient + information * coefficient * found
-    score = scores_given_earlier(program, channel, own, stiffness, at_estimate)
+    score = program.new(own.shape[1])
+    add_scores(program, channel, own, curvature, at_estimate, score)
     # Any later predictor's true values follow this one's.
     column = program.rows[part.key][:, 0]
     column = column + own @ (found - own.T @ column)

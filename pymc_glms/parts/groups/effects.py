@@ -1,87 +1,135 @@
-"""One group term in one linear predictor: its sds, its correlations and each group's effects."""
+"""A group term: its sds, its correlations and each group's effects."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_glms._support.lazy import sparse
+from pymc_glms._support.lazy import linalg
 from pymc_glms.design.columns import INTERCEPT
+from pymc_glms.design.covariance import structure_of
 from pymc_glms.design.design import Design
-from pymc_glms.design.groups import GroupTerm
+from pymc_glms.design.groups import MOST_CORRELATED, GroupTerm
 from pymc_glms.design.predictor import Predictor
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
-from pymc_glms.distributions import STANDARD_NORMAL, Call, Prior
+from pymc_glms.distributions import STANDARD_NORMAL, Prior
 from pymc_glms.errors import ModelError, first_few
-from pymc_glms.formulas.nonlinear import MISSING, NONLINEAR, plain_name
 from pymc_glms.formulas.right import term_name
-from pymc_glms.parts.base import NamedDraws, Part, Penalty
-from pymc_glms.parts.groups import correlations
-from pymc_glms.parts.groups.correlations import LKJ
+from pymc_glms.parts.base import NamedDraws, Part, possible_prefixes, prefixes_for
+from pymc_glms.parts.groups import keys
 from pymc_glms.parts.groups.identification import can_pass_for_errors
-from pymc_glms.parts.shared import notation
-from pymc_glms.parts.shared.block import Block, Channel, Key, Keys, Section
-from pymc_glms.parts.shared.forms import Builder, Prediction, Translator
+from pymc_glms.parts.levels import LevelEffects
+from pymc_glms.parts.shared import correlations, notation
+from pymc_glms.parts.shared.block import Block, Channel, Keys, Section
+from pymc_glms.parts.shared.correlations import LKJ
+from pymc_glms.parts.shared.forms import Builder, Translator
 from pymc_glms.parts.shared.names import Names, Variable
 from pymc_glms.parts.shared.scales import Scales, scale_prior
 
 
-def _lead(parameter: str) -> str:
-    """A non-linear parameter has units of its own, so its name leads those of its sds."""
-    return f"{plain_name(parameter)}_" if parameter.startswith(NONLINEAR) else ""
+class Member(NamedTuple):
+    """A bracket in one linear predictor."""
+
+    predictor: Predictor
+    output: int
+    term: GroupTerm
+
+    @property
+    def channel(self) -> Channel:
+        return self.predictor.parameter, self.output
+
+    @property
+    def prefix(self) -> str:
+        return self.predictor.prefixes[self.output]
 
 
-def _keys(kind: str, group: str, parameter: str, term: str, own: Sequence[Key] = ()) -> Keys:
-    # The model of a predictor is in that predictor's units, which a key for the outcome's is not.
-    is_measured = parameter.startswith(MISSING)
-    prefixes = (f"{plain_name(parameter)}_",) if is_measured else (_lead(parameter), "")
-    general = [(prefix, name) for prefix in prefixes for name in (f"{kind}_{group}", kind)]
-    return Keys(list(dict.fromkeys([*own, *general])), (parameter, group, term))
+class GroupEffects(LevelEffects):
+    """The effects of one bracket, or of all that share a ``p`` as in ``(1 | p | g)``.
 
-
-class GroupEffects(Part):
-    """Effects that are normal about zero, with a covariance that is learned.
-
-    The priors apply to the term's centred columns, so that a slope on a year means the same as one
+    The priors apply to a bracket's centred columns, so that a slope on a year means the same as one
     on the years since the mean. Once the user gives a prior to an sd that centring would change,
     they apply to the columns as given, as in brms. `centring` takes effects on the first kind of
     column to the second.
+
+    Attributes
+    ----------
+    term, spans
+        The first of its `members`' terms, which all have the same groups; and each one's effects.
     """
 
     rank = 50
 
-    def __init__(self, predictor: Predictor, output: int, term: GroupTerm) -> None:
-        self.predictor, self.output, self.term = predictor, output, term
-        self.channel: Channel = (predictor.parameter, output)
-        self.width, self.count = len(term.columns), len(term.cells)
-        self.effect_names = [predictor.prefixes[output] + column.name for column in term.columns]
+    def __init__(self, design: Design, members: Sequence[Member]) -> None:
+        self.members, self.term = members, members[0].term
+        self.name, self.labels = self.term.name, self.term.labels
+        self.channels = [x.channel for x in members for _ in x.term.columns]
+        ends = list(accumulate(len(x.term.columns) for x in members))
+        self.spans = list(map(slice, [0, *ends], ends))
         self.centring: np.ndarray | None = None
-        group, parameter, effects = term.name, predictor.parameter, self.effect_names
-        lead = _lead(parameter)
-        short = [effect.removeprefix(lead) for effect in effects]
-        names = [f"{lead}sd_{group}_{effect}" for effect in short]
-        keys = [
-            _keys("sd", group, parameter, x.term, [("", name), ("", f"sd_{group}_{effect}")])
-            for x, name, effect in zip(term.columns, names, effects, strict=True)
-        ]
-        self.sds = Block(names, Section.SCALES, "positive", keys)
-        names = [f"{lead}cor_{group}_{a}_{b}" for at, b in enumerate(short) for a in short[:at]]
-        keys = [_keys("cor", group, parameter, "")] * len(names)
-        self.cors = Block(names, Section.CORRELATIONS, "correlation", keys)
-        names = [f"r_{group}[{level},{effect}]" for effect in effects for level in term.levels]
+        self.covariance, self.shape = None, Block([], Section.SCALES)
+        self.effect_names = [x.prefix + column.name for x in members for column in x.term.columns]
+        self._declare_sds_and_cors()
+        if self.term.structure:
+            self._declare_structure(design)
+        levels = self.term.levels
+        names = [f"r_{self.name}[{x},{effect}]" for effect in self.effect_names for x in levels]
         self.effects = Block(names, Section.GROUP_EFFECTS)
-        self.blocks = [self.sds, self.cors, self.effects]
+        self.blocks = [self.sds, self.shape, self.cors, self.effects]
+
+    def _declare_sds_and_cors(self) -> None:
+        group, self.sds = self.name, Block([], Section.SCALES, "positive")
+        for member in self.members:
+            formula = member.predictor.parameter, member.predictor.role
+            lead = keys.lead(*formula)
+            for column in member.term.columns:
+                effect = member.prefix + column.name
+                self.sds.names.append(name := f"{lead}sd_{group}_{effect.removeprefix(lead)}")
+                own = [("", name), ("", f"sd_{group}_{effect}")]
+                self.sds.keys.append(keys.of_effects("sd", group, *formula, column.term, own))
+        formulas = list(
+            dict.fromkeys((x.predictor.parameter, x.predictor.role) for x in self.members)
+        )
+        lead = "" if formulas[1:] else lead
+        short = [effect.removeprefix(lead) for effect in self.effect_names]
+        names = [f"{lead}cor_{group}_{a}_{b}" for at, b in enumerate(short) for a in short[:at]]
+        own = [x for one in formulas for x in keys.of_effects("cor", group, *one).chain if x[0]]
+        cor_keys = [keys.of_effects("cor", group, *formulas[0], own=own)] * len(names)
+        self.cors = Block(names, Section.CORRELATIONS, "correlation", cor_keys)
+
+    def _declare_structure(self, design: Design) -> None:
+        kind, call = structure_of(self.term.structure)
+        self.covariance, (predictor, output, _) = (
+            kind(call, design.learned.matrices),
+            self.members[0],
+        )
+        self.covariance.check(self.labels)
+        if kind.shape and self.width > 1:
+            raise ModelError(f"{call.text} gives each level one effect. Write a term for each.")
+
+        def block(key: str, **fields: Any) -> Block:
+            prefixes = prefixes_for(predictor, output)
+            own = keys.of_structure(key, kind, self.name, predictor.parameter, prefixes)
+            return Block(["".join(own.chain[0])], Section.SCALES, keys=[own], **fields)
+
+        if kind.shape:
+            self.shape = block(kind.shape, domain=kind.domain, is_shape=True)
+        if kind.sd != "sd":
+            self.sds = block(kind.sd, domain="positive")
+            self.effect_names = [self.effect_names[0].replace("Intercept", kind.function)]
 
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["GroupEffects"]:
-        return [
-            cls(predictor, output, term)
-            for predictor in design.predictors.values()
-            for term in predictor.groups
-            for output in range(len(predictor.prefixes))
-        ]
+        sets: dict[Any, list[Member]] = {}
+        for predictor in design.predictors.values():
+            for term in predictor.groups:
+                for output in range(len(predictor.prefixes)):
+                    key = (term.shared, term.factors) if term.shared else (term.key, output)
+                    sets.setdefault(key, []).append(Member(predictor, output, term))
+        for members in sets.values():
+            _require_one_grouping(members)
+        return [cls(design, members) for members in sets.values()]
 
     @classmethod
     def possible_keys(cls, specification: Specification) -> list[Keys]:
@@ -89,141 +137,123 @@ class GroupEffects(Part):
         for parameter, side in specification.parse().items():
             for bracket in side.brackets:
                 group, effects = term_name(bracket.group), bracket.effects
-                terms = list(map(term_name, effects.terms))
-                own = [(f"{lead}sd_{group}_", "*") for lead in (_lead(parameter), "")]
+                terms, formula = list(map(term_name, effects.terms)), (parameter, side.role)
+                if bracket.structure:
+                    kind = structure_of(bracket.structure)[0]
+                    found += [
+                        keys.of_structure(key, kind, group, parameter, prefixes)
+                        for key in (kind.sd, kind.shape)
+                        if key and key != "sd"
+                        for prefixes in possible_prefixes(specification, parameter)
+                    ]
+                    if kind.sd != "sd":
+                        continue
+                own = [(f"{lead}sd_{group}_", "*") for lead in (keys.lead(*formula), "")]
                 for term in ["Intercept", *terms] if effects.intercept else terms:
-                    found.append(_keys("sd", group, parameter, term, own))
-                if terms and not bracket.independent:
-                    found.append(_keys("cor", group, parameter, ""))
+                    found.append(keys.of_effects("sd", group, *formula, term, own))
+                if bracket.shared or (terms and not bracket.independent):
+                    found.append(keys.of_effects("cor", group, *formula))
         return found
 
     def settle(self, rows: Rows) -> None:
-        if not self.term.centring:
-            return
-        centring = np.array(self.term.centring)
-        moved = np.flatnonzero(np.triu(centring, 1).any(axis=1)).tolist()
-        if moved and not any(self.sds.given[at] for at in moved):
-            self.centring, self.sds.centred = centring, moved
+        matrices, moved = [], []
+        for member, span in zip(self.members, self.spans, strict=True):
+            centring = np.array(member.term.centring or np.eye(len(member.term.columns)))
+            own = (span.start + np.flatnonzero(np.triu(centring, 1).any(axis=1))).tolist()
+            is_given = any(self.sds.given[at] for at in own)
+            matrices.append(np.eye(len(centring)) if is_given else centring)
+            moved += [] if is_given else own
+        if moved:
+            self.centring, self.sds.centred = linalg.block_diag(*matrices), moved
             self.cors.centred = list(range(len(self.cors)))
 
-    def columns(self, rows: Rows) -> np.ndarray:
-        """The columns that the priors apply to."""
-        given = rows[self.term.design_key]
+    def levels(self, rows: Rows) -> np.ndarray | None:
+        found = (rows.arrays.get(member.term.level_key) for member in self.members)
+        return next((levels for levels in found if levels is not None), None)
+
+    def new_labels(self, rows: Rows) -> list[str]:
+        return next(
+            rows.new_levels[x.term.key] for x in self.members if x.term.key in rows.new_levels
+        )
+
+    def multipliers(self, rows: Rows) -> dict[int, np.ndarray]:
+        return {
+            at: column
+            for member, span in zip(self.members, self.spans, strict=True)
+            if member.term.design_key in rows.arrays
+            for at, column in enumerate(rows[member.term.design_key].T, span.start)
+        }
+
+    def centred_columns(self, rows: Rows) -> np.ndarray:
+        given = super().centred_columns(rows)
         return given if self.centring is None else given @ self.centring
 
-    def effects_of(self, values: np.ndarray) -> np.ndarray:
-        """Draws of the effects, as (..., effect, group)."""
-        return self.effects.of(values).reshape(*values.shape[:-1], self.width, self.count)
-
-    def covariance_factor(self, values: np.ndarray) -> np.ndarray:
-        """Draws of the Cholesky factor of the effects' covariance matrix."""
-        factor = correlations.cholesky_factor(self.cors.of(values), self.width)
-        return self.sds.of(values)[..., None] * factor
-
-    @property
-    def eta(self) -> float:
-        """Of the correlations' prior."""
-        return self.cors.priors[0].arguments["eta"]
-
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        unit = scales.of(self.predictor.parameter).unit
-        steps = [scales.step(values) for values in self.columns(rows).T]
-        if self.centring is None:
-            # An effect at zero needs room to undo the same group's slopes on columns far from zero.
-            alike = [x for x in self.predictor.groups if x.factors == self.term.factors]
-            first = sum(len(x.columns) for x in alike[: alike.index(self.term)])
-            matrix = np.column_stack([rows[x.design_key] for x in alike])
-            steps = scales.steps_apart(matrix)[first : first + self.width].tolist()
-        sds: list[Prior] = [scale_prior(unit / step) for step in steps]
-        return {self.sds: sds, self.cors: [LKJ(2)] * len(self.cors)}
-
-    def penalties(self, centred: np.ndarray, rows: Rows) -> Iterator[Penalty]:
-        cells, sds = (np.arange(rows.size), rows[self.term.level_key]), self.sds.of(centred)
-
-        def penalty(blamed: int, at: int, values: np.ndarray) -> Penalty:
-            matrix = sparse.csr_array((values, cells), shape=(rows.size, self.count))
-            effects = self.effects_of(centred)[:, at]
-            return Penalty(self.sds.at.start + blamed, self.channel, matrix, effects, sds[:, [at]])
-
-        for at, values in enumerate(self.columns(rows).T):
-            yield penalty(at, at, values)
-        if self.term.centring and self.centring is None:
-            # Slopes on a column far from zero can vary only if the intercepts may be huge.
-            centring = np.array(self.term.centring)
-            for blamed, at in zip(*np.nonzero(np.triu(centring, 1)), strict=True):
-                yield penalty(int(blamed), at, rows[self.term.design_key] @ centring[:, at])
+        sds: list[Prior] = []
+        for (predictor, _, term), span in zip(self.members, self.spans, strict=True):
+            if span.start in self.sds.centred:
+                steps = list(map(scales.step, self.centred_columns(rows)[:, span].T))
+            else:
+                # An effect at zero must undo the same group's slopes on columns far from zero.
+                alike = [x for x in predictor.groups if x.factors == term.factors]
+                alike = [x for x in alike if x.structure == term.structure]
+                first = sum(len(x.columns) for x in alike[: alike.index(term)])
+                matrix = np.column_stack([rows[x.design_key] for x in alike])
+                steps = scales.steps_apart(matrix)[first : first + len(term.columns)].tolist()
+            unit = scales.of(predictor.parameter).unit / np.sqrt(self.variance)
+            sds += [scale_prior(unit / step) for step in steps]
+        priors: dict[Block, list[Prior]] = {self.sds: sds, self.cors: [LKJ(2)] * len(self.cors)}
+        if self.covariance and self.shape:
+            priors[self.shape] = [self.covariance.default_prior(self.separations)]
+        return priors
 
     def name_variables(self, names: Names) -> None:
         term = self.term
         stem = "_".join([term.name, *self.effect_names])
         levels = [cell[0] for cell in term.cells] if len(term.factors) == 1 else term.levels
-        dims = [names.dim(f"{term.name}_level", levels)]
+        self.dims = (names.dim(f"{term.name}_level", levels),)
         entries = np.arange(len(self.effects)).reshape(self.width, self.count).T
         if self.width > 1:
-            dims.append(names.dim(f"{term.name}_effect", self.effect_names))
+            self.dims += (names.dim(f"{term.name}_effect", self.effect_names),)
             self.partial = names.fresh(f"partial_{stem}")
             self.pairs = (
                 (names.dim(f"{term.name}_pair", self.cors.names),) if self.width > 2 else ()
             )
         self.sd_variables = [names.scalar(self.sds, at) for at in range(self.width)]
+        self.shape_variables = [names.scalar(self.shape)] if self.shape else []
         self.cor_variables = [
             Variable(names.fresh(name), self.cors, np.array(at))
             for at, name in enumerate(self.cors.names)
         ]
         entries = entries if self.width > 1 else entries[:, 0]
-        self.variable = Variable(names.fresh(f"r_{stem}"), self.effects, entries, tuple(dims))
-        self.variables = [*self.sd_variables, *self.cor_variables, self.variable]
-        self.z = names.fresh(f"z_{stem}")
+        self.variable = Variable(names.fresh(f"r_{stem}"), self.effects, entries, self.dims)
+        scalars = [*self.sd_variables, *self.shape_variables, *self.cor_variables]
+        self.variables, self.z = [*scalars, self.variable], names.fresh(f"z_{stem}")
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:
         """Begin with sds that move the predictor by half a unit, and also try centred slopes."""
-        half, columns = scales.of(self.predictor.parameter).unit / 2, self.columns(rows)
+        units = np.array([scales.of(parameter).unit for parameter, _ in self.channels])
+        halves, columns = units / 2 / np.sqrt(self.variance), self.centred_columns(rows)
         means, spreads = columns.mean(axis=0), columns.std(axis=0)
         sizes = np.hypot(means, spreads)
-        yield self.sds.named(half / np.where(sizes > 0, sizes, 1.0))
+        yield self.sds.named(halves / np.where(sizes > 0, sizes, 1.0)) | self.shape_start()
         if (far := (np.abs(means) > 3 * spreads) & (spreads > 0)).any():
             # Lines that cross near the data have huge intercepts, opposite to their slopes.
-            factor = np.diag(half / np.where(far, spreads, sizes))
-            if self.term.columns[0] == INTERCEPT:
-                factor[0] -= far * means * np.diag(factor)
+            factor = np.diag(halves / np.where(far, spreads, sizes))
+            for member, span in zip(self.members, self.spans, strict=True):
+                if member.term.columns[0] == INTERCEPT:
+                    factor[span.start, span] -= (far * means * np.diag(factor))[span]
             sds, cors = correlations.sds_and_correlations(factor)
             yield self.sds.named(sds) | self.cors.named(cors)
 
-    def predict(self, prediction: Prediction) -> bool:
-        """The graph knows only the fitted groups."""
-        rows, values = prediction.rows, prediction.values
-        if (levels := rows.arrays.get(self.term.level_key)) is None:
-            return True
-        effects = self.effects_of(values)[:, :, np.minimum(levels, self.count - 1)]
-        new = np.unique(levels[levels >= self.count])
-        if prediction.seed is None:
-            effects[:, :, levels >= self.count] = 0.0
-        elif new.size:
-            factor = self.covariance_factor(values)
-            for level in new:
-                # Seeded by its name, a group's rows share its effects in any order, block or call.
-                label = rows.new_levels[self.term.key][level - self.count]
-                digest = int.from_bytes(hashlib.sha256(label.encode()).digest()[:8])
-                rng = np.random.default_rng([prediction.seed, self.sds.at.start, digest])
-                effects[:, :, levels == level] = factor @ rng.normal(
-                    size=(len(values), self.width, 1)
-                )
-        prediction.add(self.channel, np.einsum("der,re->dr", effects, rows[self.term.design_key]))
-        return True
-
-    def unseen_variances(self, values: np.ndarray, rows: Rows) -> dict[Channel, np.ndarray]:
-        unseen = rows.arrays.get(self.term.level_key, np.full(rows.size, self.count)) >= self.count
-        if self.term.design_key not in rows.arrays or not unseen.any():
-            return {}
-        loadings = (rows[self.term.design_key] * unseen[:, None]) @ self.covariance_factor(values)
-        return {self.channel: np.square(loadings).sum(axis=-1)}
-
-    def passes_for_errors(self, parts: Sequence[Part], rows: Rows) -> tuple[str, list[int]] | None:
-        main = (x for x in parts if isinstance(x, GroupEffects) and x.channel == ("mu", 0))
-        alike = [x for x in main if x.term.factors == self.term.factors]
+    def confounded_with_sigma(
+        self, parts: Sequence[Part], rows: Rows
+    ) -> tuple[str, list[int]] | None:
+        main = (x for x in parts if isinstance(x, GroupEffects) and {*x.channels} == {("mu", 0)})
+        alike = [x for x in main if x.term.factors == self.term.factors and not x.covariance]
         if alike[:1] != [self]:  # The first term of a grouping answers for all.
             return None
-        columns, level = [x.columns(rows) for x in alike], rows[self.term.level_key]
+        columns, level = [x.centred_columns(rows) for x in alike], rows[self.term.level_key]
         if not can_pass_for_errors(columns, level, rows.weights):
             return None
         return self.term.name, [at for x in alike for at in x.sds.positions.tolist()]
@@ -239,10 +269,7 @@ class GroupEffects(Part):
     def _transform(self, values: np.ndarray, matrix: np.ndarray) -> None:
         sds, cors = correlations.sds_and_correlations(matrix @ self.covariance_factor(values))
         self.sds.of(values)[...], self.cors.of(values)[...] = sds, cors
-        self._set_effects(values, matrix @ self.effects_of(values))
-
-    def _set_effects(self, values: np.ndarray, effects: np.ndarray) -> None:
-        self.effects.of(values)[...] = effects.reshape(*values.shape[:-1], -1)
+        self.set_effects(values, matrix @ self.effects_of(values))
 
     def check_values(self, values: np.ndarray) -> None:
         try:
@@ -251,35 +278,21 @@ class GroupEffects(Part):
             raise ModelError(f"{first_few(self.cors.names)} cannot all hold at once.") from error
 
     def pymc(self, builder: Builder) -> None:
-        term, dims = self.term, self.variable.dims
         sds = list(map(builder.parameter, self.sd_variables))
-        z = builder.random(self.z, STANDARD_NORMAL, dims)
+        z = self.pymc_among_levels(builder, builder.random(self.z, STANDARD_NORMAL, self.dims))
         scaled = z @ self._pymc_factor(builder, sds).T if self.cors else z * sds[0]
-        effects = builder.keep(self.variable.name, scaled, dims)
-        level = builder.data(f"{term.name}_index", term.level_key, lambda x: x.group(term))
-        if term.columns == (INTERCEPT,):
-            builder.add(self.channel, effects[level])
-            return
-        design = builder.data(
-            f"{term.name}_design", term.design_key, lambda x: x.matrix(term.columns)
+        effects = builder.keep(self.variable.name, scaled, self.dims)
+        level = builder.data(
+            f"{self.name}_index", self.term.level_key, lambda x: x.group(self.term)
         )
-        by_row = (
-            (effects[level] * design).sum(axis=1) if self.cors else effects[level] * design[:, 0]
-        )
-        builder.add(self.channel, by_row)
+        for member, span in zip(self.members, self.spans, strict=True):
+            own = span if len(member.term.columns) > 1 else span.start
+            by_row = effects[level, own] if self.members[1:] else effects[level]
+            builder.add(member.channel, _times_columns(builder, member.term, by_row))
 
     def _pymc_factor(self, builder: Builder, sds: list[Any]) -> Any:
-        """PyMC's compute_log_likelihood fails on a ``pm.LKJCorr``, so this spells LKJ out."""
-        pt, shapes = builder.pt, correlations.partial_shapes(self.width, self.eta)
-        shape = shapes if self.pairs else shapes[0]
-        builder.comment(f"{self.cors.priors[0]} makes each partial correlation a stretched beta.")
-        unit = builder.random(
-            self.partial, Call("Beta", {"alpha": shape, "beta": shape}), self.pairs
-        )
-        below = builder.np.tril_indices(self.width, -1)
-        partial = builder.let("partial", pt.eye(self.width)[below].set(2 * unit - 1))
-        rest = builder.let("rest", 1 - pt.tril(partial, -1) ** 2)
-        root = builder.let("root", partial * pt.sqrt(pt.cumprod(rest, axis=1) / rest))
+        pt, prior = builder.pt, self.cors.priors[0]
+        root = correlations.pymc_factor(builder, self.partial, self.pairs, self.width, prior)
         factor = pt.stack(sds)[:, None] * root
         if self.centring is not None:
             builder.comment(
@@ -296,45 +309,71 @@ class GroupEffects(Part):
         return factor
 
     def auxiliary_draws(self, values: np.ndarray, centred: np.ndarray) -> NamedDraws:
-        if not self.cors:
-            return {self.z: (self.variable.dims, self.effects.of(values) / self.sds.of(values))}
-        z = np.linalg.solve(self.covariance_factor(centred), self.effects_of(centred))
-        factor = correlations.cholesky_factor(self.cors.of(centred), self.width)
-        unit = (correlations.partial_correlations(factor) + 1) / 2
-        return {
-            self.z: (self.variable.dims, z.swapaxes(-1, -2)),
-            self.partial: (self.pairs, unit if self.pairs else unit[..., 0]),
-        }
+        draws = super().auxiliary_draws(values, centred)
+        if self.cors:
+            unit = correlations.unit_draws(self.effect_factor(centred), self.pairs)
+            draws[self.partial] = self.pairs, unit
+        return draws
 
     def latex(self, page: notation.Page) -> None:
-        owner, group = notation.owner(self.predictor, self.output), notation.text(self.term.name)
-        slopes = ["" if x == INTERCEPT else f", {notation.text(x.name)}" for x in self.term.columns]
-        for slope, column in zip(slopes, self.term.columns, strict=True):
-            page.summands[self.channel].append(
-                f"u{owner}_{{{group}[i]{slope}}}{notation.product(column)}"
-            )
-        effects = ", ".join(f"u{owner}_{{{group}[j]{slope}}}" for slope in slopes)
-        sds = [rf"\tau{owner}_{{{group}{slope}}}" for slope in slopes]
-        if self.cors:
-            matrix = f"R{owner}_{{{group}}}"
-            covariance = rf"\operatorname{{diag}}(\tau) \, {matrix} \, \operatorname{{diag}}(\tau)"
-            note = "" if self.centring is None else r", \text{ for centred columns}"
-            page.priors.append(
-                rf"({effects}) &\sim \operatorname{{MVNormal}}(0, {covariance}){note}"
-            )
+        group, effects, sds = notation.text(self.name), [], []
+        for member in self.members:
+            owner = notation.owner(member.predictor, member.output)
+            for column in member.term.columns:
+                slope = "" if column == INTERCEPT else f", {notation.text(column.name)}"
+                summand = f"u{owner}_{{{group}[i]{slope}}}{notation.product(column)}"
+                page.summands[member.channel].append(summand)
+                effects.append(f"u{owner}_{{{group}{'' if self.covariance else '[j]'}{slope}}}")
+                sds.append(rf"\tau{owner}_{{{group}{slope}}}")
+        matrix = f"R{'' if self.members[1:] else owner}_{{{group}}}"
+        listed = f"({', '.join(effects)})" if self.cors else effects[0]
+        covariance = rf"\operatorname{{diag}}(\tau) \, {matrix} \, \operatorname{{diag}}(\tau)"
+        covariance = covariance if self.cors else f"{{{sds[0]}}}^2"
+        if self.covariance:
+            times = r"\otimes" if self.cors else r"\,"
+            covariance += f" {times} {self.covariance.latex()}"
+        note = "" if self.centring is None else r", \text{ for centred columns}"
+        if self.cors or self.covariance:
+            page.priors.append(rf"{listed} &\sim \operatorname{{MVNormal}}(0, {covariance}){note}")
         else:
-            page.priors.append(rf"{effects} &\sim \operatorname{{Normal}}(0, {sds[0]})")
+            page.priors.append(rf"{listed} &\sim \operatorname{{Normal}}(0, {sds[0]})")
         page.priors += [notation.distributed(sd, self.sds, at) for at, sd in enumerate(sds)]
+        if self.shape:
+            page.priors.append(notation.distributed(r"\rho", self.shape))
         if self.cors:
             page.priors.append(notation.distributed(matrix, self.cors))
 
     def bambi(self, translator: Translator) -> None:
-        if self.cors:
+        if self.covariance:
+            translator.lacks("no covariance between the groups of a term")
+        elif self.cors:
             translator.lacks(
                 "no correlation between the effects of one group term, and so no LKJ prior"
             )
-            return
-        column, values = self.term.columns[0], translator.rows[self.term.design_key][:, 0]
-        effect = "1" if column == INTERCEPT else translator.column(column, values)
-        name = f"{effect}|{translator.grouping(self.term)}"
-        translator.term(self.predictor.parameter, name, self.sd_variables[0].prior, varying=True)
+        else:
+            column, values = self.term.columns[0], translator.rows[self.term.design_key][:, 0]
+            effect = "1" if column == INTERCEPT else translator.column(column, values)
+            name, prior = f"{effect}|{translator.grouping(self.term)}", self.sd_variables[0].prior
+            translator.term(self.channels[0][0], name, prior, varying=True)
+
+
+def _times_columns(builder: Builder, term: GroupTerm, effects: Any) -> Any:
+    """A bracket's summand, from each row's effects."""
+    if term.columns == (INTERCEPT,):
+        return effects
+    design = builder.data(f"{term.name}_design", term.design_key, lambda x: x.matrix(term.columns))
+    return (effects * design).sum(axis=1) if term.columns[1:] else effects * design[:, 0]
+
+
+def _require_one_grouping(members: Sequence[Member]) -> None:
+    """The brackets that share a ``p`` have one covariance matrix."""
+    term = members[0].term
+    bracket = f"(... | {term.shared} | {term.name})"
+    if len({"".join(x.term.structure.split()) for x in members}) > 1:
+        raise ModelError(f"The terms {bracket} must all give {term.name} the same covariance.")
+    if term.shared and any(x.predictor.role == "measured" for x in members):
+        raise ModelError(
+            f"The formula of a column in mi() cannot have {bracket}. Drop the {term.shared}."
+        )
+    if (count := sum(len(x.term.columns) for x in members)) > MOST_CORRELATED:
+        raise ModelError(f"{bracket} has {count} effects, and the limit is {MOST_CORRELATED}.")

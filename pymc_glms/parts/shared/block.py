@@ -50,6 +50,8 @@ class Block:
         The positions whose prior applies where the predictors are at their means.
     may_be_zero
         Whether ``Constant(0)`` may switch it off, whatever its domain.
+    is_shape
+        It shapes a covariance, as a length scale does, and so is not in its predictor's unit.
     at, priors, given
         Set when the model is bound: where the block lies, each parameter's prior, and the key that
         gave it (None for a default).
@@ -64,6 +66,7 @@ class Block:
     link: str | None = None
     centred: list[int] = field(default_factory=list)
     may_be_zero: bool = False
+    is_shape: bool = False
     at: slice = field(default_factory=lambda: slice(0, 0))
     priors: list[Prior] = field(default_factory=list)
     given: list[str | None] = field(default_factory=list)
@@ -76,6 +79,11 @@ class Block:
     def positions(self) -> np.ndarray:
         """Its entries' places in the flat vector."""
         return np.arange(self.at.start, self.at.stop)
+
+    @property
+    def is_in_predictors_unit(self) -> bool:
+        """Whether it is a coefficient, or the sd of some."""
+        return self.domain in ("real", "positive") and not self.is_shape
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Its share of the last axis of some draws, as a view."""
@@ -113,5 +121,18 @@ class Block:
             elif np.isfinite(lower) and np.isfinite(upper):
                 raw[at] = special.logit((values[at] - lower) / (upper - lower))
             elif np.isfinite(lower) or np.isfinite(upper):
-                raw[at] = np.log(min(values[at] - lower, upper - values[at]))
+                raw[at] = np.log(np.minimum(values[at] - lower, upper - values[at]))
         return raw
+
+    def bounded(self, raw: np.ndarray) -> np.ndarray:
+        """The inverse of `unbounded`."""
+        values = np.array(raw, dtype=float)
+        for place, prior in self.scalar_priors():
+            at, (lower, upper) = place - self.at.start, prior.bounds(self.domain)
+            if np.isfinite(lower) and np.isfinite(upper):
+                values[at] = lower + (upper - lower) * special.expit(raw[at])
+            elif np.isfinite(lower):
+                values[at] = lower + np.exp(raw[at])
+            elif np.isfinite(upper):
+                values[at] = upper - np.exp(raw[at])
+        return values

@@ -60,6 +60,8 @@ class DataSource(Protocol):
 
     def matrix(self, columns: Sequence[Column]) -> str: ...
 
+    def constant(self, name: str, array: np.ndarray) -> str: ...
+
     def call(self, function: Callable[..., Any], argument: str, **constants: Any) -> str: ...
 
 
@@ -112,6 +114,10 @@ class Builder:
 
     def data(self, name: str, key: str, source: Callable[[DataSource], str]) -> Any:
         """The array that `Rows` has under a key, and how the source gets it from the table."""
+
+    def constant(self, name: str, array: np.ndarray) -> Any:
+        """An array that belongs to the model, and not to the table's rows."""
+        return array
 
     def design(self, predictor: Predictor) -> Any:
         """The design matrix, without the intercept."""

@@ -40,7 +40,8 @@ def _run(function: Callable[..., np.ndarray], *arguments: Any, **constants: Any)
 class SmoothTerm(SpecialTerm):
     """A curve, a curve that repeats, or a surface; for all rows, or for each level of `by`.
 
-    Its columns are the lines, the bends and, for a smooth by group, an indicator for each level.
+    Its columns are the lines, the penalised basis, and then those of `by`: its values, or an
+    indicator for each of its `levels`.
 
     Attributes
     ----------
@@ -49,6 +50,10 @@ class SmoothTerm(SpecialTerm):
     means, trends, units
         The arguments of `detrend`. They make the smooth average zero over the fitted rows, and its
         lines the ones that least squares would put through it. Files of format 2 have only `means`.
+    is_departure
+        Another smooth has the same axes, so this one's lines are penalised with the rest.
+    shows_period
+        Another smooth would have the same name.
     """
 
     function, synonyms, options = "s", ("te", "t2"), ("k", "period")
@@ -63,6 +68,8 @@ class SmoothTerm(SpecialTerm):
     waves: int = 0
     by: Expression | None = None
     levels: tuple[Label, ...] = ()
+    is_departure: bool = False
+    shows_period: bool = False
 
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Any]]:
@@ -95,6 +102,27 @@ class SmoothTerm(SpecialTerm):
     @classmethod
     def variables_in(cls, call: Invocation) -> tuple[Expression, ...]:
         return cls.unlearned(*cls.read(call)).variables
+
+    @classmethod
+    def implied(
+        cls, call: Invocation, calls: Sequence[Invocation], variables: Variables
+    ) -> tuple[Expression, ...]:
+        """A curve averages zero, so a slope that varies needs its average beside it."""
+        by = cls.read(call)[1].get("by")
+        smooths = (cls.unlearned(*cls.read(x)) for x in calls if cls.kinds[x.function] is cls)
+        has_line = any(by in x.axes and not (x.by or x.period) for x in smooths)
+        return (by,) if by and variables.levels(by) is None and not has_line else ()
+
+    def beside(self, terms: Sequence[SpecialTerm]) -> Self:
+        smooths = [x for x in terms if isinstance(x, SmoothTerm) and {*x.axes} == {*self.axes}]
+        if self.period:
+            return replace(
+                self, shows_period=len({x.period for x in smooths if x.by == self.by}) > 1
+            )
+        curves = [x for x in smooths if not x.period and (x.levels or not x.by)]
+        if self.levels and self is not min(curves, key=lambda x: bool(x.by)):
+            return replace(self, is_departure=True, units=(1.0,) * len(self.units))
+        return self
 
     @classmethod
     def learn(
@@ -132,11 +160,7 @@ class SmoothTerm(SpecialTerm):
             return ()
         levels, name = variables.levels(self.by), self.by.text
         if levels is None:
-            raise DataError(
-                f"In {self.name}, by must be a factor, and {name!r} is numeric. If its values are "
-                f"labels, write by = C({name}). For a surface, write "
-                f"s({self.variable.text}, {name})."
-            )
+            return ()
         if len(levels) > MOST_LEVELS:
             raise DataError(
                 f"{self.name} would be {len(levels):,} smooths, and the limit is {MOST_LEVELS}. "
@@ -180,14 +204,16 @@ class SmoothTerm(SpecialTerm):
         columns = self.columns([variables.numbers(axis) for axis in self.axes])
         if self.by is None:
             return columns
+        if not self.levels:
+            return np.column_stack([columns, variables.numbers(self.by)])
         return np.hstack([columns, np.eye(len(self.levels))[variables.codes(self.by)]])
 
     def columns(self, values: Sequence[Any], run: Callable[..., Any] = _run) -> Any:
-        """The lines and bends at some values of its axes. Another `run` writes them as source."""
+        """The lines and the basis at some values of its axes. Another `run` writes source."""
         return self.detrended(self._basis(values, run), run)
 
     def detrended(self, basis: Any, run: Callable[..., Any] = _run) -> Any:
-        """The lines and bends, from the plain columns of the basis."""
+        """The same, from the plain columns of the basis."""
         trends = self.trends or (0.0,) * len(self.units) * sum(self.block_sizes)
         return run(splines.detrend, basis, means=self.means, trends=trends, units=self.units)
 
@@ -201,18 +227,24 @@ class SmoothTerm(SpecialTerm):
         return run(splines.surface_columns, *margins) if self.second else margins[0]
 
     def slope_columns(self, encoded: np.ndarray) -> np.ndarray:
-        lines = encoded[:, : len(self.units)]
+        lines = encoded[:, : self.n_lines]
         if self.by is None:
             return lines
         return np.hstack([lines * x[:, None] for x in encoded[:, len(self.means) :].T])
 
     @property
+    def n_lines(self) -> int:
+        """How many of its columns have plain slopes."""
+        return 0 if self.is_departure else len(self.units)
+
+    @property
     def block_sizes(self) -> list[int]:
-        """How many bends share each ``sds``."""
+        """How many penalised coefficients share each ``sds``."""
         if self.period:
             return [2 * self.waves]
         first, second = len(self.knots) - 2, len(self.second_knots) - 2
-        return [2 * first, 2 * second, first * second] if self.second else [first]
+        lines = len(self.units) - self.n_lines
+        return [lines + 2 * first, 2 * second, first * second] if self.second else [lines + first]
 
     @property
     def axes(self) -> tuple[Expression, ...]:
@@ -226,7 +258,8 @@ class SmoothTerm(SpecialTerm):
     @property
     def stem(self) -> str:
         """Its name without `by`, such as ``s(x, z)``."""
-        return f"s({', '.join(axis.text for axis in self.axes)})"
+        period = f"[{self.period:g}]" if self.shows_period else ""
+        return f"s({', '.join(axis.text for axis in self.axes)}){period}"
 
     @property
     def name(self) -> str:
