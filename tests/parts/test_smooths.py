@@ -192,7 +192,6 @@ def test_the_most_specific_key_wins():
         ("s(x, period = 0)", "period must be a positive number"),
         ("s(x, z, period = 1)", "one column"),
         ("s(x, z, w)", "one or two"),
-        ("s(x, by = z)", r"by = C\(z\)"),
         ("s(x, by = f)", "Add the term f"),
         ("s(x, z, k = c(4, 4, 4))", "along each column"),
         ("s(x, z, k = 40)", "at most 900"),
@@ -213,3 +212,48 @@ def test_refusals(right, message):
     data["month"] = np.where(data["two"], 1, np.arange(180) // 2 % 12)
     with pytest.raises((pg.ModelError, pg.DataError), match=message):
         model_of(right, data).prior_summary()
+
+
+def fitted_curve(formula, truth, size=600):
+    """The errors of a fit's E[y] at its own rows, in posterior sds and as they are."""
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"t": rng.uniform(0, 500, size), "z": rng.lognormal(7, 0.5, size)})
+    table = table.assign(f=rng.choice([*"abc"], size), g=rng.choice([*"pq"], size))
+    fit = pg.GLM(formula, family="gaussian").fit(
+        table.assign(y=rng.normal(truth(table), 0.3)), seed=1
+    )
+    means = fit.expected().to_numpy().reshape(-1, size)
+    errors = means.mean(axis=0) - truth(table)
+    assert np.mean(abs(errors) < 2 * means.std(axis=0)) > 0.85
+    assert errors.std() < 0.1
+    return fit
+
+
+def test_a_level_that_follows_the_shared_curve_departs_least():
+    def truth(table):
+        return np.sin(table["t"] / 60) + (table["f"] == "c") * np.cos(table["t"] / 90)
+
+    sds = fitted_curve("y ~ f + s(t) + s(t, by = f)", truth).summary()["median"]
+    assert sds["sds_s(t):f[c]"] > 4 * max(sds["sds_s(t):f[a]"], sds["sds_s(t):f[b]"])
+
+
+def test_a_slope_that_varies_smoothly():
+    def slope(t):
+        return (1 + np.sin(t / 80)) / 1000
+
+    fit = fitted_curve("y ~ s(t, by = z)", lambda table: 2 + slope(table["t"]) * table["z"])
+    average = fit.summary().loc["z"]
+    assert average["mean"] == pytest.approx(slope(fit.data["t"]).mean(), abs=3 * average["sd"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("terms", "truth"),
+    [
+        ("s(t) + s(t, period = 24)", "sin(t / 100) + sin(t * 0.2618)"),
+        ("s(t, period = 24) + s(t, period = 168)", "sin(t * 0.0374) + sin(t * 0.2618)"),
+        ("f + g + s(t, by = f) + s(t, by = g)", "(f == 'a') * sin(t / 90) + (g == 'q') * t / 300"),
+    ],
+)
+def test_several_smooths_of_one_column(terms, truth):
+    fitted_curve(f"y ~ {terms}", lambda table: table.eval(truth).to_numpy(float))
