@@ -59,6 +59,7 @@ KEYS = {
     "mi()": "variable mean",
     "mo()": "variable levels",
     "unstr()": "variable groups levels",
+    "gp()": "variable second kernel knots origin spacing",
     "s()": (
         "variable knots means trends units second second_knots gaps period waves by levels "
         "is_departure shows_period"

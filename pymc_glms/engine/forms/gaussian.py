@@ -17,11 +17,13 @@ from pymc_glms.engine.forms.correlations import covariance_factor
 from pymc_glms.engine.program import Program, Summand, fast_form
 from pymc_glms.engine.steps import Slot
 from pymc_glms.parts.gaussian import GaussianBlock
+from pymc_glms.parts.gaussian_process import GaussianProcess
 from pymc_glms.parts.groups import GroupEffects
 from pymc_glms.parts.levels import LevelEffects
 
 
 @fast_form(GroupEffects)
+@fast_form(GaussianProcess)
 def level_effects(part: LevelEffects, program: Program) -> None:
     sds, rows = program.scalars(part.sds), program.rows
     evidence = Evidence(program, part, part.design_matrices(rows))
