@@ -26,6 +26,11 @@ ROWS = 60
 CHAINS, DRAWS = 2, 50
 KINDS_OF_COLUMN = ("number", "level", "step")
 SMALL = priors.Normal(0, 0.2)
+PLACES, _APART = [*"mnopq"], abs(np.subtract.outer(*2 * [[0, 1, 3, 3.5, 2]]))
+MATRICES = {
+    "A": pd.DataFrame(0.6**_APART, PLACES, PLACES),
+    "D": pd.DataFrame(_APART, PLACES, PLACES),
+}
 SERIES = ("ar(", "unstr(")
 
 
@@ -130,7 +135,9 @@ class Case:
         if terms := joined("parameter_terms"):
             names = [parameter.name for parameter in self.family.parameters[1:]] or ["none"]
             formulas += [f"{name} ~ {terms}" for name in names[-2:]]
-        return pg.GLM(*formulas, family=family, priors=given, data=data, **self.keywords)
+        return pg.GLM(
+            *formulas, family=family, priors=given, data=data, matrices=MATRICES, **self.keywords
+        )
 
     def on(self, table):
         """The model with all its priors, on any table that has the columns of `table`."""
@@ -147,7 +154,7 @@ class Case:
         domains = {} if self.has("R2") else {"Intercept": "real", "cutpoints": "real"}
         for parameter in self.family.parameters[1:]:
             domains |= {parameter.name: parameter.domain, f"{parameter.name}_slopes": "real"}
-        domains |= {"sd": "spread", "sds": "spread"}
+        domains |= {"sd": "spread", "sds": "spread", "sdgp": "spread", "lscale": "positive"}
         given = {
             key: SCALAR_PRIORS[domain][at % len(SCALAR_PRIORS[domain])]
             for at, (key, domain) in enumerate(domains.items(), self.turn)
@@ -254,6 +261,9 @@ def table_for(family):
     columns["gappy"] = np.where(is_gap, np.nan, rng.normal(size=ROWS))
     columns |= {"gappy_error": 0.3 * is_measured, "error": rng.uniform(0.5, 1.5, ROWS)}
     columns["fixed"] = rng.normal(size=ROWS)
+    columns["dozen"] = rng.permutation(np.arange(ROWS) % 12)
+    for name in ("kin", "town", "site"):
+        columns[name] = rng.permutation([PLACES[at % 4] for at in range(ROWS)])
     columns["patient"], columns["visit"] = np.divmod(rng.permutation(ROWS + 12)[:ROWS], 3)
     table = pd.DataFrame(columns)
     if support.discrete and support.amounts:  # PyMC's own tails lose their digits far out.
@@ -335,6 +345,14 @@ SPELLINGS = {
         Feature("s(by = h)", term="h + s(s_number, by = h, k = 4)"),
         term("s(s_number, s_number_mid, k = 3)"),
         term("s(s_step, period = 24, k = 5)"),
+        Feature("departures", term="h + s(s_number, k = 4) + s(s_number, by = h, k = 4)"),
+        term("s(s_number, by = s_number_mid, k = 4)"),
+    ],
+    "gp": [
+        term("gp(gp_level)"),
+        term('gp(gp_level, dozen, cov = "exponential")'),
+        term('gp(dozen, cov = "matern32", k = 7)'),
+        Feature("gp(distance)", term='gp(town, distance = D, cov = "matern52")'),
     ],
     "mi": [
         term("mi(gappy)"),
@@ -370,6 +388,11 @@ OPTIONAL = [
     [term("poly(curved, 2)"), term("ns(curved, df = 2)"), term("bs(curved, df = 3)")],
     [term("offset(log(exposure))")],
     *map(spellings_of, internals.SPECIAL_TERMS),
+    [
+        term("(1 | gr(kin, cov = A))"),
+        term("(1 + x | gr(kin, cov = A))"),
+        Feature("(1 | p | site)", term="(1 + x | p | site)", parameter_terms="(1 | p | site)"),
+    ],
     [term("(1 | g)"), term("(1 + x | g)"), term("(0 + x + u || h) + (1 | g / h)")],
     [
         Feature("parameter ~ z", parameter_terms="z + h"),

@@ -103,12 +103,29 @@ def smooth(self, name, second=None, *, k, by=None, period=None):
         self.unnamed.append(self.apart_from(ones, linalg.khatri_rao(bends.T, other.T).T))
         return 0.0
     bends = self.apart_from(np.column_stack([ones, x]), bends)
-    x, total = x - np.average(x, weights=self.copies), 0.0
-    levels = {f":{by}[{x}]": self.table[by] == x for x in self.table[by].unique()} if by else {}
-    for ending, rows in (levels or {"": ones[:, 0]}).items():
+    x, total, multipliers = x - np.average(x, weights=self.copies), 0.0, {"": ones[:, 0]}
+    if by and pd.api.types.is_numeric_dtype(self.table[by]):
+        multipliers = {f":{by}": self.table[by]}
+    elif by:
+        multipliers = {f":{by}[{x}]": self.table[by] == x for x in self.table[by].unique()}
+    for ending, rows in multipliers.items():
         self.unnamed.append(bends * np.asarray(rows)[:, None])
-        total = total + self[f"s({name})_line{ending}"] * x * np.asarray(rows)
+        if f"{self.prefix}s({name})_line{ending}" in self.draws:
+            total = total + self[f"s({name})_line{ending}"] * x * np.asarray(rows)
+        else:  # It departs from another smooth, so its line is penalised too.
+            self.unnamed.append((x * np.asarray(rows))[:, None])
     return total
+
+
+def process(self, *names, distance=None, **options):
+    """It has one value at each point."""
+    if distance:
+        return np.hstack(
+            [self.draws[[f"r_{names[0]}[{x},{self.prefix}gp]"]] for x in self.table[names[0]]]
+        )
+    points = self.table.groupby(list(names)).ngroup().to_numpy()
+    self.unnamed.append(np.eye(points.max() + 1)[points])
+    return 0.0
 
 
 def monotonic(self, name):
@@ -131,6 +148,7 @@ def adds_nothing(self, *arguments, **options):
 SPECIAL = {
     "offset": lambda self, _: np.log(self.table["exposure"].to_numpy()),
     "s": smooth,
+    "gp": process,
     "mo": monotonic,
     "mi": lambda self, name: self[f"mi({name})"] * self.table[name].to_numpy(),
     "by_category": by_category,
