@@ -10,6 +10,7 @@ from scipy import linalg
 
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
+from pymc_glms.parts.levels import LevelEffects
 from pymc_glms.posterior.draws import array_of, at_most
 from pymc_glms.posterior.estimates import estimates
 from pymc_glms.posterior.predict import Posterior
@@ -104,16 +105,19 @@ class MetaAnalysis:
     def weights(self) -> np.ndarray:
         """Each exact estimate's share in the inverse-variance mean, at the median heterogeneity.
 
-        These are the row sums of the estimates' precision matrix, so that estimates from one study
-        share its weight.
+        These are the row sums of the estimates' precision matrix, so that estimates from one study,
+        or from related species, share their weight.
         """
         few, exact = at_most(self.population, DRAWS_FOR_WEIGHTS), ~self.outcome.censored
         own = np.median(self._between(replace(few, skipped=frozenset())))
         covariance = np.diag((self.errors**2 + own) / self.outcome.weights)
-        for name, term in {x.name: x for x in self.design.outcome_groups}.items():
-            alone = replace(few, skipped=frozenset([name]))
-            levels = self.posterior.problem.rows[term.level_key]
-            covariance += np.median(self._of_groups(alone)) * (levels == levels[:, None])
+        problem = self.posterior.problem
+        for name in dict.fromkeys(term.name for term in self.design.outcome_groups):
+            parts = [x for x in problem.parts if isinstance(x, LevelEffects) and x.name == name]
+            shared = sum(_covariance_of_rows(x, few.flat, problem.rows) for x in parts)
+            # That is on the link's scale, and the estimates are not.
+            variance = np.median(self._of_groups(replace(few, skipped=frozenset([name]))))
+            covariance += variance * shared / np.diag(shared).mean()
         shares = np.full(len(exact), np.nan)
         shares[exact] = np.linalg.solve(covariance[np.ix_(exact, exact)], np.ones(exact.sum()))
         return shares / shares[exact].sum()
@@ -158,6 +162,17 @@ def _true_effects(posterior: Posterior) -> Rows:
     observed = ("y", "floor", "ceiling", "censored", "low", "high")
     arrays = {key: x for key, x in rows.arrays.items() if key not in observed}
     return replace(rows, arrays=arrays | {"se": np.zeros(rows.size)})
+
+
+def _covariance_of_rows(part: LevelEffects, draws: np.ndarray, rows: Rows) -> np.ndarray:
+    """What a group term adds to the fitted rows' linear predictors, at its median covariance."""
+    root, levels = part.covariance_factor(draws), part.levels(rows)
+    columns = np.column_stack(list(part.multipliers(rows).values()))
+    among = np.eye(part.count)
+    for _, factor in part.entry_factors(np.median(draws, axis=0, keepdims=True)):
+        among = factor @ factor.T
+    within = columns @ np.median(root @ root.swapaxes(1, 2), axis=0) @ columns.T
+    return within * among[levels][:, levels]
 
 
 def _merged(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:

@@ -60,11 +60,11 @@ class Grid:
             raise ModelError("A column can have only one of the roles x, by and facet.")
         for name in at:
             require_choice("column for at=", name, [*predictors, *plotted])
+        self.smooth = {name for x in inputs for name in x.smooth}
         self.continuous = len(self.xs) == 1 and self._is_a_line(self.xs[0])
         self.is_surface = len(self.xs) == 2 and all(
-            self._is_a_line(x, MOST_VALUES) for x in self.xs
+            self._is_a_line(x, 2 if x in self.smooth else MOST_VALUES) for x in self.xs
         )
-        self.smooth = {name for x in inputs for name in x.smooth}
         logged = {name for x in inputs for name in x.logged if self.continuous or self.is_surface}
         self.scales = ["log" if name in logged else "linear" for name in self.xs]
         self.values = {name: self._values(name, at.get(name)) for name in plotted}

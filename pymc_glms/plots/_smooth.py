@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms.api.fit import Fit
+from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.special import SpecialTerm
 from pymc_glms.effects.inputs import inputs_of
 from pymc_glms.effects.ratios import LARGEST_LOG, kind_of_ratio, log_base
@@ -21,7 +22,10 @@ from pymc_glms.plots._outcome import formula_record
 from pymc_glms.posterior.estimates import estimates
 from pymc_glms.posterior.predict import Posterior
 
-MOST_IN_RUG = 1000
+MOST_IN_RUG, MOST_FOR_CENTRE = 1000, 2000
+
+# A process over a table of distances is a group term.
+type Term = SpecialTerm | GroupTerm
 
 
 class Contribution(NamedTuple):
@@ -44,8 +48,8 @@ def smooth(
 ) -> Figure:
     """Plot what a smooth or a Gaussian process adds to the linear predictor, with a rug.
 
-    The band leaves out the doubt about the intercept and the other terms, which :func:`effects`
-    includes.
+    Each curve is centred on its average over the fitted rows. So the band leaves out the doubt
+    about the intercept and the other terms, which :func:`effects` includes.
 
     Parameters
     ----------
@@ -76,7 +80,7 @@ def smooth(
     """
     record = formula_record(fit)
     require_share("prob", prob)
-    posterior, design = record.draws.for_groups("typical"), record.draws.problem.design
+    posterior, design = record.draws, record.draws.problem.design
     key, terms = _find_terms(posterior, list(map(str, as_list(x))), parameter)
     panels = [one for term, xs in terms for one in _contributions(posterior, key, term, xs, prob)]
     plain, link = design.parameter(key).name, design.link(key).name
@@ -96,7 +100,7 @@ def smooth(
         note = "Dots show the rows. Places far from any are blank."
     else:
         axes = _draw_panels(panels, label, exp, ax)
-        note = f"With {100 * prob:g}% intervals."
+        note = f"Centred on the fitted rows, with {100 * prob:g}% intervals."
     scale_axes(axes, panels[0].grid)
     if caption:
         style.caption(axes, note)
@@ -105,7 +109,7 @@ def smooth(
 
 def _find_terms(
     posterior: Posterior, names: list[str], parameter: str | None
-) -> tuple[str, list[tuple[SpecialTerm, list[str]]]]:
+) -> tuple[str, list[tuple[Term, list[str]]]]:
     """A predictor's key and its terms in `names`, each with the columns for its axes."""
     design, known = posterior.problem.design, []
     keys = [key for key in design.parameter_names.values() if key in design.predictors]
@@ -115,10 +119,11 @@ def _find_terms(
         keys = [with_formulas[parameter]]
     imputed = set(inputs_of(posterior).imputed)
     for key in keys:
-        found = []
-        for term in design.predictors[key].specials:
+        predictor, found = design.predictors[key], []
+        specials = (x for x in predictor.specials if not x.joins_rows)
+        for term in (*specials, *(x for x in predictor.groups if x.structure)):
             columns = _columns_of(term)
-            if term.joins_rows or imputed & set(columns) or not set(columns) <= set(design.columns):
+            if imputed & set(columns) or not set(columns) <= set(design.columns):
                 continue
             known.append(term.name)
             if names == [term.name]:
@@ -134,14 +139,16 @@ def _find_terms(
     )
 
 
-def _columns_of(term: SpecialTerm) -> list[str]:
-    return list(dict.fromkeys(name for x in term.variables for name in x.columns))
+def _columns_of(term: Term) -> list[str]:
+    variables = term.factors if isinstance(term, GroupTerm) else term.variables
+    return list(dict.fromkeys(name for x in variables for name in x.columns))
 
 
 def _contributions(
-    posterior: Posterior, key: str, term: SpecialTerm, xs: list[str], prob: float
+    posterior: Posterior, key: str, term: Term, xs: list[str], prob: float
 ) -> list[Contribution]:
     """One for each category or response that has its own copy of the term."""
+    posterior = posterior.for_groups("typical", _columns_of(term))
     problem, inputs = posterior.problem, inputs_of(posterior, key)
     others = [name for name in _columns_of(term) if name not in xs]
     by = others[-1] if others and len(xs) == 1 else None
@@ -150,6 +157,11 @@ def _contributions(
     rows = posterior.rows(grid.frame.assign(**inert | grid.held), "parameter", key)
     parts = [part for part in problem.parts if getattr(part, "term", None) is term]
     summands = problem.summands(parts, posterior.flat, rows, seed=0).by_row
+    if isinstance(term, GroupTerm) or not term.is_basis:
+        # The height of a process trades off against the intercept. A spline is centred already.
+        some = posterior.rows(None).take(posterior.outcome.some_copies(MOST_FOR_CENTRE))
+        fitted = problem.summands(parts, posterior.flat, some, seed=0).by_row
+        summands = {at: x - fitted[at].mean(axis=1, keepdims=True) for at, x in summands.items()}
     prefixes = problem.design.predictors[key].prefixes
     found = []
     for (_, output), draws in summands.items():

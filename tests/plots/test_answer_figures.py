@@ -141,6 +141,15 @@ def test_a_smooth_is_drawn_as_its_own_share_of_the_predictor(right):
     assert ratios.get_yscale() == "log" and ratios.get_ylabel().endswith("rate ratio")
 
 
+def test_a_process_is_drawn_about_its_average():
+    data = example("gaussian").data.assign(x=np.arange(80) % 5 * 1.0)
+    fit = made_up(pg.GLM("y ~ gp(x)", family="gaussian", data=data), {"lscale_gp(x)": 1}, 0.9)
+    means = flat(fit.expected({"x": range(5)}))
+    exact = (means - means.mean(axis=1, keepdims=True)).mean(axis=0)
+    curve = plots.smooth(fit, "x").axes[0].lines[1]
+    np.testing.assert_allclose(curve.get_ydata()[[0, -1]], exact[[0, -1]], atol=1e-9)
+
+
 def test_a_smooth_is_found_by_column_name_or_parameter():
     fit = made_up(example("gaussian", "w + s(x, u)", "sigma ~ s(x)"))
     assert plots.smooth(fit, "x").axes[0].get_legend().texts[0].get_text().startswith("u = ")

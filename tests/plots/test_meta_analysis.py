@@ -28,7 +28,7 @@ def names(ax):
 
 
 def weights(ax):
-    return [float(x.get_text()[:-1]) for x in ax.texts if re.fullmatch(r"[\d.]+%", x.get_text())]
+    return [float(x.get_text()[:-1]) for x in ax.texts if re.fullmatch(r"-?[\d.]+%", x.get_text())]
 
 
 def ends(lines):
@@ -60,6 +60,15 @@ def test_estimates_from_one_study_share_its_weight():
     each = [1 / (0.1**2 + 3 * 0.3**2)] * 3 + [1 / (0.1**2 + 0.3**2)]
     ours = weights(forest("se(s) ~ 1 + (1 | study)", data))
     np.testing.assert_allclose(ours, 100 * np.array(each) / sum(each), atol=0.05)
+
+
+def test_related_species_share_their_weight():
+    tree = pd.DataFrame([[1, 0.9, 0], [0.9, 1, 0], [0, 0, 1]], list("CAB"), list("CAB"))
+    formula = "y | se(s) ~ 1 + (1 | gr(study, cov = A))"
+    model = pg.GLM(formula, family="gaussian", data=TRIALS, matrices={"A": tree})
+    ax = pg.plots.forest(made_up(model, EXACT, 1e-6)).axes[0]
+    sums = np.linalg.inv(np.diag(TRIALS["s"] ** 2) + 0.3**2 * tree).sum(axis=0)
+    np.testing.assert_allclose(weights(ax), 100 * sums / sums.sum(), atol=0.05)
 
 
 @pytest.mark.parametrize(
