@@ -476,6 +476,7 @@ def _is_far(grid: Grid, dots: np.ndarray) -> np.ndarray:
         width = max(np.ptp(side), np.ptp(on_axis(grid.table.numbers(name))))
         sides.append(side / width)
         places.append(on_axis(own) / width)
-    distances = KDTree(np.transpose(places)).query(np.dstack(np.meshgrid(*sides, indexing="ij")))[0]
-    # The gaps between a few rows are wide, and are no reason for holes in the map.
-    return distances > max(NEAR, dots.shape[1] ** -0.5)
+    points = np.unique(np.transpose(places), axis=0)
+    distances = KDTree(points).query(np.dstack(np.meshgrid(*sides, indexing="ij")))[0]
+    # The gaps between a few places are wide, and are no reason for holes in the map.
+    return distances > max(NEAR, len(points) ** -0.5)

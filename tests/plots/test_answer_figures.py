@@ -216,6 +216,14 @@ def test_two_measurements_give_a_map():
     np.testing.assert_allclose(heights, contours.levels[4:6], atol=0.01)
 
 
+def test_a_map_of_repeated_places_on_a_lattice_has_no_holes():
+    x, u = np.divmod(np.arange(500) % 25, 5)
+    data = {"x": x, "u": u, "y": np.random.default_rng(1).normal(size=500)}
+    fit = made_up(pg.GLM("y ~ s(x, u, k = 3)", family="gaussian", data=data))
+    paths = plots.effects(fit, ["x", "u"]).axes[0].collections[0].get_paths()
+    assert any(path.contains_point((1.5, 2.5)) for path in paths)
+
+
 def test_a_map_leaves_places_far_from_the_rows_blank():
     rng = np.random.default_rng(1)
     x, side = rng.uniform(0, 1, 600), rng.choice(["up", "down"], 600)
