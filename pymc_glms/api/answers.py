@@ -1,4 +1,4 @@
-"""What a fit says of any table's rows, whether the model is one of ours or written by hand."""
+"""A fit's predictions, contrasts and averages."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -17,11 +17,6 @@ from pymc_glms.posterior.draws import Draws
 
 class Answers(Results):
     """The methods of `Fit` that predict."""
-
-    @property
-    def predictive(self) -> Draws:
-        """The record's draws, for other modules to read."""
-        return self.record.draws
 
     def expected(
         self,
@@ -261,4 +256,4 @@ class Answers(Results):
         )
 
     def _posterior(self, draws: int | None, groups: str = "fitted") -> Draws:
-        return self.predictive.thinned(draws).for_groups(groups)
+        return self.record.draws.thinned(draws).for_groups(groups)

@@ -1,4 +1,4 @@
-"""What every fit can do, whether the model is one of ours or written by hand."""
+"""A fit's draws, checks and scores. `Fit` is one class, whose methods fill several files."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """Draws, with their checks and scores. Other modules read `record` and `pointwise`."""
+    """The methods of `Fit` that check and score. Other modules read `record` and `pointwise`."""
 
     def __init__(self, record: Record) -> None:
         self.record = record

@@ -8,7 +8,7 @@ from pymc_glms._support import seeds
 from pymc_glms.api.fit import Fit
 from pymc_glms.api.glm import GLM, prepare_fit
 from pymc_glms.api.job import Job
-from pymc_glms.api.pymc_model import PyMCModel, prepare_built
+from pymc_glms.api.pymc_model import PyMCModel, prepare_handwritten
 from pymc_glms.api.registry import Model, get_model, name_models
 from pymc_glms.errors import ModelError
 from pymc_glms.sampling.sample import run_refits
@@ -111,4 +111,8 @@ def fit_many(
 
 
 def _prepare(model: Model, *how: Any) -> Job[Any]:
-    return prepare_built(model, *how) if isinstance(model, PyMCModel) else prepare_fit(model, *how)
+    return (
+        prepare_handwritten(model, *how)
+        if isinstance(model, PyMCModel)
+        else prepare_fit(model, *how)
+    )

@@ -126,7 +126,7 @@ class PyMCModel:
         >>> round(float(boxes.strategies.fit(seed=1).summary().loc["share[2]", "mean"]), 2)
         0.14
         """
-        job = prepare_built(self, data, dropna, Settings.of(settings), seeds.settle(seed))
+        job = prepare_handwritten(self, data, dropna, Settings.of(settings), seeds.settle(seed))
         return job.run(progress)
 
     def prior_predictive(
@@ -207,7 +207,7 @@ def prior_of(model: PyMCModel, data: Any, count: int, rng: np.random.Generator) 
     return GraphPosterior.of_recipe(recipe, recipe.draw_from_priors(count, rng)[None])
 
 
-def prepare_built(
+def prepare_handwritten(
     model: PyMCModel, data: Any, dropna: bool, settings: Settings, seed: int
 ) -> Job[PyMCModel]:
     """Check all that needs no compiling, and tie the model to the fitted rows."""

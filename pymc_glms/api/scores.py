@@ -9,8 +9,7 @@ import xarray as xr
 
 from pymc_glms._support import seeds
 from pymc_glms._support.lazy import special
-from pymc_glms.api.answers import Answers
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.api.glm import GLM
 from pymc_glms.api.pymc_model import PyMCModel
 from pymc_glms.api.registry import name_models
@@ -20,10 +19,9 @@ from pymc_glms.comparison.results import KINDS, KFoldResult
 from pymc_glms.comparison.sameness import require_comparable
 from pymc_glms.comparison.splitting import one_split
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.posterior.draws import CANNOT_REFIT
-from pymc_glms.posterior.new_rows import Predictive
+from pymc_glms.posterior.draws import CANNOT_REFIT, Draws
 
-type Fits = Results | Mapping[str, Results] | Sequence[Results]
+type Fits = Fit | Mapping[str, Fit] | Sequence[Fit]
 
 _SPLIT = ("k", "stratify", "group", "folds")
 _OPTIONS = {
@@ -33,7 +31,7 @@ _OPTIONS = {
 }
 
 
-def by_name(fits: Any, allowed: tuple[type, ...] = (Results,)) -> dict[str, Any]:
+def by_name(fits: Any, allowed: tuple[type, ...] = (Fit,)) -> dict[str, Any]:
     """A dict as it is. The members of a list are named after their catalogue entry or formula."""
     members = list(fits.values()) if isinstance(fits, Mapping) else fits
     members = list(members) if isinstance(members, list | tuple) else [members]
@@ -86,13 +84,13 @@ def compare(fits: Any, criterion: str = "loo", **options: Any) -> pd.DataFrame:
     >>> pg.compare(pg.fit_many(["m10.12", "m10.14"], seed=1)).index[0]
     'kline.population'
     """
-    if isinstance(criterion, (Results, *KINDS.values())):
+    if isinstance(criterion, (Fit, *KINDS.values())):
         raise ModelError("Give the fits in one list or dict, as in pg.compare([one, another]).")
     require_choice("criterion", criterion, KINDS)
     for name in options:
         require_choice(f"option for {criterion}", name, _OPTIONS[criterion])
-    named = by_name(fits, (Results, *KINDS.values()))
-    unscored = {name: x for name, x in named.items() if isinstance(x, Results)}
+    named = by_name(fits, (Fit, *KINDS.values()))
+    unscored = {name: x for name, x in named.items() if isinstance(x, Fit)}
     require_comparable(
         {n: x.record.outcome if n in unscored else x.outcome for n, x in named.items()}
     )
@@ -146,13 +144,13 @@ def average(
     (4, 1000, 10)
     """
     require_choice("kind", kind, ("expected", "predict"))
-    named = by_name(fits, (Answers,))
+    named = by_name(fits)
     shares, quantity = model_weights(named, weights), "mean" if kind == "expected" else "random"
 
-    def predict(posterior: Predictive, own_seed: int) -> xr.DataArray:
+    def predict(posterior: Draws, own_seed: int) -> xr.DataArray:
         return posterior.labelled(posterior.rows(data), quantity, own_seed)
 
-    posteriors = [fit.predictive for fit in named.values()]
+    posteriors = [fit.record.draws for fit in named.values()]
     mixed = mix(
         posteriors,
         list(shares.values()),
@@ -164,7 +162,7 @@ def average(
     return mixed.assign_attrs(weights=shares)
 
 
-def model_weights(fits: Mapping[str, Results], weights: Any) -> dict[str, float]:
+def model_weights(fits: Mapping[str, Fit], weights: Any) -> dict[str, float]:
     """Weights that add up to one, in the order of `fits`."""
     require_comparable({name: fit.record.outcome for name, fit in fits.items()})
     if isinstance(weights, str):

@@ -6,8 +6,7 @@ import pandas as pd
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.effects.tally import Averager
 from pymc_glms.errors import ModelError, first_few
-from pymc_glms.posterior.draws import at_most
-from pymc_glms.posterior.new_rows import Predictive
+from pymc_glms.posterior.draws import Draws, at_most
 from pymc_glms.posterior.outcome import Outcome
 
 TRIAL_CELLS, TRIAL_DRAWS = 2_000_000, (20, 400)
@@ -84,7 +83,7 @@ def end_of_follow_up(outcome: Outcome) -> float:
 
 
 def note_on_means(
-    posterior: Predictive,
+    posterior: Draws,
     frame: pd.DataFrame,
     seed: int,
     cells: np.ndarray | None = None,

@@ -16,7 +16,7 @@ from pymc_glms._support import graphs
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
 from pymc_glms.errors import ModelError
-from pymc_glms.handwritten.model_data import Key, ModelData
+from pymc_glms.handwritten.model_data import ArrayKey, ModelData
 from pymc_glms.handwritten.snapshot import Snapshot, take_snapshot
 
 type Build = Callable[[pd.DataFrame], Any]
@@ -42,8 +42,8 @@ class ColumnRoles:
     trials: tuple[str, ...]
     outcomes: tuple[str, ...]
     labels: frozenset[str]
-    indices: dict[str, list[Key]]
-    steps: dict[str, list[Key]]
+    indices: dict[str, list[ArrayKey]]
+    steps: dict[str, list[ArrayKey]]
 
 
 def run_build(build: Build, frame: pd.DataFrame) -> Any:
@@ -125,13 +125,13 @@ def _names_levels(series: pd.Series, codes: list[np.ndarray]) -> bool:
     return bool(codes) and is_constant_within(series, [x.reshape(len(x), -1) for x in codes])
 
 
-def _arrays_that_read(build: Build, table: Table, name: str, whole: ModelData) -> set[Key]:
+def _arrays_that_read(build: Build, table: Table, name: str, whole: ModelData) -> set[ArrayKey]:
     """Those that change with a column's order, or else with its distinct values."""
     series, size = table.series(name), len(table)
     shuffled = np.random.default_rng(0).permutation(size)
     # A shuffle changes nothing where each row has a level of its own, and may leave a short column
     # as it was. So the second order repeats a value, and moves every other.
-    repeated, found = np.r_[0, : size - 1], set[Key]()
+    repeated, found = np.r_[0, : size - 1], set[ArrayKey]()
     for order in (shuffled, repeated):
         if (other := data_if_built(build, table.assign({name: series.array[order]}))) is None:
             return found or {*whole.indices, ("prediction", -1)}
@@ -143,8 +143,8 @@ def _arrays_that_read(build: Build, table: Table, name: str, whole: ModelData) -
 
 
 def _steps(
-    build: Build, table: Table, name: str, whole: ModelData, keys: list[Key]
-) -> dict[Key, bool] | None:
+    build: Build, table: Table, name: str, whole: ModelData, keys: list[ArrayKey]
+) -> dict[ArrayKey, bool] | None:
     """Which of some vectors stay codes when a column is jittered, and whether each is moved.
 
     None if the column holds no quantity, and so cannot be jittered.
@@ -161,7 +161,7 @@ def _steps(
     if (other := data_if_built(build, table.assign({name: inwards}))) is None:
         return None
 
-    def is_step(key: Key) -> bool:
+    def is_step(key: ArrayKey) -> bool:
         if series.nunique() > 2 and not np.ptp(whole.vectors[key] - values):
             return False  # It is the column itself, cast to integers.
         after = other.vectors.get(key, np.zeros(1))

@@ -23,7 +23,7 @@ from pymc_glms.errors import ModelError
 from pymc_glms.families.links import IDENTITY
 from pymc_glms.handwritten.observed import Observed, without_lone_column
 from pymc_glms.handwritten.rowwise import RowFunction
-from pymc_glms.handwritten.tensors import UNCOMPILED, ByDraw, Inputs, NamedArrays, is_random
+from pymc_glms.handwritten.tensors import UNCOMPILED, ByDraw, InputDraws, NamedArrays, is_random
 from pymc_glms.posterior.draws import BatchEvaluator, Quantity, batches
 from pymc_glms.posterior.quantities import evaluate
 from pymc_glms.posterior.unseen import Mixture
@@ -36,7 +36,7 @@ BATCHES_IN_A_BLOCK = 200
 _UNDEFINED = "In some of these rows and draws, the model's distribution is undefined."
 
 # The graph's inputs, from the free variables' draws and a generator for any new levels.
-type InputsFrom = Callable[[NamedArrays, np.random.Generator], Inputs]
+type InputsFrom = Callable[[NamedArrays, np.random.Generator], InputDraws]
 # The caller's seed, and which of its streams draws the new levels.
 type Stream = tuple[int, int]
 
@@ -75,7 +75,7 @@ class RowModel(ABC):
     ) -> BatchEvaluator:
         """For all of `rows`."""
 
-    def inputs(self, draws: NamedArrays, stream: Stream) -> Inputs:
+    def inputs(self, draws: NamedArrays, stream: Stream) -> InputDraws:
         """With a draw of any new levels."""
         return self._inputs_from(draws, np.random.default_rng([*stream, 7]))
 
@@ -186,7 +186,7 @@ class FromPyMC(RowModel):
         return run
 
     def _block(
-        self, inputs: Inputs, rows: np.ndarray, names: Sequence[Quantity], seed: int
+        self, inputs: InputDraws, rows: np.ndarray, names: Sequence[Quantity], seed: int
     ) -> list[np.ndarray]:
         means = lru_cache(lambda: self._means(inputs, rows, seed))
         makers: dict[Quantity, Callable[[], np.ndarray]] = {
@@ -237,7 +237,7 @@ class FromPyMC(RowModel):
         stable = rewrite_graph(copy, include=("canonicalize", "stabilize"))
         return stable.sum(axis=tuple(range(1, stable.ndim)))
 
-    def _in_batches(self, function: RowFunction, inputs: Inputs, rows: np.ndarray) -> list[Any]:
+    def _in_batches(self, function: RowFunction, inputs: InputDraws, rows: np.ndarray) -> list[Any]:
         shared, count = function.shared(inputs), _count(inputs)
         parts = [
             [np.broadcast_to(x, (count, len(some), *x.shape[2:])) for x in function(shared, some)]
@@ -245,7 +245,7 @@ class FromPyMC(RowModel):
         ]
         return list(map(np.hstack, zip(*parts, strict=True)))
 
-    def _means(self, inputs: Inputs, rows: np.ndarray, seed: int) -> np.ndarray:
+    def _means(self, inputs: InputDraws, rows: np.ndarray, seed: int) -> np.ndarray:
         if self._mean is None:
             draws = (self._random(inputs, rows, [seed, 2 + k]) for k in range(REPLICATES))
             return sum(draws, np.zeros(())) / REPLICATES
@@ -254,18 +254,18 @@ class FromPyMC(RowModel):
             raise ModelError(_UNDEFINED)
         return without_lone_column(means, 2)
 
-    def _variances(self, inputs: Inputs, rows: np.ndarray, means: np.ndarray, seed: int) -> Any:
+    def _variances(self, inputs: InputDraws, rows: np.ndarray, means: np.ndarray, seed: int) -> Any:
         squares = np.square(self._random(inputs, rows, [seed, 1]) - means)
         excess = 1 + 1 / REPLICATES if self._mean is None else 1
         return np.broadcast_to(squares.mean(axis=0) / excess, means.shape)
 
-    def _logp(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+    def _logp(self, inputs: InputDraws, rows: np.ndarray) -> np.ndarray:
         logp, *masses = self._in_batches(self._log_masses, inputs, rows)
         for (_, _, is_in_tail), mass in zip(self._tails(self.positions), masses, strict=True):
             logp = np.where(is_in_tail[rows], mass, logp)
         return logp
 
-    def _tail_mass(self, tail: Callable, inputs: Inputs, rows: np.ndarray) -> Callable:
+    def _tail_mass(self, tail: Callable, inputs: InputDraws, rows: np.ndarray) -> Callable:
         """As a function of these rows' outcomes, which are (draw, row)."""
         with graphs.building():
             value = pt.tensor(dtype=self._variable.dtype, shape=(None,) * self.observed.ndim)
@@ -287,7 +287,7 @@ class FromPyMC(RowModel):
         found = [(tail, sign, np.isfinite(self.arrays[end][rows])) for tail, sign, end in sides]
         return [side for side in found if side[2].any()]
 
-    def _completed(self, inputs: Inputs, rows: np.ndarray, seed: int) -> np.ndarray:
+    def _completed(self, inputs: InputDraws, rows: np.ndarray, seed: int) -> np.ndarray:
         """A censored value is drawn from its tail under each draw, by halving its log distance."""
         y = completed = self.arrays["y"][None, rows]
         whole = np.floor if self.observed.support.discrete else np.asarray
@@ -312,7 +312,7 @@ class FromPyMC(RowModel):
             options = {"on_unused_input": "ignore", "return_updates": True}
             return pm.compile(list(self._trial), self._variable, mode=UNCOMPILED, **options)
 
-    def _random(self, inputs: Inputs, rows: np.ndarray, seed: list[int]) -> np.ndarray:
+    def _random(self, inputs: InputDraws, rows: np.ndarray, seed: list[int]) -> np.ndarray:
         draws = zip(*(inputs[x] for x in self._trial), strict=True)
         function, generators = self._simulator
         reseed_rngs(list(generators), [*seed, int(rows[0])])
@@ -325,5 +325,5 @@ class FromPyMC(RowModel):
         return without_lone_column(drawn, 2)
 
 
-def _count(inputs: Inputs) -> int:
+def _count(inputs: InputDraws) -> int:
     return len(next(iter(inputs.values())))

@@ -17,7 +17,7 @@ from pymc_glms.handwritten.observed import Observed
 from pymc_glms.handwritten.priors import is_hierarchical, prior_parameters
 from pymc_glms.handwritten.recipe import Recipe
 from pymc_glms.handwritten.snapshot import Snapshot, shapes_of, take_snapshot
-from pymc_glms.handwritten.tensors import ByDraw, Inputs, NamedArrays, same_numbers
+from pymc_glms.handwritten.tensors import ByDraw, InputDraws, NamedArrays, same_numbers
 
 # The step, in sds of a new entry, over which a prediction's slope is taken.
 STEP = 1e-4
@@ -68,7 +68,7 @@ class Extension:
         levels = {name: replace(x, parameters=priors[name]) for name, x in levels.items()}
         return cls(fitted, joint, observed, priors, levels)
 
-    def inputs_from(self, draws: NamedArrays, rng: np.random.Generator) -> Inputs:
+    def inputs_from(self, draws: NamedArrays, rng: np.random.Generator) -> InputDraws:
         """For both graphs, from the free variables' draws and with a draw of the new levels."""
         inputs = dict(self.fitted.inputs_from(draws))
         for (name, tensor), own in zip(

@@ -13,7 +13,7 @@ from pymc_glms.handwritten.tensors import data_in, is_lookup, outside_tables, sa
 
 # Where an array is: "prediction", "trials", "outcome" or "priors", and its number there. A column
 # of a matrix adds its own number. Every build of a function has the same keys.
-type Key = tuple[str, int] | tuple[str, int, int]
+type ArrayKey = tuple[str, int] | tuple[str, int, int]
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class ModelData:
     """
 
     n_rows: int
-    arrays: dict[Key, np.ndarray]
-    by_row: frozenset[Key]
-    indices: dict[Key, np.ndarray]
+    arrays: dict[ArrayKey, np.ndarray]
+    by_row: frozenset[ArrayKey]
+    indices: dict[ArrayKey, np.ndarray]
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "ModelData":
@@ -44,8 +44,8 @@ class ModelData:
             "outcome": list(observed.data.values()),
             "priors": [*parameters_of(snapshot.priors.values()), *snapshot.terms.values()],
         }
-        arrays: dict[Key, np.ndarray] = {}
-        by_row, indices = set[Key](), dict[Key, np.ndarray]()
+        arrays: dict[ArrayKey, np.ndarray] = {}
+        by_row, indices = set[ArrayKey](), dict[ArrayKey, np.ndarray]()
         for part, tensors in parts.items():
             direct = outside_tables(tensors) if part != "priors" else set()
             positions = {x for y in ancestors(tensors) if is_lookup(y) for x in y.owner.inputs[1:]}
@@ -60,16 +60,16 @@ class ModelData:
         return cls(snapshot.n_rows, arrays, frozenset(by_row), indices)
 
     @cached_property
-    def vectors(self) -> dict[Key, np.ndarray]:
+    def vectors(self) -> dict[ArrayKey, np.ndarray]:
         """The values by row that go into a prediction: vectors, and the columns of matrices."""
-        found: dict[Key, np.ndarray] = {}
+        found: dict[ArrayKey, np.ndarray] = {}
         for key in sorted(key for key in self.by_row if key[0] == "prediction"):
             matrix = self._rows_first(self.arrays[key])
             if matrix.shape[1] != self.n_rows:  # That would be distances between the rows.
                 found |= {(key[0], key[1], at): column for at, column in enumerate(matrix.T)}
         return found
 
-    def changes(self, other: "ModelData") -> set[Key]:
+    def changes(self, other: "ModelData") -> set[ArrayKey]:
         """The arrays, and the `vectors`, that differ in another build."""
         ours, theirs = self.arrays | self.vectors, other.arrays | other.vectors
         shared = ours.keys() & theirs.keys()
@@ -77,14 +77,14 @@ class ModelData:
             key for key in shared if not same_numbers(ours[key], theirs[key])
         }
 
-    def not_shuffled(self, shuffled: "ModelData", order: np.ndarray) -> set[Key]:
+    def not_shuffled(self, shuffled: "ModelData", order: np.ndarray) -> set[ArrayKey]:
         """The arrays that do not follow, where the table's rows are put in another `order`.
 
         Levels may be numbered as they appear, so codes may be renamed, and an array with an entry
         for each level may come in any order.
         """
 
-        def follows(key: Key, before: np.ndarray, after: np.ndarray | None) -> bool:
+        def follows(key: ArrayKey, before: np.ndarray, after: np.ndarray | None) -> bool:
             if after is None or before.shape != after.shape:
                 return False
             if key not in self.by_row:

@@ -17,8 +17,15 @@ from pymc_glms._support.lazy import Tensor
 from pymc_glms.errors import DataError, first_few
 from pymc_glms.handwritten.priors import is_constrained, is_population
 from pymc_glms.handwritten.snapshot import Snapshot
-from pymc_glms.handwritten.stock import kind_of
-from pymc_glms.handwritten.tensors import CHUNK_CELLS, ByDraw, Inputs, is_data, some_draws, value_of
+from pymc_glms.handwritten.tensors import (
+    CHUNK_CELLS,
+    ByDraw,
+    InputDraws,
+    is_data,
+    some_draws,
+    value_of,
+)
+from pymc_glms.handwritten.translation import kind_of
 
 # Added to the diagonal of a conditional covariance, as a share of the prior variance.
 JITTER = 1e-10
@@ -53,7 +60,7 @@ class NewLevels:
         """Of the new entries, which `from_noise` makes from as many standard normals."""
         return (*self.shape[: self.axis], len(self.labels), *self.shape[self.axis + 1 :])
 
-    def draw(self, inputs: Inputs, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, inputs: InputDraws, fitted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The whole variable, from draws of its fitted entries and of the variables before it."""
         op, count = self.prior.owner.op, len(fitted)
         if self.is_joint or kind_of(self.prior) == "NormalRV":
@@ -64,7 +71,7 @@ class NewLevels:
         size = (count, *self.shape[: len(self.shape) - op.ndim_supp])
         return self._around(fitted, op.rng_fn(rng, *self._parameters(inputs), size)[self._new])
 
-    def from_noise(self, inputs: Inputs, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    def from_noise(self, inputs: InputDraws, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """The same for a normal variable. Any other gets a fingerprint of its parameters."""
         if self.is_joint:
             size = max(1, CHUNK_CELLS // self.shape[-1] ** 2)
@@ -82,7 +89,7 @@ class NewLevels:
         mark = np.expand_dims(0.5 + np.sin(total) / 4, tuple(range(n_batch, len(shape))))
         return self._around(fitted, np.broadcast_to(mark, shape)[self._new])
 
-    def _conditional(self, inputs: Inputs, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    def _conditional(self, inputs: InputDraws, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
         (mean, cov), old, new = self._parameters(inputs), self.fitted, self._new[-1]
         mean = np.broadcast_to(mean, (*mean.shape[:-1], self.shape[-1]))
         across, own = cov[..., old[:, None], new], cov[..., new[:, None], new]

@@ -12,7 +12,7 @@ from pymc_glms._support.lazy import Tensor
 from pymc_glms.errors import ModelError
 from pymc_glms.families import Family, Support, Value, support
 from pymc_glms.families.links import Link
-from pymc_glms.handwritten import stock
+from pymc_glms.handwritten import translation
 from pymc_glms.handwritten.tensors import is_data, is_random, value_of
 
 # By a word in the name of PyMC's distribution, where no family of ours says it.
@@ -113,12 +113,12 @@ def read_observed(model: Any, variable: Tensor) -> Observed:
         )
     by_row: Mapping[str, Tensor] = getattr(variable.tag, "by_row", {})
     data = {"y": y} | {key: x for key, x in by_row.items() if key != "trials"}
-    if stock.kind_of(variable) == "CensoredRV":
+    if translation.kind_of(variable) == "CensoredRV":
         variable, data["lower"], data["upper"] = variable.owner.inputs
     if not all(map(is_data, data.values())):
         raise ModelError("The outcome and the bounds that censor it must be data, not parameters.")
-    found = stock.translate(variable)
-    if found is None or ("lower" in data and not stock.has_tails(found.family)):
+    found = translation.translate(variable)
+    if found is None or ("lower" in data and not translation.has_tails(found.family)):
         observed = Observed(None, {}, {"variable": variable}, data)
     else:
         links = {key: x.link for key, x in found.arguments.items() if isinstance(x, Value)}

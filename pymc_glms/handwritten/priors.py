@@ -18,7 +18,6 @@ from pymc_glms._support.lazy import Tensor
 from pymc_glms.errors import ModelError, first_few
 from pymc_glms.handwritten.observed import parameters_of
 from pymc_glms.handwritten.snapshot import Snapshot
-from pymc_glms.handwritten.stock import kind_of
 from pymc_glms.handwritten.tensors import (
     UNCOMPILED,
     ByDraw,
@@ -28,6 +27,7 @@ from pymc_glms.handwritten.tensors import (
     outside_tables,
     value_of,
 )
+from pymc_glms.handwritten.translation import kind_of
 
 # The parameters of a standard variable, from the last one back.
 _STANDARD = {"NormalRV": (1, 0), "StudentTRV": (1, 0), "LaplaceRV": (1, 0)}

@@ -18,7 +18,7 @@ from pymc_glms._support.lazy import Tensor
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.handwritten.tensors import (
     ByDraw,
-    Inputs,
+    InputDraws,
     data_in,
     is_data,
     outside_tables,
@@ -31,7 +31,7 @@ from pymc_glms.handwritten.tensors import (
 class RowFunction:
     """Tensors whose first axis has `n_rows` entries, or else one for all the rows."""
 
-    def __init__(self, tensors: Sequence[Tensor], inputs: Inputs, n_rows: int) -> None:
+    def __init__(self, tensors: Sequence[Tensor], inputs: InputDraws, n_rows: int) -> None:
         self.n_rows, data, outside = n_rows, data_in(tensors), outside_tables(tensors)
         self._data = {x: value for x, value in data.items() if x in outside and self._axis(value)}
         by_row, shared = set(self._data), [*tensors]
@@ -56,7 +56,7 @@ class RowFunction:
             self._function = graphs.Evaluator(list(stand_ins.values()), results)
 
     @classmethod
-    def of(cls, tensors: Sequence[Tensor], trial: Inputs, n_rows: int) -> "RowFunction":
+    def of(cls, tensors: Sequence[Tensor], trial: InputDraws, n_rows: int) -> "RowFunction":
         """Cut as early as gives the same results at the `trial` draws, in any order of the rows."""
         whole = ByDraw(tensors, trial)(trial)
         order = np.random.default_rng(0).permutation(n_rows)
@@ -77,7 +77,7 @@ class RowFunction:
             ]
         return cls(picked, trial, n_rows)
 
-    def shared(self, inputs: Inputs) -> list[np.ndarray]:
+    def shared(self, inputs: InputDraws) -> list[np.ndarray]:
         """What all the rows share, as (draw, ...)."""
         return self._shared.in_chunks(inputs, self.n_rows)
 

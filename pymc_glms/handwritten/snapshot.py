@@ -12,7 +12,7 @@ from pymc_glms._support.lazy import Tensor
 from pymc_glms.errors import ModelError, first_few
 from pymc_glms.handwritten.observed import Observed, read_observed
 from pymc_glms.handwritten.tensors import (
-    Inputs,
+    InputDraws,
     NamedArrays,
     frozen,
     is_random,
@@ -71,7 +71,7 @@ class Snapshot:
         dim = self.dims[name][axis] if name in self.dims else None
         return None if dim is None else self.coords.get(dim)
 
-    def inputs_from(self, draws: NamedArrays, rng: Any = None) -> Inputs:
+    def inputs_from(self, draws: NamedArrays, rng: Any = None) -> InputDraws:
         """From the draws of each free variable. It has no new levels for `rng` to draw."""
         return {x: draws[name].astype(x.dtype, copy=False) for name, x in self.inputs.items()}
 

@@ -21,7 +21,7 @@ CHUNK_CELLS = 1_000_000
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 
 # The draws of each tensor that stands for a parameter, as (draw, ...).
-type Inputs = Mapping[Tensor, np.ndarray]
+type InputDraws = Mapping[Tensor, np.ndarray]
 # The same, by the name of each variable.
 type NamedArrays = Mapping[str, np.ndarray]
 
@@ -139,7 +139,7 @@ def value_of(tensor: Tensor) -> np.ndarray:
         return np.asarray(graphs.Evaluator([], [tensor])()[0])
 
 
-def some_draws(inputs: Inputs, which: slice | np.ndarray) -> Inputs:
+def some_draws(inputs: InputDraws, which: slice | np.ndarray) -> InputDraws:
     """The same inputs at some of the draws."""
     return {tensor: draws[which] for tensor, draws in inputs.items()}
 
@@ -158,11 +158,11 @@ class ByDraw:
         with graphs.building():
             self._function = graphs.for_many_draws(self._inputs, [], tensors)
 
-    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
+    def __call__(self, inputs: InputDraws) -> list[np.ndarray]:
         with np.errstate(all="ignore"):
             return self._function(*(inputs[x] for x in self._inputs))
 
-    def in_chunks(self, inputs: Inputs, n_rows: int) -> list[np.ndarray]:
+    def in_chunks(self, inputs: InputDraws, n_rows: int) -> list[np.ndarray]:
         """At every draw, without holding all `n_rows` rows of each step at once."""
         count, size = len(next(iter(inputs.values()))), max(1, CHUNK_CELLS // n_rows)
         first = self(some_draws(inputs, slice(1)))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pymc_glms._support import seeds
-from pymc_glms.api.base import Results
+from pymc_glms.api.fit import Fit
 from pymc_glms.checks.at_risk import replicated_curves
 from pymc_glms.checks.survival import enough_entered, survival_curve
 from pymc_glms.errors import ModelError, require_count
@@ -18,7 +18,7 @@ from pymc_glms.posterior.tallies import Tally
 
 
 def ppc_survival(
-    fit: Results,
+    fit: Fit,
     by: Any = None,
     *,
     draws: int = 50,
