@@ -51,7 +51,7 @@ def _log_likelihood(posterior: Draws) -> np.ndarray:
     rows, inverse = posterior.rows(None).distinct()
     weights = np.bincount(inverse, posterior.outcome.weights)
     totals = posterior.map_rows(rows, lambda where, logp: logp @ weights[where], ["held_out_logp"])
-    return sum(totals) + posterior.logp_of_predictors()
+    return sum(totals, np.zeros(len(posterior.flat))) + posterior.logp_of_predictors()
 
 
 def _pull_and_share(draws: np.ndarray, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from pytensor.graph import ancestors
 
 from pymc_glms.design.rows import distinct_rows
@@ -11,8 +12,8 @@ from pymc_glms.handwritten.observed import parameters_of
 from pymc_glms.handwritten.snapshot import Snapshot
 from pymc_glms.handwritten.tensors import data_in, is_lookup, outside_tables, same_numbers
 
-# Where an array is: "prediction", "trials", "outcome" or "priors", and its number there. A column
-# of a matrix adds its own number. Every build of a function has the same keys.
+# Where an array is: "prediction", "trials", "outcome", "priors" or "terms", and its number there.
+# A column of a matrix adds its own number. Every build of a function has the same keys.
 type ArrayKey = tuple[str, int] | tuple[str, int, int]
 
 
@@ -42,12 +43,13 @@ class ModelData:
             "prediction": [x for x in observed.parameters if x not in trials],
             "trials": trials,
             "outcome": list(observed.data.values()),
-            "priors": [*parameters_of(snapshot.priors.values()), *snapshot.terms.values()],
+            "priors": parameters_of(snapshot.priors.values()),
+            "terms": list(snapshot.terms.values()),
         }
         arrays: dict[ArrayKey, np.ndarray] = {}
         by_row, indices = set[ArrayKey](), dict[ArrayKey, np.ndarray]()
         for part, tensors in parts.items():
-            direct = outside_tables(tensors) if part != "priors" else set()
+            direct = outside_tables(tensors) if part not in ("priors", "terms") else set()
             positions = {x for y in ancestors(tensors) if is_lookup(y) for x in y.owner.inputs[1:]}
             for number, (tensor, array) in enumerate(data_in(tensors).items()):
                 arrays[key := (part, number)] = array
@@ -77,6 +79,14 @@ class ModelData:
             key for key in shared if not same_numbers(ours[key], theirs[key])
         }
 
+    def keeps_terms(self, joint: "ModelData") -> bool:
+        """Whether more rows leave any potential's arrays by level as they were."""
+        changed = (key for key in self.changes(joint) & self.arrays.keys() if key[0] == "terms")
+        return not any(
+            self.arrays[key].size > 1 and self.arrays[key].shape == np.shape(joint.arrays.get(key))
+            for key in changed
+        )
+
     def not_shuffled(self, shuffled: "ModelData", order: np.ndarray) -> set[ArrayKey]:
         """The arrays that do not follow, where the table's rows are put in another `order`.
 
@@ -88,15 +98,17 @@ class ModelData:
             if after is None or before.shape != after.shape:
                 return False
             if key not in self.by_row:
-                in_order = (np.sort(x, axis=None) for x in (before, after))
-                return key in self.indices or before.size == 1 or same_numbers(*in_order)
+                is_alike = same_numbers(np.sort(before, axis=None), np.sort(after, axis=None))
+                return is_alike or key in self.indices or before.size == 1
             moved = before
             for axis in np.flatnonzero(np.array(before.shape) == self.n_rows):
                 if same_numbers(moved := moved.take(order, axis), after):
                     return True
-            codes = self._rows_first(before)[order], self._rows_first(after)
             is_code = np.array_equal(before, before.round()) and 0 <= before.min() <= 1
-            return is_code and np.array_equal(*(distinct_rows([x], len(x))[1] for x in codes))
+            old, new = (
+                distinct_rows([self._rows_first(x)], self.n_rows)[1] for x in (before, after)
+            )
+            return is_code and np.array_equal(pd.factorize(old[order])[0], new)
 
         return {k for k, x in self.arrays.items() if not follows(k, x, shuffled.arrays.get(k))}
 

@@ -35,6 +35,8 @@ from pymc_glms.handwritten.tensors import NamedArrays, same_numbers
 
 # The third invariant is tested on this many of the new rows, and on those with the extreme values.
 ROWS_TESTED = 5
+# In place of indices that a build no longer has, as when a row of a one-hot matrix is all zeros.
+LOST = np.array([-np.inf])
 _CHANGES_THE_FIT = (
     "Adding these rows changes what the model says of the fitted ones, so they cannot be "
     "predicted. build probably works out something from all its rows, such as knots, ranks, bands "
@@ -91,7 +93,8 @@ class NewRows:
             extension = Extension.of(self.recipe, joint.frame, self.draws)
             data = ModelData.of(extension.joint)
             self._require_known_values(joint, data)
-            if not extension.keeps_fitted_model(self.draws, with_outcome):
+            is_kept = extension.keeps_fitted_model(self.draws, with_outcome)
+            if not is_kept or not self.recipe.data.keeps_terms(data):
                 raise ModelError(_CHANGES_THE_FIT)
             if not self._shuffles(joint, data) or not self._ignores_other_rows(joint, extension):
                 raise ModelError(_READS_OTHER_ROWS)
@@ -117,10 +120,8 @@ class NewRows:
         for name in roles.predictors:
             if (unseen := unseen_values(joint, name, self.n_fitted)).empty:
                 continue
-            indices = [(fitted.indices[x], data.indices.get(x)) for x in roles.indices[name]]
-            is_known = all(
-                new is not None and new.min() >= min(old.min(), 0) for old, new in indices
-            )
+            indices = [(fitted.indices[x], data.indices.get(x, LOST)) for x in roles.indices[name]]
+            is_known = all(new.min() >= min(old.min(), 0) for old, new in indices)
             steps = ((fitted.vectors[x], data.vectors.get(x)) for x in roles.steps[name])
             is_known &= all(new is not None and _is_within(new, len(old)) for old, new in steps)
             if is_known and name in roles.labels:
@@ -151,20 +152,20 @@ class NewRows:
     def _ignores_other_rows(self, joint: Table, extension: Extension) -> bool:
         """Some new rows are asked for alone, and then after decoys.
 
-        Most decoys repeat the first row, which moves any median. One has values between the new
-        rows' and the others', which take a place among any ranks or codes.
+        Most decoys repeat the first row, which moves any median. One has values that no other row
+        has, which take a place among any ranks or codes.
         """
         rows, names = Table(joint.frame.iloc[self.n_fitted :]), self.recipe.roles.predictors
-        between = {name: _between(joint, name, self.n_fitted) for name in names}
-        between = {name: value for name, value in between.items() if value is not None}
+        fresh = {name: _decoy_value(joint, name, self.n_fitted) for name in names}
+        fresh = {name: value for name, value in fresh.items() if value is not None}
         tested = {*np.linspace(0, len(rows) - 1, ROWS_TESTED).astype(int)}
-        for codes in (rows.factor(name).codes for name in between):
+        for codes in (rows.factor(name).codes for name in fresh):
             tested |= {codes.argmin(), codes.argmax()}
         alone = joint
         if len(tested) < len(rows):
             alone = self._joint(rows.frame.iloc[sorted(tested)])
             extension = Extension.of(self.recipe, alone.frame, self.draws)
-        decoy = Table(alone.frame.tail(1)).assign(between)
+        decoy = Table(alone.frame.tail(1)).assign(fresh)
         copies = [alone.frame.head(1)] * (math.isqrt(self.n_fitted) + 2)
         wanted = extension.moments(self.draws, len(tested))
         for decoys in ([*copies, decoy], copies):
@@ -222,8 +223,8 @@ def _is_within(vector: np.ndarray, n_fitted: int) -> bool:
     return bool(fitted.min() == vector.min() and fitted.max() == vector.max())
 
 
-def _between(joint: Table, name: str, n_fitted: int) -> Any:
-    """A value that no row has, beside a new one; None if those go on at the fitted values' step."""
+def _decoy_value(joint: Table, name: str, n_fitted: int) -> Any:
+    """A value that no row has: in a gap beside a new one or, if they leave none, one step on."""
     series, unseen = joint.series(name), unseen_values(joint, name, n_fitted)
     if holds_text(series) and len(unseen):
         return f"{max(map(str, series.iloc[:n_fitted]))}!"
@@ -234,6 +235,6 @@ def _between(joint: Table, name: str, n_fitted: int) -> Any:
     step = pd.Series(every[~is_new]).diff().min()
     (odd,) = np.nonzero((is_new[1:] | is_new[:-1]) & ~np.isclose(gaps / step, 1))
     if not odd.size:
-        return None
+        return every[-1] + step
     at = odd[gaps[odd].argmax()]
     return every[at] + (step if gaps[at] > step else gaps[at] / 2)

@@ -162,7 +162,7 @@ class GraphPosterior(Draws):
         if purpose == "per trial" and "trials" in rows.arrays:
             return rows.replace(trials=np.ones_like(rows["trials"]))
         if purpose == "parameter":
-            kept = {key: rows[key] for key in ("position", "trials", "y") if key in rows.arrays}
+            kept = {key: x for key, x in rows.arrays.items() if key in ("position", "trials", "y")}
             return replace(rows, arrays=kept)
         return rows
 

@@ -151,19 +151,28 @@ def _holds_other_rows(recipe: Recipe) -> bool:
     stuck = data.not_shuffled(shuffled, order)
     # A prior may have a value for each row too.
     stuck |= {key for key, x in data.arrays.items() if size in x.shape and np.ptp(1.0 * x)} - moved
+    if stuck & data.by_row:
+        return not _fits_length(recipe, 2 * size)
+    return bool(stuck) and not _fits_length(recipe, size - 1) and not _fits_length(recipe, 2 * size)
 
-    def follows_length(length: int) -> bool:
-        other = Recipe(recipe.build, reordered(frame, np.arange(length) % size), recipe.used)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                point = {name: np.full((1, *shape), 0.5) for name, shape in other.shapes.items()}
-                inputs = other.snapshot.inputs_from(point)
-                found = ByDraw(other.snapshot.observed.parameters, inputs)(inputs)
-        except Exception:  # Such as the two lengths meeting in a sum.
-            return False
-        return other.snapshot.n_rows == length and all(x.shape[1:2] != (size,) for x in found)
 
-    return bool(stuck) and not follows_length(size - 1) and not follows_length(2 * size)
+def _fits_length(recipe: Recipe, length: int) -> bool:
+    """Whether the table, cut or repeated to this length, gives a model of just that many rows."""
+    size = len(recipe.frame)
+    other = Recipe(recipe.build, reordered(recipe.frame, np.arange(length) % size), recipe.used)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            point = {name: np.full((1, *shape), 0.5) for name, shape in other.shapes.items()}
+            inputs = other.snapshot.inputs_from(point)
+            found = ByDraw(other.snapshot.observed.parameters, inputs)(inputs)
+    except Exception:  # Such as the two lengths meeting in a sum.
+        return False
+    # pandas fills a column that is too short with missing values.
+    gaps, new_gaps = (
+        {k for k, x in y.data.arrays.items() if pd.isna(x).any()} for y in (recipe, other)
+    )
+    is_whole = other.snapshot.n_rows == length and new_gaps <= gaps
+    return is_whole and all(x.shape[1:2] != (size,) for x in found)
 
 
 def _models_gaps(recipe: Recipe, names: list[str]) -> bool:

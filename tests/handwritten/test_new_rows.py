@@ -275,6 +275,13 @@ def test_a_random_walk_does_not_take_a_long_gap_for_one_step(as_time):
         fit.expected({"year": as_time([2100])})
 
 
+def test_a_walk_in_the_order_of_appearance_has_no_new_years():
+    fit = fit_with(walk_over(lambda year: pd.factorize(year)[0]), YEARS)
+    for years in ([1998], [2010, 2008]):
+        with pytest.raises(pg.ModelError, match="count from a fixed start"):
+            fit.expected({"year": years})
+
+
 def test_a_random_walk_from_a_fixed_start_takes_every_step():
     build = walk_over(lambda year: year.to_numpy() - 2000)
     fit = fit_with(build, YEARS, sd=np.ones((1, 2000)), z=np.zeros((1, 2000, 7)))
@@ -513,6 +520,8 @@ def test_a_table_that_the_model_does_not_observe_row_for_row_is_refused():
         lambda data: slope_on(lambda rows: rows["x"].to_numpy())(DATA),
         slope_on(lambda data: DATA["x"].to_numpy()),
         slope_on(lambda data: pm.Data("x", DATA["x"])),
+        slope_on(lambda data: DATA["x"].to_numpy()[: len(data)]),
+        slope_on(lambda data: data.assign(x=DATA["x"].reset_index(drop=True))["x"].to_numpy()),
         slope_on(lambda data: DATA["x"].to_numpy() * data["u"].to_numpy()),
         lambda data: slope_on(lambda _: data["x"].to_numpy())(DATA),
         normal_with(lambda data: pm.Normal("a", shape=3)[pd.factorize(DATA["g"])[0]]),
@@ -521,7 +530,7 @@ def test_a_table_that_the_model_does_not_observe_row_for_row_is_refused():
 )
 def test_a_column_from_a_global_table_is_refused(build):
     with pytest.raises(pg.ModelError, match="global table"):
-        pg.PyMCModel(build).fit(DATA.assign(y=-DATA["y"]))
+        pg.PyMCModel(build).fit(DATA.assign(y=-DATA["y"]).reset_index(drop=True))
 
 
 def test_a_global_table_may_be_looked_up_by_label():
@@ -616,10 +625,17 @@ def test_a_level_with_no_learned_population_is_not_drawn(build):
         fit_with(build, DATA).expected({"g": "z", "u": 1})
 
 
+def held_near(effects, means):
+    pm.Potential("effects_prior", -pt.sqr(effects - means))
+    return effects
+
+
 @pytest.mark.parametrize(
     "effects",
     [
         lambda means, at: pm.Normal("a", pm.Normal("c") * means, 0.3)[at],
+        lambda means, at: held_near(pm.Flat("a", shape=3), pm.Normal("c") * means)[at],
+        lambda means, at: pm.Normal("c") * means[at],
         lambda means, at: np.eye(3)[at] @ (pm.Normal("c") * means + pm.Normal("a", shape=3)),
     ],
 )
