@@ -5,6 +5,7 @@ that no entry is fitted twice.
 """
 
 import multiprocessing
+import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -58,6 +59,12 @@ def source_of(entry):
     return ", in ".join(filter(None, [labels, chapter]))
 
 
+def code_of(model):
+    """A model's code, without the thousands of numbers of a large matrix."""
+    matrix = r"(?m)(^ +\[[-\d.e, ]+\],?\n){20,}"
+    return re.sub(matrix, "    ...  # model.code() has every row.\n", model.code())
+
+
 def section(entry, fit, info, folder):
     """An entry's share of its dataset's page."""
     check = draw_check(fit, info, folder / f"{entry.name}.png")
@@ -79,7 +86,7 @@ def section(entry, fit, info, folder):
     return [
         *parts,
         f"<details{is_open}><summary>The model as plain PyMC</summary>",
-        f"```python\n{entry.model.code()}```",
+        f"```python\n{code_of(entry.model)}```",
         "</details>",
         f"```python\n{call}\n```",
         f'```{{raw}} html\n<div class="cell_output">{fit._repr_html_()}</div>\n```',
