@@ -70,8 +70,8 @@ def predictors() -> pd.DataFrame:
         "until": 5,
         "gappy": np.where(np.arange(ROWS) % 3, np.linspace(-1, 1, ROWS), np.nan),
         "year": np.arange(ROWS) // 8 + np.arange(ROWS) // 24,
-        "patient": np.arange(ROWS) * 6 // 5 // 4,
-        "visit": np.arange(ROWS) * 6 // 5 % 4,
+        "patient": np.arange(ROWS) * 7 // 6 // 3,
+        "visit": np.arange(ROWS) * 7 // 6 % 3,
     }
     return pd.DataFrame(columns | {f"cost_{label}": rng.normal(size=ROWS) for label in "abcd"})
 
@@ -197,7 +197,7 @@ def errors_and_time() -> Cases:
     noisy = model_of("gaussian", "x + ar(year, g)", left="y | se(t, sigma = TRUE)", ar=steady)
     yield "ar with se", noisy
     visits = "x + unstr(visit, patient)", "sigma ~ C(visit)"
-    yield "unstr", model_of("gaussian", *visits, cortime=LKJ(1), **log_sd)
+    yield "unstr", model_of("gaussian", *visits, cortime=LKJ(2), **log_sd)
 
 
 def priors() -> Cases:

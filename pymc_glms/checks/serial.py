@@ -14,7 +14,7 @@ from pymc_glms._support.memory import require_memory
 from pymc_glms.checks.trends import BinSums, Pair, residuals_and_variances, sum_by_bin
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.errors import DataError, ModelError
-from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.parts.residuals import Units
 from pymc_glms.posterior.outcome import Outcome
 from pymc_glms.posterior.tallies import Tally
 

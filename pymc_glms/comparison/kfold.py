@@ -13,7 +13,7 @@ from pymc_glms.comparison.results import KFoldResult, counts_of, totals
 from pymc_glms.comparison.splitting import Split, folds_by_row
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.errors import ModelError, first_few, warn
-from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.parts.residuals import Units
 from pymc_glms.posterior import held_out as lost
 from pymc_glms.posterior import series
 from pymc_glms.posterior.draws import CANNOT_REFIT, Draws, Refitter, array_of

@@ -10,7 +10,7 @@ from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold
 
 from pymc_glms._support import weighted
 from pymc_glms.comparison.by_unit import weights_by_unit
-from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.parts.residuals import Units
 from pymc_glms.posterior.outcome import Outcome
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pymc_glms.comparison.by_unit import last_rows, weights_by_unit
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, require_count
-from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.parts.residuals import Units
 from pymc_glms.posterior.outcome import Outcome
 
 FOLDS = 10

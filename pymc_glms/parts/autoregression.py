@@ -22,11 +22,11 @@ from pymc_glms.distributions import RANGES, Domain, Prior, Uniform
 from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import Invocation
+from pymc_glms.parts.residuals import GIVEN, CorrelatedResiduals, Units, WithinUnits
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder, DataSource, Prediction
 from pymc_glms.parts.shared.joining import Row
-from pymc_glms.parts.shared.residuals import GIVEN, CorrelatedResiduals, Units, WithinUnits
 from pymc_glms.parts.shared.scales import Scales
 
 _KEYS = Keys([("", "ar")], ("mu", "ar"))

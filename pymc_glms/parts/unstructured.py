@@ -15,11 +15,11 @@ from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import Invocation
 from pymc_glms.parts.base import NamedDraws
+from pymc_glms.parts.residuals import CorrelatedResiduals, WithinUnits
 from pymc_glms.parts.shared import correlations, notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder
 from pymc_glms.parts.shared.names import Names
-from pymc_glms.parts.shared.residuals import CorrelatedResiduals, WithinUnits
 from pymc_glms.parts.shared.scales import Scales
 
 MOST_VISITS = 24

@@ -9,7 +9,7 @@ import xarray as xr
 from pymc_glms.design.rows import Rows, distinct_rows
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.design.variables import Variables
-from pymc_glms.parts.shared.residuals import CorrelatedResiduals, Units
+from pymc_glms.parts.residuals import CorrelatedResiduals, Units
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.series import room_for, some_draws
 from pymc_glms.problem.conditionals import Conditionals, Residuals

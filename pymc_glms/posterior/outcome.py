@@ -15,7 +15,7 @@ from pymc_glms.design.labels import Label
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.families import Family, Support
-from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.parts.residuals import Units
 
 
 def copies_of(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from pymc_glms.design.rows import Rows
 from pymc_glms.errors import DataError
 from pymc_glms.families.continuous import Gaussian
 from pymc_glms.parts.levels import LevelEffects
-from pymc_glms.parts.shared.residuals import Units
+from pymc_glms.parts.residuals import Units
 from pymc_glms.posterior.draws import Quantity
 from pymc_glms.problem.conditionals import Conditionals, Residuals
 from pymc_glms.problem.likelihood import Arguments, Likelihood

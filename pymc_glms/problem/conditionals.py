@@ -10,17 +10,15 @@ Independent errors, with variances ``N``, make the covariance of the whitened re
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
 from pymc_glms._support.lazy import sparse
 from pymc_glms.design.rows import Rows
-from pymc_glms.parts.shared.residuals import GIVEN, Units
-
-if TYPE_CHECKING:
-    from pymc_glms.problem.problem import Problem
+from pymc_glms.parts.residuals import GIVEN, CorrelatedResiduals, Units
+from pymc_glms.problem.likelihood import Arguments, Likelihood
 
 # With errors, a row depends on all the earlier ones. An approximate filter keeps two to this power.
 DOUBLINGS = 6
@@ -108,6 +106,21 @@ class Conditionals:
         return matrix
 
 
+class NormalModel(Protocol):
+    """What is read here of a `Problem` whose outcomes are normal."""
+
+    @property
+    def series(self) -> CorrelatedResiduals | None: ...
+
+    @property
+    def rows(self) -> Rows: ...
+
+    @property
+    def likelihood(self) -> Likelihood: ...
+
+    def arguments(self, values: np.ndarray, rows: Rows) -> Arguments: ...
+
+
 class Residuals(NamedTuple):
     """The residuals `z` of a normal model, over their marginal `sd`, as (draw, sorted row)."""
 
@@ -116,7 +129,7 @@ class Residuals(NamedTuple):
     sd: np.ndarray
 
     @classmethod
-    def of(cls, problem: "Problem", values: np.ndarray, rows: Rows, units: Units) -> "Residuals":
+    def of(cls, problem: NormalModel, values: np.ndarray, rows: Rows, units: Units) -> "Residuals":
         """For `rows` that are sorted as their `units` are."""
         part, arguments = problem.series, problem.arguments(values, rows)
         errors = None
@@ -129,7 +142,7 @@ class Residuals(NamedTuple):
         return cls(Conditionals(whitening, noise), (rows["y"] - mean) / sd, sd)
 
 
-def given_earlier(problem: "Problem", values: np.ndarray) -> dict[str, np.ndarray]:
+def given_earlier(problem: NormalModel, values: np.ndarray) -> dict[str, np.ndarray]:
     """The arguments that condition each fitted row on the earlier rows of its unit."""
     if (part := problem.series) is None:
         return {}
@@ -144,7 +157,7 @@ def given_earlier(problem: "Problem", values: np.ndarray) -> dict[str, np.ndarra
     return dict(zip(GIVEN, (mean[:, rank], sd[:, rank]), strict=True))
 
 
-def innovation_filter(problem: "Problem", values: np.ndarray) -> Any:
+def innovation_filter(problem: NormalModel, values: np.ndarray) -> Any:
     """At one draw, the sparse matrix that turns the fitted rows' residuals into innovations."""
     assert problem.series
     units = problem.series.units(problem.rows)

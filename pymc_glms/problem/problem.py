@@ -16,10 +16,10 @@ from pymc_glms.distributions import Prior
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.families import Family
 from pymc_glms.parts.base import JointPrior, NamedDraws, Part, prefixes_for
+from pymc_glms.parts.residuals import CorrelatedResiduals
 from pymc_glms.parts.shared.block import Block, Section
 from pymc_glms.parts.shared.forms import Prediction
 from pymc_glms.parts.shared.names import Names, Variable
-from pymc_glms.parts.shared.residuals import CorrelatedResiduals
 from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.priors import LKJ, Constant, Dirichlet, Flat
 from pymc_glms.problem.conditionals import given_earlier

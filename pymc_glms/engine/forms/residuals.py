@@ -13,8 +13,8 @@ from pymc_glms.engine.forms.correlations import covariance_factor
 from pymc_glms.engine.program import Program, fast_form, graph_steps
 from pymc_glms.engine.steps import Slot, Step
 from pymc_glms.parts.autoregression import Autoregression
+from pymc_glms.parts.residuals import CorrelatedResiduals
 from pymc_glms.parts.shared.joining import Row
-from pymc_glms.parts.shared.residuals import CorrelatedResiduals
 from pymc_glms.parts.unstructured import Unstructured
 from pymc_glms.problem.likelihood import Likelihood
 
