@@ -169,9 +169,11 @@ def _line_search(start: Target, step: np.ndarray, prior: ChosenPrior) -> tuple[f
     line = Target(start.density, Coordinates.plain(start.centre))
     top = base = _height(line, prior)
     best = line.origin
-    for sign in (1, -1):
+    # Over many sds the regression may not hold, as at a prior's kink, so it also goes alone.
+    alone = step * (np.arange(len(step)) == prior.entry)
+    for direction in (step, -step, alone, -alone):
         for distances in _DISTANCES:
-            points = np.outer(sign * distances, step)
+            points = np.outer(distances, direction)
             heights = _heights(line, points, prior)
             if heights.max() > top:
                 top, best = heights.max(), points[heights.argmax()]

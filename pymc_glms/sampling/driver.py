@@ -74,7 +74,7 @@ def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
         task.check(start, search)
         search.explore(task.priors, task.guesses)
     if search.peaks:
-        samples = _from_mode(task, geometry.past_kinks(search.best), settings, rng, bar)
+        samples = _from_mode(task, search.best, settings, rng, bar)
     elif settings.sampler == "laplace":
         raise ModelError(
             "This posterior's mass lies far from its mode, so sampler='laplace' cannot describe "

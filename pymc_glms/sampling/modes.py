@@ -70,7 +70,7 @@ class Search:
                 self.most_promising = start
             self.ends.append(end)
             if geometry.is_peak(end):
-                self._add(end)
+                self._add(geometry.past_kinks(end))
             elif all(end.height > peak.height for peak in self.peaks):
                 lost += 1
             if lost == MOST_LOST_CLIMBS:

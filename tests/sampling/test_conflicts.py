@@ -9,7 +9,7 @@ import pytest
 from helpers import fitted
 
 import pymc_glms as pg
-from pymc_glms.priors import Beta, Constant, Exponential, HalfNormal, LogNormal, Normal
+from pymc_glms.priors import Beta, Constant, Exponential, HalfNormal, Laplace, LogNormal, Normal
 
 
 def table(size=300):
@@ -138,3 +138,11 @@ def test_rounding_is_no_gain_where_the_likelihood_stays_level_for_ever():
     data = {"y": [0, 1, 0, 1, 1, 1, 1, 1], "x": [0] * 4 + [1] * 4}
     model = pg.GLM("y ~ 0 + x", family="bernoulli", priors={"x": Normal(0, 1.7)})
     assert model.fit(data, seed=1).diagnostics().ok
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e-5])
+def test_a_prior_that_holds_a_slope_at_its_kink_is_named(scale):
+    x, u, noise = np.random.default_rng(0).normal(size=(3, 200))
+    model = pg.GLM("y ~ x + u", family="gaussian", priors={"slopes": Laplace(0, scale)})
+    with pytest.warns(pg.GLMWarning, match=r"x is 2\d standard errors away"):
+        model.fit({"x": x, "u": u, "y": 5 * x + noise}, seed=1)
