@@ -187,7 +187,8 @@ class Prior:
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
         """Up to a constant."""
-        return self.law.logpdf(values)
+        inner = self.uncut()
+        return self.law.logpdf(values) if inner is self else inner.log_density(values)
 
 
 @cache
@@ -333,6 +334,10 @@ class Laplace(Prior):
 
     def scipy(self) -> Any:
         return stats.laplace(self.mu, self.b)
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        """SciPy's underflows in the far tails."""
+        return -np.abs(values - self.mu) / self.b
 
 
 @dataclass(frozen=True, repr=False)
