@@ -11,6 +11,11 @@ from pymc_glms.sampling.target import Density, Target
 MOST_ROTATED = 128
 # The search goes on past the first number of rounds only while it still gains height.
 USUAL_ROUNDS, MOST_ROUNDS = 8, 60
+# The coordinates have settled once whitening changes no scale by this factor, and a climb moves no
+# entry by this many sds.
+SETTLED_STRETCH, SETTLED_STEP = 2.0, 0.3
+# Away from the mode a curvature may be negative or nearly zero, and a step must stay finite.
+LEAST_CURVATURE = 1e-3
 # By its `departure`, a posterior is all but normal below the first, near enough for importance
 # sampling below the second, and curved beyond the third.
 NORMAL, NEAR_NORMAL, CURVED = 0.02, 0.3, 2.0
@@ -64,7 +69,7 @@ def around_mode(target: Target) -> Target:
         target, stretch = _whiten(target)
         step = climb(target, target.origin)
         target = target.moved_to(step)
-        if round_number and stretch < 2 and np.abs(step).max() < 0.3:
+        if round_number and stretch < SETTLED_STRETCH and np.abs(step).max() < SETTLED_STEP:
             return target
         rounds_without_gain = 0 if target.height > highest.height + 1 else rounds_without_gain + 1
         highest = target if target.height > highest.height else highest
@@ -90,7 +95,7 @@ def whitened(target: Target) -> Target:
     """By the curvature at its centre, which need not be a mode."""
     for _ in range(USUAL_ROUNDS):
         target, stretch = _whiten(target)
-        if stretch < 2:
+        if stretch < SETTLED_STRETCH:
             break
     return target
 
@@ -106,7 +111,7 @@ def past_kinks(mode: Target) -> Target:
         falls = _second_differences(mode, height, directions.T @ axes)
         if not np.any(falls < 0.5):
             break
-        scales = np.where(falls < 0.5, np.maximum(falls, 1e-3) ** -0.5, 1.0)
+        scales = np.where(falls < 0.5, np.maximum(falls, LEAST_CURVATURE) ** -0.5, 1.0)
         mode = mode.moved(rotation=mode.coordinates.rotation @ (directions * scales) @ directions.T)
     return mode
 
@@ -175,8 +180,7 @@ def _whiten(target: Target) -> tuple[Target, float]:
     if not np.isfinite(hessian).all():
         return target, np.inf
     curvatures, directions = np.linalg.eigh(hessian)
-    # Away from the mode a curvature may be negative or nearly zero.
-    scales = np.maximum(np.abs(curvatures), 1e-3) ** -0.5
+    scales = np.maximum(np.abs(curvatures), LEAST_CURVATURE) ** -0.5
     # The symmetric root keeps each axis near its own parameter, which suits a diagonal mass matrix.
     rotation = target.coordinates.rotation @ (directions * scales) @ directions.T
     if not np.linalg.slogdet(rotation).sign:  # Deep in a funnel's neck, rounding flattens it.
