@@ -17,8 +17,9 @@ from pymc_glms.posterior.draws import at_most, count_of
 from pymc_glms.posterior.own_effects import OwnEffects, groupings_of
 from pymc_glms.posterior.predict import Posterior
 
-# Where groups of some size have this mean Pareto k, a row that passes may only have been lucky.
-SUSPECT_MEAN_K, SUSPECT_VARIANCE = 0.4, 0.1
+# Where groups of some size have this mean Pareto k, or this many rows in doubt, a row that passes
+# may only have been lucky. Its score is then too high, and such errors add up.
+SUSPECT_MEAN_K, SUSPECT_COUNT, SUSPECT_VARIANCE = 0.4, 20, 0.1
 # The weights that are left vary little, so many rows are first tried with fewer draws.
 FEWEST_DRAWS, CELLS_AT_FIRST = 1000, 200_000
 # A row's work is the rows in its group, tripled for each further effect. A thousand is about a
@@ -65,8 +66,9 @@ def integrate_out_groups(pointwise: Pointwise) -> pd.DataFrame:
 def _rows_in_doubt(pointwise: Pointwise, group_sizes: np.ndarray) -> np.ndarray:
     table = pointwise.table
     k = table["pareto_k"]
-    is_suspect = k.clip(upper=1).groupby(group_sizes).transform("mean") > SUSPECT_MEAN_K
     in_doubt = (k > pointwise.good_k) | is_doubtful(table)
+    is_suspect = k.clip(upper=1).groupby(group_sizes).transform("mean") > SUSPECT_MEAN_K
+    is_suspect |= in_doubt.groupby(group_sizes).transform("sum") > SUSPECT_COUNT
     return np.unique(table["first"][in_doubt | is_suspect & (table["variance"] > SUSPECT_VARIANCE)])
 
 

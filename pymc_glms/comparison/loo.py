@@ -17,6 +17,8 @@ from pymc_glms.sampling.sample import run_refits
 
 # In a small table, where refits are cheap, near misses are refitted too.
 SMALL_TABLE, MOST_DOUBTFUL = 1000, 10
+# With so few rows, each sways the group sds too, so integrating out its effects may not be enough.
+TINY_TABLE = 50
 
 
 class LeaveOneOut:
@@ -99,7 +101,10 @@ class LeaveOneOut:
                 f"refits: more than max_repairs={limit}. Outliers do that, and so do many "
                 "parameters for few rows. Use kfold(), or raise max_repairs."
             )
-        near = distinct[is_doubtful(distinct)].drop([*failed, *integrated.index], errors="ignore")
+        latest = distinct.drop(integrated.index)
+        if len(distinct) <= TINY_TABLE:
+            latest = integrated.combine_first(distinct)
+        near = latest[is_doubtful(latest)].drop(failed, errors="ignore")
         room = min(limit - len(failed), MOST_DOUBTFUL) if len(distinct) <= SMALL_TABLE else 0
         return sorted([*failed, *near.nlargest(room, "pareto_k").index])
 

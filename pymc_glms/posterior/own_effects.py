@@ -25,6 +25,8 @@ from pymc_glms.problem.problem import Problem
 
 # Of the worst draw. A row's score averages over the draws, and errs about a tenth as much.
 TOLERANCE = 0.03
+# Of the sum of all the rows' scores, in which errors of one sign add up.
+TOTAL_BIAS = 0.3
 
 
 def groupings_of(problem: Problem) -> dict[str, list[LevelEffects]]:
@@ -150,4 +152,5 @@ def _log_marginal(mixture: Mixture, variables: list[_Variable], powers: Any) -> 
         return log_likelihood
 
     widest = quadrature.extreme_draws(np.sum([np.square(x) for *_, x in moves], axis=0))
-    return quadrature.log_expectation(for_draws, start, widest, TOLERANCE)
+    bias = min(quadrature.MOST_BIAS, TOTAL_BIAS / powers.shape[1])
+    return quadrature.log_expectation(for_draws, start, widest, TOLERANCE, bias)

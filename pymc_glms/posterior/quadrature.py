@@ -45,7 +45,11 @@ def extreme_draws(values: np.ndarray) -> np.ndarray:
 
 
 def expectation(
-    integrand: Integrand, shape: tuple[int, ...], trial: np.ndarray, tolerance: float = 0.0
+    integrand: Integrand,
+    shape: tuple[int, ...],
+    trial: np.ndarray,
+    tolerance: float = 0.0,
+    bias: float = MOST_BIAS,
 ) -> np.ndarray:
     """The mean of a function of standard normal variables, whose shape is (variable, draw, row).
 
@@ -59,7 +63,7 @@ def expectation(
     def agree(found: tuple[np.ndarray, ...], wanted: tuple[np.ndarray, ...]) -> bool:
         # A mean may be zero, so the error is measured against the mean of the absolute value.
         errors = np.nan_to_num((found[0] - wanted[0]) / wanted[1])
-        return np.abs(errors).max() <= tolerance and abs(errors.mean()) <= MOST_BIAS
+        return np.abs(errors).max() <= tolerance and abs(errors.mean()) <= bias
 
     thorough = _thorough_rules(dimensions)
     best = next(thorough)
@@ -93,7 +97,11 @@ def _totals(
 
 
 def log_expectation(
-    log_integrand: Integrand, start: np.ndarray, trial: np.ndarray, tolerance: float
+    log_integrand: Integrand,
+    start: np.ndarray,
+    trial: np.ndarray,
+    tolerance: float,
+    bias: float = MOST_BIAS,
 ) -> np.ndarray:
     """The log of the mean of a likelihood, from its log. The nodes are centred on the integrand."""
 
@@ -120,7 +128,7 @@ def log_expectation(
         log_volume = np.log(np.diagonal(axes)).sum(axis=-1)
         # An unusually flat peak may be a shoulder, and a sharp one may have a long tail.
         trial = np.unique([trial, extreme_draws(log_volume), extreme_draws(-log_volume)])
-        mean = expectation(against_normal_curve, start.shape, trial, tolerance)
+        mean = expectation(against_normal_curve, start.shape, trial, tolerance, bias)
         return height + np.log(mean) + log_volume
 
 

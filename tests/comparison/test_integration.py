@@ -104,3 +104,17 @@ def test_an_effect_for_every_row_needs_no_refits():
     assert (abs(repairs["elpd"] - exact[repairs.index]) < 5 * repairs["mcse"]).all()
     assert repairs["psis"].sum() > exact[repairs.index].sum() + 10
     assert "integration" in str(result)
+
+
+def test_errors_do_not_add_up_over_many_binary_pairs():
+    rng, g, x = np.random.default_rng(1), np.repeat(range(1500), 2), np.tile([0, 1], 1500)
+    y = 1 * (rng.random(3000) < special.expit(-0.5 + x + rng.normal(0, 2, 1500)[g]))
+    fit = pg.GLM("y ~ x + (1 | g)", family="bernoulli").fit({"y": y, "x": x, "g": g}, seed=1)
+    intercept, slope, sd = fit.draws().to_numpy().T[..., None]
+    (nodes, weights), exact = np.polynomial.hermite_e.hermegauss(100), 0.0
+    for pair, count in zip(*np.unique(y.reshape(-1, 2), axis=0, return_counts=True), strict=True):
+        signs = 2 * pair - 1
+        both = [special.expit(signs[k] * (intercept + slope * k + sd * nodes)) for k in (0, 1)]
+        for other in both:
+            exact -= count * np.log(np.mean(other @ weights / (both[0] * both[1] @ weights)))
+    assert fit.loo().elpd == pytest.approx(exact, abs=2)
