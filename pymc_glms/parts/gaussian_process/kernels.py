@@ -48,10 +48,13 @@ class Stationary(Covariance):
         return (1 + scaled if self.order == 1.5 else 1 + scaled + scaled**2 / 3) * xp.exp(-scaled)
 
     def default_prior(self, separations: np.ndarray) -> Prior:
-        """The data can tell only the scales from that between neighbours to that of the whole."""
+        """From the distance between neighbours to a few times the greatest, at two sds each way.
+
+        A much shorter scale is like noise, and a much longer one like a trend.
+        """
         nearest = np.where(separations > 0, separations, np.inf).min(axis=1)
-        low, high = np.log([np.median(nearest), separations.max()])
-        return LogNormal(round((low + high) / 2, 9), round(max((high - low) / 4, 0.5), 9))
+        low, high = np.log([np.median(nearest), 4 * separations.max()])
+        return LogNormal(round((low + high) / 2, 9), round(max((high - low) / 4, 1.0), 9))
 
     def frequencies(self, beyond: np.ndarray, dimensions: int) -> np.ndarray:
         """For a length scale of one, the frequencies above which these shares of variance lie."""
