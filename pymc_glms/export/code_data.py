@@ -54,12 +54,18 @@ class DataLines:
             return self.define("constant", f"np.full(len(data), {source})")
         return self.define(expression.text.removeprefix("offset"), source)
 
-    def codes(self, expression: Expression, levels: Sequence[Label] | None = None) -> str:
+    def codes(
+        self,
+        expression: Expression,
+        levels: Sequence[Label] | None = None,
+        *,
+        keeps_order: bool = False,
+    ) -> str:
         """The name of a factor's positions among its levels."""
         if levels is None and expression in self.design.learned.logical:
             return self.define(f"is_{expression.text}", f"{self.numbers(expression)}.astype(int)")
         levels = list(levels or self.design.learned.levels[expression])
-        key = (expression.columns, expression.source, tuple(levels))
+        key = (expression.columns, expression.source, tuple(levels), keeps_order)
         if key in self._names:
             return self._names[key]
         stem = expression.column or expression.text
@@ -76,7 +82,7 @@ class DataLines:
         is_outcome = expression in self.design.response.left.outcomes
         dim = "category" if is_outcome else f"{expression.text}_level"
         self._level_lists.append((dim, listed, levels))
-        if column and _sorted_labels(self.table.series(column)) == levels:
+        if column and not keeps_order and _sorted_labels(self.table.series(column)) == levels:
             self.lines.append(f"{name}, {listed} = pd.factorize({values}, sort=True)")
         else:
             self._index(name, listed, levels, values)
@@ -85,7 +91,9 @@ class DataLines:
     def group(self, term: GroupTerm) -> str:
         """The name of each row's group."""
         if len(term.factors) == 1:
-            return self.codes(term.factors[0], [cell[0] for cell in term.cells])
+            # A matrix is written out for the fitted levels, so another table must keep their order.
+            labels = [cell[0] for cell in term.cells]
+            return self.codes(term.factors[0], labels, keeps_order=bool(term.structure))
         if term.factors not in self._names:
             levels = [list(dict.fromkeys(column)) for column in zip(*term.cells, strict=True)]
             codes = [self.codes(x, own) for x, own in zip(term.factors, levels, strict=True)]

@@ -6,9 +6,9 @@ import numpy as np
 
 
 def positions_among(known: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Where each point stands among the known ones, or -1."""
+    """Where each point stands among the known ones. Any other stands just past their end."""
     codes = np.unique(np.vstack([known, points]) + 0.0, axis=0, return_inverse=True)[1]
-    positions = np.full(len(codes), -1)
+    positions = np.full(len(codes), len(known))
     positions[codes[: len(known)]] = np.arange(len(known))
     return positions[codes[len(known) :]]
 

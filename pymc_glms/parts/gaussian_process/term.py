@@ -101,7 +101,7 @@ class ProcessTerm(SpecialTerm):
         points, grid = self.points(variables), {"origin": self.origin, "spacing": self.spacing}
         distinct, inverse = np.unique(points, axis=0, return_inverse=True)
         columns = knots_and_weights(np.array(self.knots), *distinct.T, **grid)[inverse]  # type: ignore[arg-type]
-        return points, columns, (columns[:, : columns.shape[1] // 2] < 0).any(axis=1)
+        return points, columns, (columns[:, : columns.shape[1] // 2] == len(self.knots)).any(axis=1)
 
     @property
     def variables(self) -> tuple[Expression, ...]:
