@@ -82,6 +82,7 @@ def model_of(
     *formulas: str,
     left: str | None = None,
     link: str | None = None,
+    matrices: dict[str, pd.DataFrame] | None = None,
     **priors: Any,
 ) -> pg.GLM:
     """A prior of None drops that key."""
@@ -97,7 +98,15 @@ def model_of(
     given = given | {p.name: CONSTANTS[p.name] for p in family.parameters[1:] if p.name not in own}
     given = {key: prior for key, prior in (given | priors).items() if prior}
     formula = f"{left or response_for(support)} ~ {right}"
-    return pg.GLM(formula, *formulas, family=name, link=link, priors=given, data=predictors())
+    return pg.GLM(
+        formula,
+        *formulas,
+        family=name,
+        link=link,
+        priors=given,
+        data=predictors(),
+        matrices=matrices,
+    )
 
 
 def response_for(support: pg.families.Support) -> str:
@@ -158,7 +167,43 @@ def smooths() -> Cases:
     yield "s, by a factor", model_of("gaussian", "C(d) + s(x, by = C(d), k = 5)", sds=sds, **lines)
     lines = {f"s(x, u)_line[{name}]": Normal(0, 0.5) for name in ("x", "u", "x:u")}
     yield "s, of two columns", model_of("gaussian", "s(x, u, k = 4)", sds=sds, **lines)
+    line = {"s(x)_line": Normal(0, 0.5)}
+    departures = "C(d) + s(x, k = 5) + s(x, by = C(d), k = 4)"
+    yield "s, with departures", model_of("gaussian", departures, sds=sds, **line)
+    yield (
+        "s, by a number",
+        model_of(
+            "poisson",
+            "u + s(x, by = u, k = 4)",
+            sds=HalfNormal(0.3),
+            **{"s(x)_line": Normal(0, 0.2)},
+        ),
+    )
     yield "s, periodic", model_of("poisson", "d + s(n, period = 6, k = 5)", sds=sds)
+
+
+def covarying_effects() -> Cases:
+    levels, shapes = sorted(set(predictors()["g"])), {"sdgp": HalfNormal(0.5)}
+    places = np.arange(len(levels)) ** 1.5
+    apart = pd.DataFrame(abs(places[:, None] - places), levels, levels)
+    shapes |= {"lscale": LogNormal(0, 0.5)}
+
+    def model(family: str, right: str, *formulas: str, **priors: Any) -> pg.GLM:
+        return model_of(family, right, *formulas, matrices={"A": 0.7**apart, "D": apart}, **priors)
+
+    sd, both = Exponential(2), {"sd": Exponential(2), "cor": LKJ(2)}
+    yield "gr", model("gaussian", "x + (1 | gr(g, cov = A))", sd=sd)
+    yield "gr with slopes", model("poisson", "x + (1 + x | gr(g, cov = A))", **both)
+    yield "gp", model("gaussian", "d + gp(x)", **shapes)
+    yield "gp of two columns", model("poisson", 'd + gp(x, u, cov = "matern32")', **shapes)
+    yield "gp on a grid", model("binomial", "d + gp(x, k = 25)", **shapes)
+    yield (
+        "gp of distances",
+        model("poisson", 'x + gp(g, distance = D, cov = "exponential")', **shapes),
+    )
+    spread = {"sigma": None, "sigma_Intercept": Normal(0, 0.5)}
+    shared = "x + (1 | p | g)", "sigma ~ (1 | p | g)"
+    yield "effects in two formulas", model("gaussian", *shared, **both, **spread)
 
 
 def nonlinear() -> Cases:
@@ -221,6 +266,7 @@ def cases() -> list[tuple[str, pg.GLM]]:
         *rows(),
         *terms(),
         *smooths(),
+        *covarying_effects(),
         *nonlinear(),
         *errors_and_time(),
         *priors(),
