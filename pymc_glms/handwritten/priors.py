@@ -95,6 +95,7 @@ def _has_scale(tensor: Tensor) -> bool:
 
 def top_level_priors(snapshot: Snapshot) -> list[Tensor]:
     """The log densities that power-scaling counts as the prior. A population's is the model's."""
+    snapshot.require_likelihood()
     names = [name for name in snapshot.priors if not is_population(snapshot, name)]
     with graphs.building():
         logps = [pm.logp(snapshot.priors[name], snapshot.inputs[name]) for name in names]

@@ -27,7 +27,6 @@ class GraphRecord(Record):
         statistics: Mapping[str, np.ndarray],
         attempts: tuple[dict[str, Any], ...] = (),
         findings: tuple[str, ...] = (),
-        seed: int = 0,
         **fields: Any,
     ) -> Self:
         """With what the sampler recorded. The deterministics count towards the mixing."""
@@ -37,14 +36,20 @@ class GraphRecord(Record):
             mixing = mixing.at_most(attempts[-1]["effective_draws"])
         statistics = {**statistics, "diverging": diverging}
         samples = Samples(draws.values, statistics, mixing, attempts, findings)
-        names = draws.problem.parameter_names
-        return cls(draws, samples, names, len(names), len(names), seed, **fields)
+        return cls._named(draws, samples, **fields)
 
     @classmethod
     def of_recipe(cls, recipe: Recipe, samples: Samples, **fields: Any) -> Self:
         """From samples of the free variables."""
         draws = GraphPosterior.of_recipe(recipe, samples.values)
+        if draws.values.shape == samples.values.shape:
+            return cls._named(draws, samples, **fields)
         return cls.of(draws, samples.statistics, samples.attempts, samples.findings, **fields)
+
+    @classmethod
+    def _named(cls, draws: GraphPosterior, samples: Samples, seed: int = 0, **fields: Any) -> Self:
+        names = draws.problem.parameter_names
+        return cls(draws, samples, names, len(names), len(names), seed, **fields)
 
     def draw_from_priors(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if (recipe := self.draws.recipe) is None:

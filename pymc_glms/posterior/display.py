@@ -17,7 +17,7 @@ def rounded_summary(record: Record) -> pd.DataFrame:
     rows, priors = {}, record.priors()
     for name, row in parameter_table(record, range(record.n_summary), 0.95).iterrows():
         digits = 1 - math.floor(math.log10(row["sd"])) if 0 < row["sd"] < math.inf else 2
-        style = f".{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
+        style = f"z.{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
         estimates = {"mean": "mean", "sd": "sd", "2.5%": "lower", "97.5%": "upper"}
         rows[name] = {title: format(row[column], style) for title, column in estimates.items()}
         rows[name] |= {"ESS": f"{row['ess_bulk']:.0f}", "R-hat": f"{row['r_hat']:.2f}"}

@@ -76,6 +76,10 @@ def test_an_entrys_code_predicts_as_the_entry_does(name):
         with pytest.raises(pg.ModelError, match="depend on each other"):
             own.expected(new)
         return
+    if "I(scale(" in model.formula:  # Its powers of a standardised column are taken in NumPy.
+        with pytest.raises(pg.ModelError, match=r"wrap each in pm\.Data"):
+            own.expected(new)
+        return
     for column in new[list(ours.outcome.predictors)].select_dtypes(float):
         new[column] *= 1.01
     wanted = ours.labelled(ours.rows(new), "mean")
@@ -555,6 +559,10 @@ def decaying(times):
     return 0.9 ** np.abs(times[:, None] - times)
 
 
+def as_text(years):
+    return [f"year {x}" for x in years]
+
+
 def steps(years):
     return pm.HalfNormal("sd") * pm.Normal("z", shape=len(years))
 
@@ -569,7 +577,7 @@ def steps(years):
         lambda years: pm.Normal("f", pm.Normal("b") * np.arange(len(years)), 1),
     ],
 )
-@pytest.mark.parametrize("as_time", [np.array, lambda years: [f"year {x}" for x in years]])
+@pytest.mark.parametrize("as_time", [np.array, pytest.param(as_text, marks=pytest.mark.slow)])
 def test_the_order_of_the_years_is_not_taken_for_their_distance(level, as_time):
     fit = fit_with(over_years(level), YEARS.assign(year=as_time(YEARS["year"])))
     for years in ([2070], [*range(2008, 2020, 2), 2090, *range(2020, 2040, 2)]):
