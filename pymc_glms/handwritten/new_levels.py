@@ -137,7 +137,8 @@ def find_new_levels(
         raise DataError(
             f"These rows need entries of {name!r} that were not fitted ({first_few(added)}), and "
             "the model has no population to draw them from. Use only levels that the fitted rows "
-            f"have, or give {name!r} an sd that is fitted, as in pm.Normal({name!r}, mean, sd)."
+            "have. New groups need a prior such as pm.Normal(name, mean, sd) with a fitted sd, and "
+            "a random walk can go on if it is written as (sd * z).cumsum()."
         )
     return levels
 

@@ -52,8 +52,8 @@ def save_handwritten(record: GraphRecord, path: str | Path) -> None:
     tree.attrs = {_KEY: json.dumps(description)}
     if not was_fitted_with(tree, recipe.build):
         raise ModelError(
-            "A file keeps only columns of numbers and labels, and build makes another model from "
-            "those. Give it no dates, and do not let it read the table's index."
+            "A file keeps only the table's columns, and build makes another model from those. If "
+            "it reads the table's index, make that a column with reset_index()."
         )
     write_tree(tree, path)
 
