@@ -72,6 +72,8 @@ def _terms(predictor: Predictor, rows: Rows) -> Iterator[_Term]:
         yield special.name, [rows[special.key(predictor.parameter)]], []
     for group in predictor.groups:
         yield f"(1 | {group.name})", [], [pd.factorize(rows[group.level_key])[0]]
+        for column, values in zip(group.columns, rows[group.design_key].T, strict=True):
+            yield column.name, [values], []
 
 
 def _residual_squares(

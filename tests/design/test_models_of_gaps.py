@@ -126,10 +126,11 @@ def test_an_omitted_predictor_is_named_and_the_advice_mends_its_slope():
     assert fit.diagnostics().ok and abs(slope["mean"]) < 3 * slope["sd"]
 
 
-@pytest.mark.parametrize("term", ["z", "s(z)", "offset(z)", "(1 | band)"])
+@pytest.mark.parametrize("term", ["z", "s(z)", "offset(z)", "(1 | band)", "(0 + z | g)"])
 def test_any_kind_of_omitted_term_is_found(term):
     data = confounded(1, 1).assign(band=lambda d: d["z"].round())
-    assert f"lacks {term!r}" in omissions(f"y ~ mi(x) + {term}", "x | mi(s) ~ 1", data=data)
+    name = "z" if term.startswith("(0") else term
+    assert f"lacks {name!r}" in omissions(f"y ~ mi(x) + {term}", "x | mi(s) ~ 1", data=data)
     assert not omissions(f"y ~ mi(x) + {term}", "x | mi(s) ~ .", data=data)
 
 
