@@ -5,10 +5,12 @@ correlations of either sign occur.
 """
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from cases import MATRICES
 from helpers import flat
 from numpy.testing import assert_allclose
 from scipy import special, stats
@@ -26,6 +28,7 @@ FITTED = pd.DataFrame(
         "g": np.repeat(list("abcd"), 6),
         "h": list("pqr") * 8,
         "t": np.tile(range(6), 4),
+        "kin": list("pnm") * 8,
     }
 )
 # Two new groups, whose rows are out of order and leave gaps in time.
@@ -36,11 +39,13 @@ NEW = pd.DataFrame(
         "g": list("mnmmnn"),
         "h": list("vvwvww"),
         "t": [1, 0, 0, 4, 2, 3],
+        "kin": list("qoqmoq"),  # One is fitted, and over the priors' draws it is like the others.
     }
 )
 PRIORS = {"Intercept": Normal(0, 0.5), "slopes": Normal(0, 0.3)}
 OF_GROUPS = {"sd_g_Intercept": Gamma(8, 10), "sd": Gamma(8, 16)}
 CORRELATED, OF_SERIES = OF_GROUPS | {"cor": LKJ(1)}, {"ar": Uniform(-0.5, 0.9)}
+OF_PROCESS = {"sdgp": Gamma(8, 8), "lscale": Gamma(4, 4)}
 
 
 def together(*columns):
@@ -48,15 +53,25 @@ def together(*columns):
     return codes[:, None] == codes
 
 
-def of_effects(draws, group, *names):
-    """``Z S Z'`` within each level, as (draw, row, row)."""
+def between_kin(matrix):
+    return MATRICES[matrix].loc[NEW["kin"], NEW["kin"]].to_numpy()
+
+
+def of_effects(draws, group, *names, relatedness=None):
+    """``Z S Z'`` within each level, or times the levels' relatedness, as (draw, row, row)."""
     design = NEW.assign(Intercept=1.0)[list(names)].to_numpy()
     scaled = draws[[f"sd_{group}_{name}" for name in names]].to_numpy()[:, None] * design
     correlations = np.tile(np.eye(len(names)), (len(draws), 1, 1))
     for i, j in zip(*np.triu_indices(len(names), 1), strict=True):
         pair = draws.get(f"cor_{group}_{names[i]}_{names[j]}", 0)
         correlations[:, i, j] = correlations[:, j, i] = pair
-    return together(*group.split(":")) * (scaled @ correlations @ scaled.mT)
+    shared = together(*group.split(":")) if relatedness is None else relatedness
+    return shared * (scaled @ correlations @ scaled.mT)
+
+
+def of_process(draws, name, distances, kernel):
+    sd, length = (draws[f"{x}_gp({name})"].to_numpy()[:, None, None] for x in ("sdgp", "lscale"))
+    return sd**2 * kernel(distances / length)
 
 
 def of_series(draws):
@@ -83,6 +98,22 @@ EFFECTS = {
             + of_effects(draws, "g:h", "Intercept")
         ),
     ),
+    "(1 + x | gr(kin, cov = A))": (
+        {"sd": Gamma(8, 10), "cor": LKJ(1)},
+        lambda draws: of_effects(draws, "kin", "Intercept", "x", relatedness=between_kin("A")),
+    ),
+    'gp(kin, distance = D, cov = "exponential")': (
+        OF_PROCESS,
+        lambda draws: of_process(draws, "kin", between_kin("D"), lambda d: np.exp(-d)),
+    ),
+}
+# A process over a column has no groups to average over.
+_APART = abs(np.subtract.outer(*2 * [NEW["u"].to_numpy()]))
+TERMS = EFFECTS | {
+    "gp(u)": (
+        OF_PROCESS,
+        lambda draws: of_process(draws, "u", _APART, lambda d: np.exp(-d * d / 2)),
+    )
 }
 # The same for the residuals, over sigma squared.
 RESIDUALS = {"ar(t, g)": (OF_SERIES, of_series), "unstr(t, g)": ({}, of_visits)}
@@ -91,9 +122,9 @@ RESIDUALS = {"ar(t, g)": (OF_SERIES, of_series), "unstr(t, g)": ({}, of_visits)}
 @cache
 def fit_of(family, effects, residuals=None):
     priors = PRIORS | {"sigma": Gamma(8, 16)} if family == "gaussian" else dict(PRIORS)
-    priors |= (EFFECTS[effects][0] if effects else {}) | RESIDUALS.get(residuals, [{}])[0]
+    priors |= (TERMS[effects][0] if effects else {}) | RESIDUALS.get(residuals, [{}])[0]
     right = " + ".join(filter(None, ["x", effects, residuals]))
-    model = pg.GLM(f"y ~ {right}", family=family, priors=priors)
+    model = pg.GLM(f"y ~ {right}", family=family, priors=priors, matrices=MATRICES)
     return model.fit(FITTED, prior_only=True, chains=2, draws=DRAWS // 2, seed=1)
 
 
@@ -101,21 +132,40 @@ def assert_normal(deviations, covariances):
     """Each draw's deviations, whitened by its own covariance, are independent standard normals."""
     scores = np.linalg.solve(np.linalg.cholesky(covariances), deviations[..., None])[..., 0]
     assert abs(scores.mean(axis=0)).max() < 4.5 / DRAWS**0.5
-    errors = (scores.T @ scores / DRAWS - np.eye(len(NEW))) / np.sqrt(1 + np.eye(len(NEW)))
+    identity = np.eye(scores.shape[1])
+    errors = (scores.T @ scores / DRAWS - identity) / np.sqrt(1 + identity)
     assert abs(errors).max() < 4.5 / DRAWS**0.5
     assert stats.kstest(scores.ravel(), "norm").pvalue > 1e-5
 
 
-@pytest.mark.parametrize("residuals", [None, *RESIDUALS])
-@pytest.mark.parametrize("effects", [None, *EFFECTS])
+@pytest.mark.parametrize(
+    ("effects", "residuals"),
+    [
+        pytest.param(*pair, marks=[pytest.mark.slow] * all(pair))
+        for pair in product([None, *TERMS], [None, *RESIDUALS])
+    ],
+)
 def test_new_outcomes_have_the_stated_covariance(effects, residuals):
     fit = fit_of("gaussian", effects, residuals)
     draws = fit.draws()
     noise = RESIDUALS[residuals][1](draws) if residuals else np.eye(len(NEW))
     covariances = draws["sigma"].to_numpy()[:, None, None] ** 2 * noise
-    covariances += EFFECTS[effects][1](draws) if effects else 0
+    covariances += TERMS[effects][1](draws) if effects else 0
     means = draws[["Intercept"]].to_numpy() + draws[["x"]].to_numpy() * NEW["x"].to_numpy()
     assert_normal(flat(fit.predict(NEW, seed=1)) - means, covariances)
+
+
+def test_a_new_group_has_one_set_of_effects_in_all_formulas():
+    priors = {"Intercept": Normal(0, 1), "sigma_Intercept": Normal(0, 1), "cor": LKJ(1)}
+    formulas = "y ~ (1 | p | g)", "sigma ~ (1 | p | g)"
+    model = pg.GLM(*formulas, family="gaussian", priors=priors | OF_GROUPS)
+    fit = model.fit(FITTED, prior_only=True, chains=2, draws=DRAWS // 2, seed=1)
+    draws, names = fit.draws(), ["Intercept", "sigma_Intercept"]
+    mu, sigma = (flat(fit.parameter(name, NEW[:1], seed=1)) for name in ("mu", "sigma"))
+    sds = draws[[f"sd_g_{name}" for name in names]].to_numpy()
+    cor = draws["cor_g_Intercept_sigma_Intercept"].to_numpy()[:, None, None]
+    covariances = sds[:, None] * sds[..., None] * np.where(np.eye(2), 1, cor)
+    assert_normal(np.hstack([mu, np.log(sigma)]) - draws[names].to_numpy(), covariances)
 
 
 @pytest.mark.parametrize("effects", EFFECTS)

@@ -58,6 +58,8 @@ def test_the_likelihood_of_a_number_is_scipys(case):
         laws = row_laws(case, slice(COUNT), rows)
         exact = sum(x.log_likelihood(y, kind, until) for y, x in laws)
     assert np.isfinite(ours).all()
+    is_denormal = (kind != "none") & (exact < -700)  # Such a tail has few digits.
+    exact = np.where(is_denormal, -np.inf, exact)
     assert_close_where_known(ours[:COUNT, rows], case.weights[rows] * exact, 1e-7)
 
 
