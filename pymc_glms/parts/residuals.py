@@ -4,7 +4,7 @@ A term gives each row a unit and a position in it, such as a visit. Its part giv
 of the positions. The graph here and the conditionals of ``problem/conditionals.py`` follow.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,7 +17,7 @@ from pymc_glms.design.variables import Variables
 from pymc_glms.errors import DataError, first_few
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import split_outside_brackets
-from pymc_glms.parts.base import RowWise, TermPart
+from pymc_glms.parts.base import Part, RowWise, TermPart
 from pymc_glms.parts.shared.forms import Builder, DataSource, Prediction
 from pymc_glms.parts.shared.joining import Row
 
@@ -178,6 +178,10 @@ class CorrelatedResiduals[T: WithinUnits](TermPart[T], RowWise):
     def describe(self) -> str:
         """What its parameters mean, for the printed fit."""
         raise NotImplementedError
+
+    def confounded_groups(self, parts: Sequence[Part]) -> str | None:
+        """What to say, if no data could tell some group effects from these residuals."""
+        return None
 
     # The rows.
 

@@ -1,10 +1,12 @@
 """``unstr(visit, id)``: any correlation among the residuals of one unit's visits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from pymc_glms.design.columns import INTERCEPT
 from pymc_glms.design.labels import Label
 from pymc_glms.design.response import Response
 from pymc_glms.design.rows import Rows
@@ -14,7 +16,8 @@ from pymc_glms.distributions import Constant, Prior
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import Invocation
-from pymc_glms.parts.base import NamedDraws
+from pymc_glms.parts.base import NamedDraws, Part
+from pymc_glms.parts.groups import GroupEffects
 from pymc_glms.parts.residuals import CorrelatedResiduals, WithinUnits
 from pymc_glms.parts.shared import correlations, notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
@@ -94,6 +97,21 @@ class Unstructured(CorrelatedResiduals[UnstructuredTerm]):
     def describe(self) -> str:
         visit, units = self.term.variable.text, ":".join(x.text for x in self.term.groups)
         return f"cortime is the correlation of one {units}'s residuals at two values of {visit}"
+
+    def confounded_groups(self, parts: Sequence[Part]) -> str | None:
+        """A unit's intercept adds a constant to its covariance matrix, which is already free."""
+        sigma, term = self.design.predictors.get("sigma"), self.term
+        columns = sigma.columns_needed(()) if sigma else []
+        if self.eta is None or self.scale == "se" or not {*columns} <= {*term.variable.columns}:
+            return None
+        for part in (x for x in parts if isinstance(x, GroupEffects) and not x.covariance):
+            is_own = {*part.term.factors} == {*term.groups} and part.channels[0] == ("mu", 0)
+            if is_own and INTERCEPT in part.term.columns and not part.sds.given[0]:
+                return (
+                    f"{term.name} already allows for all that the rows of one {part.name!r} share, "
+                    "so only the priors tell that from their group effects. Remove the group term."
+                )
+        return None
 
     def correlations(self, values: np.ndarray) -> np.ndarray:
         root = correlations.cholesky_factor(self.block.of(values), self.width)

@@ -22,7 +22,10 @@ def _has_normal_errors(problem: Problem) -> bool:
 
 def sigma_with_groups(problem: Problem) -> Confounding | None:
     """For the first grouping whose effects only the priors can tell from sigma."""
-    if not _has_normal_errors(problem) or problem.series:
+    if problem.series:
+        words = problem.series.confounded_groups(problem.parts)
+        return Confounding(words, is_deliberate=False) if words else None
+    if not _has_normal_errors(problem):
         return None
     layout = problem.layout
     for found in (

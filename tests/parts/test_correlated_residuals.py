@@ -17,6 +17,7 @@ import pymc_glms as pg
 from pymc_glms._support.graphs import Evaluator
 from pymc_glms.posterior import series
 from pymc_glms.priors import Constant, Normal
+from pymc_glms.sampling.confounding import sigma_with_groups
 
 VISITS = ["a", "b", "c", "d", "e"]
 
@@ -267,3 +268,17 @@ def test_refusals(formulas, message, no_compiling):
 def test_refusals_of_forecasts(name, changes, message):
     with pytest.raises(pg.DataError, match=message):
         fit_of(name).forecast(MISSING[:2].assign(g=0).assign(**changes))
+
+
+@pytest.mark.parametrize(
+    ("formulas", "is_named"),
+    [
+        (["y ~ (1 | g) + unstr(visit, g)", "sigma ~ 0 + visit"], True),
+        (["y ~ (0 + x | g) + unstr(visit, g)"], False),
+        (["y ~ (1 | visit) + unstr(visit, g)"], False),
+        (["y ~ (1 | g) + ar(t, g)"], False),
+    ],
+)
+def test_group_effects_that_unstr_already_covers_are_named(formulas, is_named):
+    found = sigma_with_groups(problem_of(pg.GLM(*formulas, family="gaussian", data=FITTED)))
+    assert (found is not None) == is_named
