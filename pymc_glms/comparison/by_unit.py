@@ -20,6 +20,11 @@ def last_rows(units: np.ndarray) -> np.ndarray:
     return len(units) - 1 - np.unique(units[::-1], return_index=True)[1]
 
 
+def are_nested(units: np.ndarray, sets: np.ndarray) -> bool:
+    """Whether each unit's rows all lie in one set."""
+    return bool(np.all(sets == sets[last_rows(units)][units]))
+
+
 def weights_by_unit(outcome: Outcome) -> np.ndarray:
     """How many times each unit counts: as often as its lightest row. With no units, each row."""
     if outcome.units is None or not outcome.is_split:

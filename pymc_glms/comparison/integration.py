@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.comparison import psis
+from pymc_glms.comparison.by_unit import ByUnit
+from pymc_glms.comparison.joint_effects import integrable
 from pymc_glms.comparison.pointwise import Pointwise, is_doubtful
 from pymc_glms.comparison.results import portions_of
 from pymc_glms.posterior.draws import at_most, count_of
-from pymc_glms.posterior.own_effects import OwnEffects, groupings_of
+from pymc_glms.posterior.own_effects import OwnEffects
 from pymc_glms.posterior.predict import Posterior
 
 # Where groups of some size have this mean Pareto k, or this many rows in doubt, a row that passes
@@ -36,17 +38,17 @@ def integrate_out_groups(pointwise: Pointwise) -> pd.DataFrame:
 
     The finest grouping goes first, and the next joins it for the rows that are still in doubt.
     """
-    posterior, found = pointwise.draws, pd.DataFrame(columns=COLUMNS, dtype=float)
+    draws, found = pointwise.draws, pd.DataFrame(columns=COLUMNS, dtype=float)
+    posterior = draws.by_row if isinstance(draws, ByUnit) else draws
     if not isinstance(posterior, Posterior):
         return found
-    if not (groupings := list(groupings_of(posterior.problem))):
+    kind, groupings = integrable(posterior)
+    if not groupings:
         return found
-    if posterior.problem.series:  # The integrals take a group's rows to be independent.
-        return found
-    rows = _rows_in_doubt(pointwise, OwnEffects(posterior, groupings).group_sizes().min(axis=0))
+    rows = _rows_in_doubt(pointwise, kind(posterior, groupings).group_sizes().min(axis=0))
     failed = pointwise.table["pareto_k"].to_numpy() > pointwise.good_k
     for count in range(1, len(groupings) + 1):
-        effects = OwnEffects(posterior, groupings[:count])
+        effects = kind(posterior, groupings[:count])
         sizes = effects.group_sizes().max(axis=0)
         work = sizes * 3 ** (min(effects.count, 6) - 1)
         for most_cells in (CELLS_AT_FIRST, np.inf):

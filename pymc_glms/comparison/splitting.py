@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_glms.comparison.by_unit import last_rows, weights_by_unit
+from pymc_glms.comparison.by_unit import are_nested, last_rows, weights_by_unit
 from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, require_count
 from pymc_glms.parts.residuals import Units
@@ -155,7 +155,7 @@ def _by_unit(
 
 
 def _require_whole(units: np.ndarray, sets: np.ndarray, noun: str) -> None:
-    if np.any(sets != sets[last_rows(units)][units]):
+    if not are_nested(units, sets):
         raise ModelError(
             f"A fold must hold whole {noun}, which must be the same in every model. Leave out "
             f"group and folds, or name a group that contains whole {noun}."

@@ -1,7 +1,10 @@
 """What a refit that gives some rows no weight still knows about them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.rows import Rows
 from pymc_glms.problem.problem import Problem
 
@@ -10,12 +13,16 @@ def with_lost_groups_as_new(problem: Problem, rows: Rows) -> Rows:
     """A group with no row left in the refit counts as new, so its effect is integrated over."""
     if problem.weights is None:
         return rows
-    arrays, new_levels = dict(rows.arrays), {}
+    kept, lost = problem.weights > 0, {}
     for term in problem.design.outcome_groups:
-        is_new = ~np.isin(rows[term.level_key], problem.rows[term.level_key][problem.weights > 0])
-        arrays[term.level_key] = rows[term.level_key] + is_new * len(term.cells)
-        new_levels[term.key] = term.labels
-    return Rows(rows.size, arrays, new_levels)
+        lost[term] = ~np.isin(rows[term.level_key], problem.rows[term.level_key][kept])
+    return as_new_groups(rows, lost)
+
+
+def as_new_groups(rows: Rows, flags: Mapping[GroupTerm, np.ndarray | bool]) -> Rows:
+    """Fitted rows, with the groups of those that each term flags numbered as new ones."""
+    levels = {x.level_key: rows[x.level_key] + is_new * len(x.cells) for x, is_new in flags.items()}
+    return Rows(rows.size, rows.arrays | levels, {term.key: term.labels for term in flags})
 
 
 def uninformed_levels(problem: Problem, kept: np.ndarray) -> list[str]:

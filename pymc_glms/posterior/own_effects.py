@@ -78,10 +78,14 @@ class OwnEffects:
             members = sparse.csr_array((level >= 0, (level, np.arange(len(level)))))
             touched += members[level[positions]]
         powers = sparse.csr_array(touched * weights)
-        own = sparse.csr_array((units, (np.arange(len(positions)), positions)), powers.shape)
+        own = sparse.diags_array(units) @ self._left_out()[positions]
         first, inverse = distinct_rows([level[positions] for level in levels], len(positions))
         with_row = self._log_marginals(positions[first], powers[first])
         return with_row[:, inverse] - self._log_marginals(positions, powers - own)
+
+    def _left_out(self) -> Any:
+        """For each row, how much of every row is left out with one copy of it."""
+        return sparse.eye_array(self.posterior.problem.rows.size, format="csr")
 
     def _log_marginals(self, owners: np.ndarray, powers: Any) -> np.ndarray:
         """One integral over each owner's effects, of the rows' likelihoods to some `powers`."""

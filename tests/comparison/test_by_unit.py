@@ -7,6 +7,7 @@ from made_up import made_up
 from numpy.testing import assert_allclose
 
 import pymc_glms as pg
+from pymc_glms.comparison.joint_effects import integrable
 
 _rng = np.random.default_rng(1)
 WHOLE = pd.DataFrame(
@@ -53,3 +54,12 @@ def test_other_questions_are_refused(no_compiling):
     for options in ({"group": "start"}, {"folds": SPLIT["event"]}):
         with pytest.raises(pg.ModelError, match="whole units"):
             by_unit.kfold(2, **options)
+
+
+def test_a_units_own_frailty_is_integrated_out():
+    found = []
+    for data in (WHOLE, SPLIT):
+        posterior = made_up(model_of(data, right="x + (1 | id)"), {"shape": 1.5}).record.draws
+        kind, groupings = integrable(posterior)
+        found.append(kind(posterior, groupings).logp(np.arange(40), np.ones(40)))
+    assert_allclose(*found, atol=1e-3)

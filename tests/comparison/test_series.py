@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from made_up import made_up
 from scipy import stats
 
 import pymc_glms as pg
+from pymc_glms.comparison.joint_effects import integrable
 from pymc_glms.priors import Constant, Normal
 
 _rng = np.random.default_rng(1)
@@ -60,3 +62,13 @@ def test_an_outlier_in_a_series_is_repaired():
     repair = result.repairs.loc[0]
     assert repair["method"] == "bridge sampling"
     assert abs(repair["elpd"] - exact) < 4 * repair["mcse"]
+
+
+def test_a_series_own_group_effects_are_integrated_out():
+    model = pg.GLM("y ~ 0 + (1 | g) + ar(t, g)", family="gaussian", data=DATA)
+    posterior = made_up(model, {"sigma": 1, "ar": 0.5, "sd_g_Intercept": 1.5}, 0).record.draws
+    (kind, groupings), rows = integrable(posterior), np.array([3, 20, 50])
+    precision = np.linalg.inv(KNOWN["(1 | g) + ar(t, g)"][1])
+    own = np.diag(precision)
+    exact = stats.norm.logpdf(precision @ DATA["y"] / own, scale=own**-0.5)
+    assert kind(posterior, groupings).logp(rows, np.ones(3))[0] == pytest.approx(exact[rows])
