@@ -140,6 +140,8 @@ def _simulate_and_rank(problem: Problem, seed: list[int]) -> _Simulation:
 
 def _observe(rows: Rows, outcomes: np.ndarray) -> Rows:
     """A censored row keeps its range, and stays censored if the draw falls in it."""
+    if "tied_since" in rows.arrays:  # Simulated times are not rounded.
+        rows = rows.replace(tied_since=np.full(rows.size, -np.inf))
     if "censored" not in rows.arrays:
         return rows.replace(y=outcomes)
     hidden = (rows["censored"] > 0) & (outcomes > rows["low"]) & (outcomes <= rows["high"])

@@ -2,7 +2,8 @@
 
 Truncation and censoring each become a range, open below and closed above, that is infinite where it
 does not apply. A row's outcome could only have been between ``"floor"`` and ``"ceiling"``. If the
-row is ``"censored"``, its outcome is known only to be between ``"low"`` and ``"high"``.
+row is ``"censored"``, its outcome is known only to be between ``"low"`` and ``"high"``. Under a
+baseline hazard, an event at a tied time happened between ``"tied_since"`` and that time.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ from pymc_glms.formulas.left import CENSORING_CODES, LeftSide
 NONE, RIGHT, LEFT, INTERVAL = (CENSORING_CODES[x] for x in ("none", "right", "left", "interval"))
 # These columns may have gaps: a bound may be infinite, and only an interval needs an end.
 MAY_HAVE_GAPS = ("until", "lb", "ub")
-ARRAYS = ("y", "trials", "se", "floor", "ceiling", "censored", "low", "high")
+ARRAYS = ("y", "trials", "se", "floor", "ceiling", "censored", "low", "high", "tied_since")
 
 
 def refuse(bad: np.ndarray, values: np.ndarray, name: str, rule: str, variables: Variables) -> None:
@@ -203,6 +204,15 @@ def censoring(
         low = np.where(low <= support.lower, -np.inf, low)
     high = np.where(high >= largest, np.inf, high)
     return {"y": y, "censored": 1.0 * (codes != NONE), "low": low, "high": high}
+
+
+def tied_since(ties: tuple[tuple[float, float], ...], arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """For an event at one of the tied times, the start of its range; for other rows, -inf."""
+    y, (starts, times) = arrays["y"], np.array(ties).T
+    at = np.searchsorted(times[:-1], y)
+    starts = np.maximum(starts[at], arrays.get("floor", 0.0))
+    is_tied = (y == times[at]) & (starts < y) & (arrays.get("censored", 0) == 0)
+    return np.where(is_tied, starts, -np.inf)
 
 
 def _intervals_without_ends(left: LeftSide, codes: np.ndarray, variables: Variables) -> DataError:

@@ -1,4 +1,6 @@
-"""What the fitted table says of its follow-up as a whole: whose rows they are."""
+"""What the fitted table says of its follow-up as a whole: its units, and its event times."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,10 +8,16 @@ from pymc_glms.design import by_row
 from pymc_glms.design.response import Response
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Learned, Variables
+from pymc_glms.errors import DataError, first_few
+from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.left import LeftSide
 
 # One row may end at 0.1 + 0.2, and the next start at 0.3.
 ROUNDING = 1e-10
+# As a share of the median time of an event.
+BRIEF = 0.05
+# As in a histogram, the best number of intervals grows as the cube root of the number of events.
+KNOTS_BY_CUBE_ROOT, FEWEST_KNOTS, MOST_KNOTS = 4, 4, 50
 
 
 def units_of(left: LeftSide, table: Table) -> np.ndarray | None:
@@ -22,20 +30,88 @@ def units_of(left: LeftSide, table: Table) -> np.ndarray | None:
     return factor.codes
 
 
+def span_of(learned: Learned) -> tuple[float, float]:
+    """The times at which a baseline hazard was seen. A brief gap at the start does not count."""
+    if not (baseline := learned.baseline):
+        return -np.inf, np.inf
+    start, middle = baseline["first_entry"], baseline["knots"][len(baseline["knots"]) // 2]
+    return start if start > BRIEF * middle else -np.inf, baseline["end"]
+
+
 def learn(response: Response, table: Table, learned: Learned) -> None:
-    """Refuse a unit that is at risk twice at once."""
-    left = response.left
-    if not left.unit:
+    """Check the rows of each unit, and place the knots of any baseline hazard."""
+    left, has_baseline = response.left, response.family.has_baseline_hazard
+    table = Table(table.frame, left.interval_starts)
+    if left.unit:
+        table.require(left.unit.columns)
+    if not (has_baseline or left.unit):
         return
-    table.require(left.unit.columns)
-    table, units = Table(table.frame, left.interval_starts), units_of(left, table)
-    if "lb" not in left.by_row or not set(left.columns) <= set(table.names):
+    if absent := [name for name in left.columns if name not in table.names]:
+        if has_baseline:
+            raise DataError(
+                f"A baseline hazard takes its knots from the times, and the data has no "
+                f"{first_few(absent)}. To make up waiting times, use family='weibull'."
+            )
         return
     variables = Variables(table, Learned(), fitting=True)
+    if has_baseline and "until" not in left.by_row:
+        variables.learned.baseline = _instant(variables.numbers(left.outcomes[0]))
     arrays = response.encode(variables, "likelihood")
+    if left.unit and "lb" in left.by_row:
+        _refuse_overlaps(left.unit, units_of(left, table), arrays, variables)
+    if has_baseline:
+        response.refuse_uninformative(arrays)
+        learned.baseline = variables.learned.baseline | _baseline(arrays)
+
+
+def _instant(times: np.ndarray) -> dict[str, Any]:
+    """A time of zero was rounded down. It counts as half of the next, which keeps the order."""
+    return {"instant": float(times[times > 0].min() / 2)} if times.max() > 0 else {}
+
+
+def _baseline(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """The knots, the overall rate of events, the span of the follow-up, and the tied times.
+
+    Times are tied because they were rounded. So each tie comes with the event time before it, and
+    its events count by their mean density since then. That agrees with Efron's rule for ties.
+    """
+    y, weights = arrays["y"], arrays.get("weight", np.ones(len(arrays["y"])))
+    is_exact = arrays.get("censored", np.zeros(len(y))) == 0
+    ends = np.where(is_exact, y, arrays.get("high", np.inf))
+    has_ended, entries = np.isfinite(ends), np.maximum(arrays.get("floor", 0 * y), 0)
+    exits = np.where(has_ended, ends, y)
+    usable = has_ended & (ends > entries.min())
+    if not usable.any():
+        raise DataError("No event comes after the follow-up starts, so there is no hazard to fit.")
+    times, at = np.unique(ends[usable], return_inverse=True)
+    counts, earlier = np.bincount(at, weights[usable]), np.append(0.0, times[:-1])
+    is_tied = np.bincount(at, (is_exact * np.ceil(weights))[usable]) > 1
+    return {
+        "knots": tuple(_knots(times, counts, entries.min(), exits.max()).tolist()),
+        "rate": float(f"{weights @ has_ended / (weights @ (exits - entries)):.12g}"),
+        "first_entry": float(entries.min()),
+        "end": float(exits.max()),
+        "ties": tuple(zip(earlier[is_tied].tolist(), times[is_tied].tolist(), strict=True)),
+    }
+
+
+def _knots(times: np.ndarray, counts: np.ndarray, first_entry: float, end: float) -> np.ndarray:
+    """Zero, and quantiles of the event times. They crowd at the ends, where hazards bend most."""
+    count = int(np.clip(KNOTS_BY_CUBE_ROOT * np.cbrt(counts.sum()), FEWEST_KNOTS, MOST_KNOTS))
+    shares = np.sin(np.pi / 2 * np.arange(1, count + 1) / count) ** 2
+    chosen = np.searchsorted(np.cumsum(counts) / counts.sum(), shares - 1e-9)
+    # A time that holds many of the events gets an interval to itself.
+    before_spikes = np.flatnonzero(counts[1:] > 2 * counts.sum() / count)
+    inner = times[np.union1d(chosen, before_spikes)]
+    return np.append(0.0, inner[inner < end] if inner[0] < end else (first_entry + end) / 2)
+
+
+def _refuse_overlaps(
+    unit: Expression, units: Any, arrays: dict[str, np.ndarray], variables: Variables
+) -> None:
     order = np.lexsort([arrays["y"], arrays["floor"], units])
     owners, starts, stops = (x[order] for x in (units, arrays["floor"], arrays["y"]))
-    overlaps = np.zeros(len(table), dtype=bool)
+    overlaps = np.zeros(len(units), dtype=bool)
     overlaps[order[1:]] = (owners[1:] == owners[:-1]) & (
         starts[1:] < stops[:-1] - ROUNDING * np.abs(stops[:-1])
     )
@@ -43,5 +119,5 @@ def learn(response: Response, table: Table, learned: Learned) -> None:
         "Such a row starts before another row of its unit has stopped, and one unit's rows cannot "
         "overlap. Correct the times, or name in id() the column that tells the units apart"
     )
-    labels = table.series(left.unit.columns[0]).to_numpy()
-    by_row.refuse(overlaps, labels, left.unit.text, rule, variables)
+    labels = variables.table.series(unit.columns[0]).to_numpy()
+    by_row.refuse(overlaps, labels, unit.text, rule, variables)

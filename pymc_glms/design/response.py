@@ -158,6 +158,8 @@ class Response:
             arrays["y"] = self._outcomes(variables, arrays)
             if self.is_censored:
                 arrays |= by_row.censoring(left, support, arrays, variables)
+            if ties := variables.learned.baseline.get("ties"):
+                arrays["tied_since"] = by_row.tied_since(ties, arrays)
             if self._has_weights(variables.table):
                 arrays["weight"] = by_row.weights(left, variables)
         return arrays
@@ -244,6 +246,8 @@ class Response:
         open_below = by_row.starts_at_minus_infinity(self.left, variables)
         for outcome in self.left.outcomes:
             values = variables.numbers(outcome, excused=open_below)
+            if "instant" in variables.learned.baseline:
+                values = np.where(values == 0, variables.learned.baseline["instant"], values)
             if support.discrete:
                 values = by_row.tidy_counts(values)
                 too_large = values > LARGEST_COUNT

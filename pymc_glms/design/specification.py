@@ -83,6 +83,10 @@ class Specification:
             raise ModelError(
                 f"The cutpoints of {family.name} are its intercepts. Remove the '0 +'."
             )
+        if family.has_baseline_hazard and not (nonlinear or parsed["mu"].fixed.intercept):
+            raise ModelError(
+                "The intercept sets the level of the baseline hazard. Remove the '0 +'."
+            )
         for parameter, side in parsed.items():
             for call in side.specials:
                 SpecialTerm.kinds[call.function].read(call)

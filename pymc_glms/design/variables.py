@@ -30,6 +30,8 @@ class Learned:
         For each basis, the function that makes its columns, and that function's arguments.
     matrices
         Those that were given with the model, by name.
+    baseline
+        What a baseline hazard takes from the fitted times: see ``design/follow_up.py``.
     """
 
     constants: dict[Any, Any] = field(default_factory=dict)
@@ -37,6 +39,7 @@ class Learned:
     logical: list[Expression] = field(default_factory=list)
     bases: dict[Expression, tuple[str, dict[str, Any]]] = field(default_factory=dict)
     matrices: dict[str, Matrix] = field(default_factory=dict)
+    baseline: dict[str, Any] = field(default_factory=dict)
 
 
 class Variables:

@@ -66,6 +66,7 @@ def _require_entry_at_zero(outcome: Outcome, remedy: str) -> None:
 
 def require_means(outcome: Outcome, *, of_fitted_rows: bool) -> None:
     """The expected end of one row of a split follow-up is nobody's expected time."""
+    outcome.require_mean()
     floor = outcome.bounds[0]
     may_be_split = outcome.is_censored and outcome.has_follow_up and np.any(floor != floor[0])
     if of_fitted_rows and may_be_split and (outcome.units is None or outcome.is_split):
@@ -74,6 +75,21 @@ def require_means(outcome: Outcome, *, of_fitted_rows: bool) -> None:
             f"Rows start at different times, and the mean of {outcome.name} in a part of one "
             "unit's follow-up is no one's expected time. Use survival(times), "
             f"restricted_mean(limit), hazard_ratios() or pg.plots.survival.{declare}"
+        )
+
+
+def require_within_span(outcome: Outcome, since: float, times: np.ndarray) -> None:
+    """A baseline hazard is known only where some row was at risk."""
+    first, last = outcome.span
+    if max(times.max(), since) > last:
+        raise ModelError(
+            f"The follow-up ends at {last:.12g}, and cox says nothing beyond it. Ask about earlier "
+            "times or, to extrapolate, use a family such as 'weibull'."
+        )
+    if since < first:
+        raise ModelError(
+            f"No row is at risk before {first:.12g}, and cox says nothing of that time. Give "
+            "since=, at that time or later, to describe those who reach it."
         )
 
 

@@ -94,6 +94,7 @@ class Survival:
 
     def _labelled(self, name: str, dim: str, times: np.ndarray, areas: bool) -> xr.DataArray:
         averager, settings = self.averager, list(self.averager.settings())
+        follow_up.require_within_span(self.posterior.outcome, self.since, times)
         cells = len(settings) * averager.count * len(times) * count_of(self.posterior)
         require_memory(3 * cells, f"The {name} at {len(times):,} times", "Ask for fewer.")
         results = [self.average(setting, times, areas)[..., None] for setting in settings]

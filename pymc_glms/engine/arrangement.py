@@ -60,10 +60,8 @@ class Arrangement:
         """A batch's log likelihood and its gradient, from the family's arguments."""
         weight = self.column("weight", batch)
         own = {key: self.column(key, batch) for key in batch.keys}
-        data = {x: self.column(x, batch) for x in self.likelihood.inputs if x in self.rows.arrays}
-        inputs = by_row | shared | data
-        if "copies" in self.rows.arrays:
-            yield self._step("predictors", inputs | {"weight": self.column("copies", batch)})
+        inputs = self.inputs(batch, by_row, shared)
+        yield from self.predictor_steps(batch, inputs)
         if "y" in own:
             kind: log_likelihoods.Kind = (
                 "by row" if self._sets_outcomes_apart(shared) else "density"
@@ -72,6 +70,18 @@ class Arrangement:
         for low, high, sign in (("low", "high", 1), ("floor", "ceiling", -1)):
             if ends := {end: own[x] for end, x in {"low": low, "high": high}.items() if x in own}:
                 yield self._step("mass", inputs | ends | {"weight": self.stored(sign * weight)})
+
+    def inputs(
+        self, batch: Batch, by_row: dict[str, Slot], shared: dict[str, Slot]
+    ) -> dict[str, Any]:
+        """All that the family and the row-wise parts read."""
+        data = {x: self.column(x, batch) for x in self.likelihood.inputs if x in self.rows.arrays}
+        return by_row | shared | data
+
+    def predictor_steps(self, batch: Batch, inputs: dict[str, Any]) -> Iterator[Step]:
+        """The density of any predictors that have a model of their own."""
+        if "copies" in self.rows.arrays:
+            yield self._step("predictors", inputs | {"weight": self.column("copies", batch)})
 
     def last_steps(self, shared: dict[str, Slot]) -> Iterator[Step]:
         """The summands that `steps` left out, once for each distinct outcome."""

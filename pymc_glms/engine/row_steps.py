@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_glms._support.lazy import sparse
 from pymc_glms.design.rows import Rows
-from pymc_glms.engine import linear, normal, ordered, softmax
+from pymc_glms.engine import hazards, linear, normal, ordered, softmax
 from pymc_glms.engine.arrangement import Arrangement, Batch
 from pymc_glms.engine.forms.residuals import WithinUnits
 from pymc_glms.engine.program import Program, Summand, product_steps
@@ -21,6 +21,8 @@ LEAST_BATCH, GREATEST_BATCH = 256, 2048
 
 def arrangement_for(likelihood: Likelihood) -> type[Arrangement]:
     """The quickest that suits."""
+    if hazards.Hazards.suits(likelihood.family):
+        return hazards.Hazards
     if likelihood.derived:
         return Arrangement
     quicker = ordered.BetweenCutpoints, ordered.Thresholds, ordered.Adjacent, softmax.Softmax

@@ -83,7 +83,16 @@ class SourceBuilder(Builder):
         self.made: dict[Any, Any] = {}
         self._identifiers = Identifiers.for_python()
         of_series = "previous_rows", "in_seconds", "kalman_filter"
-        for function in ("poly", "powers", "bs", "ns", "spline_columns", "log_mass", *of_series):
+        for function in (
+            "poly",
+            "powers",
+            "bs",
+            "ns",
+            "spline_columns",
+            "log_mass",
+            "tied_since",
+            *of_series,
+        ):
             self._identifiers.fresh(function)
         self._reserved = {name: self._identifiers.fresh(name) for name in problem.family.arguments}
         self.data_lines = DataLines(problem.design, frame, self._identifiers)

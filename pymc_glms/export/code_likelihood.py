@@ -27,13 +27,20 @@ _LOG_MASS_FROM_SURVIVAL = '''def log_mass(survival, low, high):
     above_high = pt.where(has_high, survival(np.where(has_high, high, {1})), 0)
     return pt.log(above_low - above_high)
 '''
+_TIED_SINCE = '''def tied_since(times, is_event, copies, entry):
+    """Tied times were rounded. For an event at one, the event time before; or else -inf."""
+    distinct, at = np.unique(np.append(0, is_event * times), return_inverse=True)
+    is_tied = np.bincount(at[1:], is_event * np.ceil(copies))[at[1:]] > 1
+    since = np.maximum(distinct[at[1:] - 1], entry)
+    return np.where(is_tied & (since < times), since, -np.inf)
+'''
 
 
 def likelihood_lines(problem: Problem, data: DataLines, arguments: dict[str, str]) -> list[str]:
     """One observed variable where PyMC has one that fits, and otherwise a ``pm.Potential``."""
     family, response, named = problem.family, problem.design.response, problem.names
     spelling = family.spelling(problem.design.link("mu"))
-    if spelling is None:
+    if spelling is None and not family.pymc_hazard:
         raise ModelError(f"The family {family.name} does not declare its `pymc` spelling.")
     observed, additions = _observed(problem, data), response.left.by_row
     if family.support.trials:
@@ -42,6 +49,12 @@ def likelihood_lines(problem: Problem, data: DataLines, arguments: dict[str, str
             if "trials" in additions
             else f"{observed}.sum(axis=1)"
         )
+    instant = problem.design.learned.baseline.get("instant")
+    if instant and np.any(problem.rows["y"] == instant):
+        observed = data.define("times", f"np.where({observed} == 0, {instant!r}, {observed})")
+    if spelling is None:
+        codes, bounds = _censoring_codes(problem, data), _bounds(problem, data)
+        return _potential(problem, data, arguments, "", observed, codes, bounds)
     kind, _, rest = spelling.format(**arguments).partition("(")
     name, dims = literal(named.response), named.response_dims
     ending = f"observed={observed}, dims={literal(dims[0] if len(dims) == 1 else dims)})"
@@ -95,13 +108,21 @@ def _potential(
     support, logp = problem.family.support, data.identifiers.fresh("logp")
     stand_ins = (0, 1) if support.discrete else (0.25, 0.75)
     exact = f"np.where({codes} == 0, {observed}, {stand_ins[0]})" if codes else observed
-    lines = [f"{logp} = pm.logp({dist}, {exact})"]
-    if codes or bounds:
-        template = _LOG_MASS
-        if survival := problem.family.pymc_survival:
-            template, dist = _LOG_MASS_FROM_SURVIVAL, data.identifiers.fresh("survival")
-            body = survival.format(**arguments).splitlines()
-            lines += [f"def {dist}(value):", *(f"    {line}" for line in body)]
+    family, lines, template = problem.family, [], _LOG_MASS
+    density, has_ties = f"pm.logp({dist}, {exact})", "tied_since" in problem.rows.arrays
+
+    def define(wanted: str, source: str) -> str:
+        name, body = data.identifiers.fresh(wanted), source.format(**arguments).splitlines()
+        lines.extend([f"def {name}(value):", *(f"    {line}" for line in body)])
+        return name
+
+    if family.pymc_survival and (codes or bounds or family.pymc_hazard):
+        template, dist = _LOG_MASS_FROM_SURVIVAL, define("survival", family.pymc_survival)
+    if family.pymc_hazard:
+        hazard = define("hazard", family.pymc_hazard)
+        density = f"pt.log({hazard}({observed}) * {dist}({observed}))"
+    lines.append(f"{logp} = {density}")
+    if codes or bounds or has_ties:
         data.functions["log_mass"] = template.format(*stand_ins)
         lowest, highest = literal(float(support.lower)), literal(float(support.upper))
         lb, ub = bounds.get("lb", "-np.inf"), bounds.get("ub", "np.inf")
@@ -116,6 +137,13 @@ def _potential(
             if "ub" in bounds
             else ub
         )
+    if has_ties:
+        data.functions["tied_since"] = _TIED_SINCE
+        events = f"{codes} == 0" if codes else "True"
+        since = f"tied_since({observed}, {events}, {data.weights or 1}, {floor})"
+        since = data.define("since", since)
+        mean = f"log_mass({dist}, {since}, {observed}) - np.log({observed} - {since})"
+        lines.append(f"{logp} = pt.where(np.isfinite({since}), {mean}, {logp})")
     if codes:
         given = problem.design.response.left.by_row.get("until", np.inf)
         until = data.numbers(given) if isinstance(given, Expression) else literal(given)

@@ -1,7 +1,16 @@
 """The likelihoods, by brms's names, and the parts for declaring another."""
 
 from pymc_glms.errors import ModelError, require_choice
-from pymc_glms.families import categories, continuous, counts, ordinal, proportions, support, zeros
+from pymc_glms.families import (
+    categories,
+    continuous,
+    counts,
+    cox,
+    ordinal,
+    proportions,
+    support,
+    zeros,
+)
 from pymc_glms.families.base import Family, Parameter
 from pymc_glms.families.links import IDENTITY, LOG, PROBABILITY_LINKS, Value
 from pymc_glms.families.support import Support
@@ -24,7 +33,7 @@ __all__ = [
 # Every named Family in these modules is listed, so a new one needs only its declaration.
 _BUILT_IN: dict[str, Family] = {
     declared.name: declared()
-    for module in (continuous, proportions, counts, zeros, ordinal, categories)
+    for module in (continuous, cox, proportions, counts, zeros, ordinal, categories)
     for declared in vars(module).values()
     if isinstance(declared, type) and issubclass(declared, Family) and hasattr(declared, "name")
 }

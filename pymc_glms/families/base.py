@@ -126,8 +126,9 @@ class Family:
         See :class:`Parameter` and :class:`Support`.
     pymc
         The stock PyMC spelling for ``GLM.code()``, such as ``"Poisson(mu={mu})"``.
-    pymc_survival
-        Where PyMC has no distribution function, lines that return the chance above ``value``.
+    pymc_survival, pymc_hazard
+        Where PyMC has no distribution function, lines that return the chance above ``value``; and
+        where it has no such distribution at all, lines that return the hazard there.
     bambi
         Bambi's name for the family, and for each parameter that it names otherwise. A key that is
         no parameter here is one of Bambi's, to be fixed at the given number.
@@ -158,6 +159,7 @@ class Family:
     support: ClassVar[Support]
     pymc: ClassVar[str | None] = None
     pymc_survival: ClassVar[str | None] = None
+    pymc_hazard: ClassVar[str | None] = None
     bambi: ClassVar[tuple[str, dict[str, Any]] | None] = None
     several_responses: ClassVar[bool] = False
     needs_positive: ClassVar[bool] = False
@@ -171,7 +173,7 @@ class Family:
             cls.logp = _zero_out_of_range(cls.logp)  # type: ignore[method-assign]
         # What a parent says of its density does not hold for a child that has another.
         if _DENSITY_PARTS & vars(cls).keys():
-            for name in ("pymc", "pymc_survival", "bambi", "notation", "one_mode"):
+            for name in ("pymc", "pymc_survival", "pymc_hazard", "bambi", "notation", "one_mode"):
                 if name not in vars(cls):
                     setattr(cls, name, getattr(Family, name))
             if cls.__module__.rpartition(".")[0] != __package__:
@@ -301,6 +303,11 @@ class Family:
     def has_baseline(self) -> bool:
         """Whether ``mu`` is a vector of probabilities, with the first category as baseline."""
         return SOFTMAX in self.parameters[0].links
+
+    @property
+    def has_baseline_hazard(self) -> bool:
+        """Whether ``mu`` multiplies a hazard whose shape is learned from the fitted times."""
+        return "knots" in self.arguments
 
     def parameter(self, name: str) -> Parameter:
         """The parameter with this name."""

@@ -10,10 +10,11 @@ import pandas as pd
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design import by_row
 from pymc_glms.design.design import Design
-from pymc_glms.design.follow_up import units_of
+from pymc_glms.design.follow_up import span_of, units_of
 from pymc_glms.design.labels import Label
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
+from pymc_glms.errors import ModelError
 from pymc_glms.families import Family, Support
 from pymc_glms.parts.residuals import Units
 
@@ -48,6 +49,8 @@ class Outcome:
         Where outcomes depend on their neighbours, the rows of each series in order.
     units
         Where ``id()`` says which rows are one unit's follow-up, a number for each row's unit.
+    span
+        The times outside which the model says nothing. Only a baseline hazard has such limits.
     """
 
     name: str
@@ -63,6 +66,7 @@ class Outcome:
     residual: Callable[..., np.ndarray] = Family.residual
     series: Units | None = None
     units: np.ndarray | None = None
+    span: tuple[float, float] = (-np.inf, np.inf)
 
     # The name of the last axis of E[y], where it has one; and whether an outcome has a size.
     label_dim = ""
@@ -99,6 +103,7 @@ class Outcome:
             # A family's own residual relies on a shape that truncation destroys.
             (Family if "floor" in rows.arrays else design.family).residual,
             units=units_of(response.left, Table(frame)),
+            span=span_of(design.learned),
         )
 
     def __len__(self) -> int:
@@ -142,6 +147,8 @@ class Outcome:
     @property
     def right_censored(self) -> np.ndarray:
         """Which rows are censored on the right."""
+        if not self.is_censored:
+            return self.censored
         return self.censored & (self.ranges[1] >= self.bounds[1])
 
     @property
@@ -161,6 +168,21 @@ class Outcome:
     def is_split(self) -> bool:
         """Whether ``id()`` gives some unit several rows."""
         return self.units is not None and self.units.max() + 1 < len(self)
+
+    @property
+    def has_mean(self) -> bool:
+        """Not if some units outlast a follow-up beyond which the model says nothing."""
+        return bool(np.isinf(self.span[1]) or not self.right_censored.any())
+
+    def require_mean(self) -> None:
+        """Refuse a question about E[y], unless it `has_mean`."""
+        if not self.has_mean:
+            raise ModelError(
+                f"The mean of {self.name} depends on times after the follow-up ends at "
+                f"{self.span[1]:.6g}, of which cox says nothing. Use survival(times), "
+                "restricted_mean(limit), quantiles(), hazard_ratios() or pg.plots.survival; or ask "
+                "for the parameter 'mu', which is the relative hazard."
+            )
 
     @property
     def width(self) -> int:
@@ -210,6 +232,8 @@ class Outcome:
     @property
     def statistics(self) -> list[str]:
         """The rows of ``check()`` that describe all the outcomes together."""
+        if not self.has_mean:
+            return ["dispersion"]
         has_zeros = self.support.closed and self.support.lower == 0
         return ["mean", "sd", *(["zeros"] if has_zeros else []), "max", "dispersion"]
 

@@ -108,11 +108,13 @@ def _random(likelihood: Likelihood, arguments: Arguments, seed: int, batch: int)
 
 
 def _completed(likelihood: Likelihood, arguments: Arguments, seed: list[int]) -> np.ndarray:
-    if "censored" not in arguments or not arguments["censored"].any():
-        return arguments["y"]
-    censored, drawn = arguments["censored"] > 0, likelihood.random(arguments, [*seed, 1])
+    y, censored = arguments["y"], arguments.get("censored", np.zeros(1)) > 0
+    if "tied_since" in arguments:  # So short a range is all but flat.
+        since = np.where(np.isfinite(arguments["tied_since"]), arguments["tied_since"], y)
+        y = y - (y - since) * np.random.default_rng(seed).uniform(size=arguments["mu"].shape)
+    if not censored.any():
+        return y
+    drawn = likelihood.random(arguments, [*seed, 1])
     low = np.where(censored, arguments["low"], -np.inf)
     high = np.where(censored, arguments["high"], np.inf)
-    return np.where(
-        censored, draw_within(likelihood, arguments, drawn, low, high, seed), arguments["y"]
-    )
+    return np.where(censored, draw_within(likelihood, arguments, drawn, low, high, seed), y)

@@ -21,7 +21,7 @@ def draw_within(
     cells = np.nonzero(~((outcomes > low) & (outcomes <= high)))
 
     def at_cells(array: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(array, outcomes.shape)[cells][None]
+        return np.broadcast_to(array, outcomes.shape + array.shape[2:])[cells][None]
 
     def cell_arguments() -> Arguments:
         return {name: at_cells(x) for name, x in arguments.items() if name in likelihood.inputs}

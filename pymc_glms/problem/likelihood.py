@@ -26,7 +26,11 @@ type Arguments = dict[str, np.ndarray]
 
 def in_use(arrays: Mapping[str, Any]) -> dict[str, Any]:
     """In which rows the outcome and each end of a range enter the likelihood: arrays or tensors."""
-    used = {key: abs(arrays[key]) < np.inf for key in ("floor", "ceiling") if key in arrays}
+    used = {
+        key: abs(arrays[key]) < np.inf
+        for key in ("floor", "ceiling", "tied_since")
+        if key in arrays
+    }
     if "censored" in arrays:
         used["y"] = arrays["censored"] < 1
         used |= {key: ~used["y"] & (abs(arrays[key]) < np.inf) for key in ("low", "high")}
@@ -132,7 +136,9 @@ class Likelihood:
     def row_logp(self, tensors: Mapping[str, Tensor]) -> Tensor:
         """The log likelihood of one kind of row, from just the tensors that this kind reads."""
         given, logp = self.wrap(tensors), pt.as_tensor(np.float64(0))
-        if "y" in tensors:
+        if (since := tensors.get("tied_since")) is not None:
+            logp = self.family.log_mass(since, tensors["y"], **given) - pt.log(tensors["y"] - since)
+        elif "y" in tensors:
             logp = self.family.logp(tensors["y"], **given)
         elif tensors.keys() & {"low", "high"}:
             logp = self.family.log_mass(tensors.get("low"), tensors.get("high"), **given)

@@ -61,7 +61,7 @@ class ObservedByRow:
     def _stand_in(self, key: str) -> float:
         """Every branch is evaluated in every row, so other kinds get possible values."""
         lower, upper = (0.0, 1.0) if self.family.support.discrete else (0.25, 0.75)
-        return upper if key in ("high", "ceiling") else lower
+        return {"high": upper, "ceiling": upper, "tied_since": 0.0}.get(key, lower)
 
     def _random(self, *inputs: Tensor) -> Tensor:
         arguments, size = self.likelihood.wrap(self._named(inputs[:-1])), inputs[-1]
@@ -70,8 +70,14 @@ class ObservedByRow:
         return outcomes.astype("int64" if self.family.support.discrete else "float64")
 
     def _truncated(self, *inputs: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
-        shape = np.broadcast_shapes(() if size is None else tuple(size), *map(np.shape, inputs))
-        flat = self._named(np.broadcast_to(x, shape).reshape(1, -1) for x in inputs)
+        named = self._named(inputs)
+        cores = {k: np.shape(x)[-1:] if k in self.family.vectors else () for k, x in named.items()}
+        batches = (np.shape(x)[: np.ndim(x) - len(cores[k])] for k, x in named.items())
+        shape = np.broadcast_shapes(() if size is None else tuple(size), *batches)
+        flat = {
+            k: np.broadcast_to(x, shape + cores[k]).reshape(1, -1, *cores[k])
+            for k, x in named.items()
+        }
         seed = int(rng.integers(2**63))
         drawn = self.likelihood.random(flat, seed)
         inside = draw_within(

@@ -42,7 +42,7 @@ KEYS = {
     "column": "pieces",
     "expression": "text columns source wrapper options",
     "group": "factors cells columns centring key structure shared",
-    "learned": "constants levels logical bases matrices",
+    "learned": "constants levels logical bases matrices baseline",
     "left": "outcomes by_row failures fractional adds_sigma event unit",
     "matrix": "name labels values",
     "predictor": (
@@ -57,6 +57,7 @@ KEYS = {
     "cs()": "variable columns",
     "ar()": "variable groups step signed clock",
     "mi()": "variable mean",
+    "strata()": "variable levels",
     "mo()": "variable levels",
     "unstr()": "variable groups levels",
     "gp()": "variable second kernel knots origin spacing",

@@ -242,7 +242,8 @@ class Scales:
             noise = np.maximum(rows.arrays.get("se", 0) / self.outcome_spread, 1)
         else:
             with np.errstate(divide="ignore", invalid="ignore"):
-                linked = link.forward(rows["y"].reshape(rows.size, -1)[:, 0])
+                outcomes = self._design.family.on_scale_of_mu(rows["y"])
+                linked = link.forward(outcomes.reshape(rows.size, -1)[:, 0])
             linked = linked - rows[self._design.predictors[name].offset_key]
             usable = np.isfinite(linked)
             noise = weighted.sd(linked[usable], self._weights[usable]) if usable.any() else 0
