@@ -257,7 +257,10 @@ class Gamma(Family):
 
     def logp(self, y: Tensor, mu: Value, shape: Value) -> Tensor:
         log_ratio = pt.log(y) - mu.log
-        normaliser = shape.value * (shape.log - 1) - log_gamma_of_exp(shape.log)
+        # For a large shape the exact terms cancel to noise, so Stirling's series takes over.
+        small, large = pt.minimum(shape.log, 10.0), pt.maximum(shape.log, 8.0)
+        exact = pt.exp(small) * (small - 1) - log_gamma_of_exp(small)
+        normaliser = pt.switch(shape.log < 9, exact, large / 2 - HALF_LOG_2PI - pt.exp(-large) / 12)
         return shape.value * (log_ratio - pt.expm1(log_ratio)) + normaliser - pt.log(y)
 
     def random(self, size: Tensor, mu: Value, shape: Value) -> Tensor:

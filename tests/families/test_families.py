@@ -249,6 +249,12 @@ def test_impossible_outcomes_and_parameters():
         binomial.dist(mu=0.5)
 
 
+@pytest.mark.parametrize("shape", [8e3, 8.2e3, 1e14])
+def test_a_gamma_of_great_shape_is_nearly_normal(shape):
+    logp = evaluated(pm.logp(pg.families.get("gamma").dist(mu=1, shape=shape), 1))
+    assert logp == pytest.approx(stats.norm(1, shape**-0.5).logpdf(1), abs=0.084 / shape + 1e-9)
+
+
 def log_normal_between(low, high):
     return special.log_ndtr(high) + np.log(
         -np.expm1(special.log_ndtr(low) - special.log_ndtr(high))
