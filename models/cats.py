@@ -14,6 +14,9 @@ exponential = register(
     ),
     title="Censored waiting times",
     teaches="A cat that left in another way still shows that its wait was at least that long.",
+    book="rethinking",
+    chapter=11,
+    topics="survival",
 )
 
 
@@ -22,4 +25,23 @@ weibull = register(
     exponential.update(family=families.built_in("weibull"), priors={"shape": Exponential(1)}),
     title="A chance of adoption that may change",
     teaches="The Weibull's shape says whether the daily chance rises or falls with the wait.",
+    book="rethinking",
+    chapter=11,
+    topics="survival",
+)
+
+
+cox = register(
+    "cats.cox",
+    GLM(
+        "Surv(days_to_event, 1 - censored) ~ black",
+        family=families.built_in("cox"),
+        priors={"slopes": Normal(0, 1)},
+        data="cats",
+    ),
+    title="Cox's proportional hazards",
+    teaches="A baseline hazard of any shape leaves only the ratio of two hazards to be assumed.",
+    book="rethinking",
+    chapter=11,
+    topics="survival",
 )

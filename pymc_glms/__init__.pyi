@@ -15,6 +15,7 @@ from .api.registry import register as register
 from .api.saved import load_fit as load_fit
 from .api.scores import average as average
 from .api.scores import compare as compare
+from .api.survival import cumulative_incidence as cumulative_incidence
 from .catalogue.datasets import dataset_info as dataset_info
 from .catalogue.datasets import list_datasets as list_datasets
 from .catalogue.datasets import load_dataset as load_dataset

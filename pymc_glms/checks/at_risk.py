@@ -51,7 +51,7 @@ def cumulative_hazards(
         entries = np.minimum(outcome.bounds[0][batch], outcome.y[batch])
         ends = np.clip(knots, entries[:, None], outcome.y[batch, None])
         at_risk = np.diff(ends) / lengths
-        logs = _log_shares_above(draws, some, batch, ends, seed)
+        logs = log_survival(draws, some, batch, ends, seed)
         expected = -np.diff(logs.clip(min=-1e300)).clip(max=0)
         if outcome.support.discrete:  # A row can end only once at one count.
             steps = np.maximum(np.diff(ends), 1)
@@ -64,7 +64,7 @@ def cumulative_hazards(
     return np.cumulative_sum(hazards.clip(max=700), axis=1, include_initial=True)
 
 
-def _log_shares_above(
+def log_survival(
     draws: Draws, some: Draws, rows: np.ndarray, values: np.ndarray, seed: int
 ) -> np.ndarray:
     """The log of P(y > value) for (row, value), as (draw, row, value), up to a row's constant."""

@@ -14,6 +14,7 @@ import pandas as pd
 from pymc_glms._support import weighted
 from pymc_glms.checks.at_risk import replicated_curves
 from pymc_glms.checks.group_trends import with_group_trends
+from pymc_glms.checks.hazards import hazard_statistics
 from pymc_glms.checks.serial import Serial, times_and_series
 from pymc_glms.checks.survival import enough_entered, survival_curve
 from pymc_glms.checks.trends import Pair, Trends
@@ -87,6 +88,7 @@ def check_statistics(
     """The statistics that suit the outcome. Some use a draw's mean, for the data too."""
     outcome = draws.outcome
     rows = np.arange(len(outcome)) if rows is None else rows
+    hazards = hazard_statistics(draws, rows, seed)
     draws = completed(_enough_replicates(draws), seed)
     totals, trends = _Totals(outcome, rows), Trends(outcome, rows, draws)
     serial = [] if times is None else [Serial(outcome, rows, times)]
@@ -106,7 +108,7 @@ def check_statistics(
             _survival_statistics(draws, rows, totals.times, seed) if outcome.has_follow_up else {}
         )
         found = {"dispersion": found["dispersion"]} | curve
-    found |= with_group_trends(trends, draws, seed)
+    found |= with_group_trends(trends, draws, seed) | hazards
     return found | {name: pair for x in serial for name, pair in x.statistics().items()}
 
 

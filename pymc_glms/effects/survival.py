@@ -16,6 +16,7 @@ from pymc_glms.effects.tally import Averager, Setting, as_list
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.families import Family
 from pymc_glms.posterior.draws import Draws, at_most, count_of
+from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 
 TIMES_AT_ONCE = 16
@@ -40,6 +41,13 @@ class Survival:
         units = averager.inputs.units(averager.table)
         averager.weights = averager.weights * follow_up.rows_to_average(averager, units)
         return model
+
+    @property
+    def knots(self) -> np.ndarray:
+        """The times at which the hazard may jump."""
+        if not isinstance(self.posterior, Posterior):
+            return np.zeros(0)
+        return np.array(self.posterior.problem.design.learned.baseline.get("knots", ()))
 
     def curves(self, times: Any) -> xr.DataArray:
         """P(y > t) at each time."""

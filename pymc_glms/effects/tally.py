@@ -12,7 +12,7 @@ import xarray as xr
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table, as_frame
-from pymc_glms.effects.inputs import Inputs, inputs_of
+from pymc_glms.effects.inputs import inputs_of
 from pymc_glms.errors import DataError, ModelError, require_choice
 from pymc_glms.posterior.draws import Draws, count_of
 
@@ -116,7 +116,7 @@ class Averager:
         self.table = self.inputs.table if data is None else Table(as_frame(data))
         # Fitted rows that stand for other people are a survey. A table in `data` is a census.
         self.is_fitted, self.is_survey = data is None, data is None and weights is not None
-        self.at, self.listed = read_settings(at, self.inputs)
+        self.at, self.listed = read_settings(at, self.inputs.settable)
         self.by = [str(name) for name in as_list(by)]
         if repeated := [name for name in self.by if name in self.at or self.by.count(name) > 1]:
             raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
@@ -220,14 +220,14 @@ class Averager:
 
 
 def read_settings(
-    at: Mapping[Any, Any] | None, inputs: Inputs
+    at: Mapping[Any, Any] | None, settable: list[str]
 ) -> tuple[dict[str, list], list[str]]:
     """The values for each column, and the columns that were given as lists."""
     if at is not None and not isinstance(at, Mapping):
         raise ModelError(f"at must be a dict such as {{'age': [30, 60]}}, not {at!r}.")
     values = {}
     for name, given in (at or {}).items():
-        require_choice("predictor in at=", str(name), inputs.settable)
+        require_choice("predictor in at=", str(name), settable)
         values[str(name)] = listed = as_list(given)
         if not listed or not all(map(is_one_value, listed)):
             raise ModelError(f"at= needs a value or a list of values for {name!r}, not {given!r}.")

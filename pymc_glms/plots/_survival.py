@@ -1,8 +1,11 @@
 """The model's survival curves, over those of the data."""
 
+from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -10,35 +13,41 @@ from matplotlib.lines import Line2D
 from pymc_glms.api.fit import Fit
 from pymc_glms.checks.at_risk import cumulative_hazards
 from pymc_glms.checks.survival import enough_entered, survival_curve
+from pymc_glms.effects.follow_up import require_within_span
 from pymc_glms.effects.survival import TRIAL_DRAWS, Survival, read_times
 from pymc_glms.effects.tally import Averager
-from pymc_glms.errors import ModelError, require_share
+from pymc_glms.errors import ModelError, first_few, require_share
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._outcome import levels_of
-from pymc_glms.posterior.draws import at_most
+from pymc_glms.plots._numbers_at_risk import numbers_at_risk
+from pymc_glms.plots._outcome import levels_of, record_of
+from pymc_glms.posterior.draws import Draws, at_most
 from pymc_glms.posterior.outcome import Outcome
-from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.bounded import log_tails
 from pymc_glms.problem.likelihood import Arguments
 
 TIMES, MOST_CURVES = 64, 12
 # The curves of a large table use fewer draws.
-MOST_CELLS, FEWEST_DRAWS = 100_000_000, 200
+MOST_CELLS, DRAWS = 50_000_000, (200, 1000)
+# More marks of censoring than this would hide the curve, so an even sample of them is drawn.
+MOST_MARKS = 150
 
 
 def survival(
     fit: Fit,
     by: str | None = None,
     *,
+    at: Mapping[str, Any] | None = None,
+    data: Any = None,
     since: float | None = None,
     prob: float = 0.95,
     caption: bool = True,
     ax: Axes | None = None,
 ) -> Figure:
-    """Plot :meth:`Fit.survival` with its interval, over the data's Kaplan-Meier curve.
+    """Plot survival curves with their intervals, and the numbers at risk.
 
-    Under delayed entry or other truncation the rows are a selected sample, which the data's curve
-    allows for. The model's curve then does so too, and can differ from the rows' plain average.
+    Without `at` or `data`, the curves are *unadjusted*: each describes its own rows, and is drawn
+    over their Kaplan-Meier curve, with a mark where a row is censored. Under delayed entry or other
+    truncation the rows are a selected sample, which both curves allow for.
 
     Parameters
     ----------
@@ -46,9 +55,13 @@ def survival(
         A fit of one measurement or count.
     by
         A column. Each of its levels has a colour, and is averaged over its own rows.
+    at, data
+        As for :meth:`Fit.survival`. ``at={"treated": [0, 1]}`` gives *adjusted* curves, which are
+        averaged over the same rows, and so differ by the treatment alone.
     since
-        The time at which the curves start from 1. With delayed entry, the default is the first
-        time by which ten rows of every level have entered, or a quarter of a small level's.
+        The time at which the curves start from 1. For unadjusted curves with delayed entry, the
+        default is the first time by which ten rows of every level have entered, or a quarter of a
+        small level's.
     prob
         The mass of the central interval.
     caption, ax
@@ -65,63 +78,121 @@ def survival(
     >>> pg.plots.survival(fit, by="treatment").axes[0].get_ylabel()
     'share above'
     """
-    if not isinstance(fit, Fit):
-        raise ModelError("This plot takes the fit of a GLM. For others, use pg.plots.ppc_survival.")
+    record = record_of(fit)
     require_share("prob", prob)
-    outcome, posterior = fit.record.outcome, fit.record.draws
-    levels = levels_of(outcome, by)
-    if len(levels) > MOST_CURVES:
+    outcome, is_adjusted = record.outcome, bool(at) or data is not None
+    averager = Averager(record.draws, data, at, by, None, record.seed)
+    settings = [{x: one[x] for x in averager.listed} for one in averager.settings()]
+    cells = [{str(by): level} for level in averager.levels[str(by)]] if by else [{}]
+    labels = [setting | cell for setting, cell in product(settings, cells)]
+    if len(labels) > MOST_CURVES:
         raise ModelError(
-            f"{by!r} has {len(levels)} values, and the limit for curves is {MOST_CURVES}. Group "
-            "them in a new column, as with pd.qcut, and fit that table."
+            f"{first_few(labels[0])} has {len(labels)} values, and the limit for curves is "
+            f"{MOST_CURVES}. Choose a few with at=, or group them in a new column, as with pd.qcut."
         )
-    start = max(enough_entered(outcome, rows) for rows in levels.values())
+    levels = [] if is_adjusted else list(levels_of(outcome, by).values())
+    start = max((enough_entered(outcome, rows) for rows in levels), default=-np.inf)
     start = start if since is None else float(read_times("since", [since])[0])
-    posterior = _thinned(posterior, posterior.identical_rows().max() + 1)
-    averager = Averager(posterior, None, None, by, None, fit.record.seed)
-    model = Survival(averager, start if np.isfinite(start) else None)
-    times = _times(outcome, start, [])
-    enters_late = np.isfinite(outcome.bounds[0]).any()
-    if of_rows_at_risk := enters_late and outcome.has_follow_up:
-        curves = np.stack([_at_risk(model, rows, times) for rows in levels.values()], axis=1)
+    make = Survival.of_units if is_adjusted else Survival
+    model = make(averager, start if np.isfinite(start) else None)
+    times = _times(outcome, start, model.knots)
+    if is_adjusted:
+        require_within_span(outcome, start, times)
+        draws = _thinned(model, len(settings) * (model.rows({}).distinct()[1].max() + 1))
+        curves = np.hstack([model.average(x, times, False, draws) for x in averager.settings()])
+        note = _adjusted_note(averager)
     else:
-        curves = _within_bounds(model, list(levels.values()), times)
-    lower, upper = np.quantile(curves, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        curves, note = _unadjusted(model, levels, times)
 
-    figure, ax = style.panel(ax, (6.8, 4.2))
-    entries: dict[str, Any] = {}
-    is_count = outcome.support.discrete
-    for at, (level, rows) in enumerate(levels.items()):
-        shade, name = (
-            style.colour(at, len(levels)),
-            style.setting(str(by), level) if by else "model",
-        )
-        fill: dict[str, Any] = {"step": "post" if is_count else None, "alpha": 0.2, "linewidth": 0}
-        band = ax.fill_between(times, lower[at], upper[at], color=shade, **fill)
-        steps = "steps-post" if is_count else "default"
-        (line,) = ax.plot(times, curves[:, at].mean(axis=0), color=shade, lw=1.8, drawstyle=steps)
-        entries[name] = band, line
-        values, shares = survival_curve(outcome, rows, start)
-        own = shade if by else style.DATA
-        ax.step([times[0], *values], [1, *shares], where="post", color=own, linewidth=0.9)
-    entries["Kaplan-Meier"] = Line2D([], [], color=style.DATA, linewidth=0.9)
+    figure, ax = style.panel(ax, (6.8, 4.4 + 0.17 * len(labels) * outcome.has_follow_up))
+    names = [", ".join(style.setting(*pair) for pair in x.items()) or "model" for x in labels]
+    shades = [style.colour(number, len(names)) for number in range(len(names))]
+    entries = {
+        name: _draw_model(ax, times, curves[:, number], prob, shade, outcome.support.discrete)
+        for number, (name, shade) in enumerate(zip(names, shades, strict=True))
+    }
+    for rows, shade in zip(levels, shades if by else [style.DATA], strict=False):
+        _draw_data(ax, outcome, rows, (start, times[0]), shade)
+    if levels:
+        entries["Kaplan-Meier"] = Line2D([], [], color=style.DATA, linewidth=0.9)
     ylabel = "share with no event yet" if outcome.right_censored.any() else "share above"
     ax.set(xlim=times[[0, -1]], ylim=(0, 1.02), xlabel=style.text(outcome.name, 70), ylabel=ylabel)
     style.legend(ax, entries)
+    height = 0.0
+    if outcome.has_follow_up or np.isfinite(outcome.span[1]):
+        height = numbers_at_risk(ax, outcome, labels, shades)
     if caption:
         among = f" Among those that reach {start:g}." if np.isfinite(start) else ""
-        whose = " are for the rows at risk at each time, and" if of_rows_at_risk else ""
-        style.caption([ax], f"The model's curves{whose} have {100 * prob:g}% intervals.{among}")
+        style.caption([ax], f"{note} Bands are {100 * prob:g}% intervals.{among}")
+        ax.texts[-1].set_y(ax.texts[-1].get_position()[1] - height)
     return figure
 
 
-def _thinned(posterior: Posterior, n_rows: int) -> Posterior:
-    return at_most(posterior, max(MOST_CELLS // (TIMES * n_rows), FEWEST_DRAWS))
+def _adjusted_note(averager: Averager) -> str:
+    whose = "the fitted" if averager.is_fitted else "the given"
+    within = f" with its value of {averager.by[0]}" if averager.by else ""
+    held = [
+        style.setting(x, values[0]) for x, values in averager.at.items() if x not in averager.listed
+    ]
+    changed = f", with {' and '.join(averager.listed)} set to its value" * bool(averager.listed)
+    return (
+        f"Adjusted: each curve is the model's average over {whose} rows{within}{changed}"
+        f"{', at ' * bool(held)}{', '.join(held)}."
+    )
+
+
+def _unadjusted(
+    model: Survival, levels: list[np.ndarray], times: np.ndarray
+) -> tuple[np.ndarray, str]:
+    """The model's counterparts of the data's curves, and a note that says so."""
+    outcome, by = model.posterior.outcome, model.averager.by
+    if np.isfinite(outcome.bounds[0]).any() and outcome.has_follow_up:
+        curves = np.stack([_at_risk(model, rows, times) for rows in levels], axis=1)
+        note = "Unadjusted: the model's curves are for the rows at risk at each time."
+    else:
+        model.posterior = _thinned(model, model.posterior.identical_rows().max() + 1)
+        curves = _within_bounds(model, levels, times)
+        note = "Unadjusted: each of the model's curves is an average over its own rows."
+    if by and set(outcome.predictors) - set(by):
+        note += f" They may differ in more than {by[0]}."
+    return curves, note + " Marks show censoring." * outcome.has_follow_up * outcome.is_censored
+
+
+def _draw_model(
+    ax: Axes, times: np.ndarray, curves: np.ndarray, prob: float, shade: Any, is_count: bool
+) -> Any:
+    ends = np.quantile(curves, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+    fill: dict[str, Any] = {"step": "post" if is_count else None, "alpha": 0.2, "linewidth": 0}
+    band = ax.fill_between(times, *ends, color=shade, **fill)
+    steps = "steps-post" if is_count else "default"
+    return band, *ax.plot(times, curves.mean(axis=0), color=shade, lw=1.8, drawstyle=steps)
+
+
+def _draw_data(
+    ax: Axes, outcome: Outcome, rows: np.ndarray, starts: tuple[float, float], shade: Any
+) -> None:
+    """The curve is among those that reach the first of `starts`, and is drawn from the second."""
+    values, shares = survival_curve(outcome, rows, starts[0])
+    ax.step([starts[1], *values], [1, *shares], where="post", color=shade, linewidth=0.9)
+    if not (outcome.has_follow_up and values.size):
+        return
+    is_lost = outcome.right_censored & (outcome.y > starts[0])
+    if outcome.units is not None:  # A row that its unit's next one continues is not lost.
+        is_lost &= outcome.y == pd.Series(outcome.y).groupby(outcome.units).transform("max")
+    lost = np.unique(outcome.y[rows][is_lost[rows]])
+    lost = lost[:: 1 + len(lost) // MOST_MARKS]
+    heights = shares[np.searchsorted(values, lost)]
+    ax.scatter(lost, heights, s=30, marker="|", color=shade, linewidths=0.7, zorder=3)
+
+
+def _thinned(model: Survival, n_rows: int) -> Draws:
+    cells = (TIMES + len(model.knots)) * n_rows
+    return at_most(model.posterior, np.clip(MOST_CELLS // cells, *DRAWS))
 
 
 def _at_risk(model: Survival, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Kaplan and Meier's product, with the model's hazards in place of the events."""
-    posterior, knots = _thinned(model.posterior, len(model.posterior.outcome)), times
+    posterior, knots = _thinned(model, len(model.posterior.outcome)), times
     if posterior.outcome.support.discrete:  # Rows can end at the very first count.
         knots = np.unique(np.floor([max(model.since, times[0] - 1), *times]))
     hazards = cumulative_hazards(posterior, posterior, rows, knots, model.averager.seed)
@@ -135,7 +206,8 @@ def _within_bounds(model: Survival, levels: list[np.ndarray], times: np.ndarray)
 
     def chance(arguments: Arguments) -> np.ndarray:
         low, high = (
-            log_tails(few.likelihood, arguments, arguments[end])[1] for end in ("floor", "ceiling")
+            log_tails(model.likelihood, arguments, arguments[end])[1]
+            for end in ("floor", "ceiling")
         )
         return -np.exp(low) * np.expm1(high - low)
 
@@ -149,7 +221,7 @@ def _within_bounds(model: Survival, levels: list[np.ndarray], times: np.ndarray)
     return ((curves[..., : len(times)] - hidden) / (1 - hidden)).clip(0)
 
 
-def _times(outcome: Outcome, start: float, cuts: list[float]) -> np.ndarray:
+def _times(outcome: Outcome, start: float, cuts: np.ndarray) -> np.ndarray:
     """To the end of the follow-up, and closer together early on, where a curve bends most."""
     seen = outcome.exits
     first = max(start, outcome.support.lower)

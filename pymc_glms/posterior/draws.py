@@ -174,9 +174,13 @@ class Draws(ABC):
         self, rows: Rows, quantity: str, seed: int = 0, name: str | None = None
     ) -> xr.DataArray:
         """A quantity as a (chain, draw, obs) array. A log likelihood includes its row's weight."""
+        if quantity == "mean":
+            self.outcome.require_mean()
         flat = self.array(rows, quantity, seed)
         if quantity == "logp":
             flat *= rows.weights
+        elif quantity == "random" and not self.outcome.has_mean:  # The model does not say when.
+            flat[flat > self.outcome.span[1]] = np.inf
         result = labelled(self, flat, name, decode=quantity == "random")
         if new := self.new_groups(rows):
             treatment = "integrated over" if quantity == "logp" else "drawn from"

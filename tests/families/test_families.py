@@ -6,7 +6,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from helpers import FAMILIES, NUMPY
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import pymc_glms as pg
 from pymc_glms.families import Value
@@ -34,6 +34,25 @@ def negbinomial(mu, shape):
 
 def ordered(cdf):
     return table(np.diff(cdf(CUTPOINTS - 0.7), prepend=0, append=1))
+
+
+class Piecewise(stats.rv_continuous):
+    """A hazard of 2 until 0.25, then of 0.1 until 2, and then of 0.5."""
+
+    TIMES, INTEGRALS = [0, 0.25, 2, 1002], [0, 0.5, 0.675, 500.675]
+
+    def _sf(self, y):
+        return np.exp(-np.interp(y, self.TIMES, self.INTEGRALS))
+
+    def _cdf(self, y):
+        return 1 - self._sf(y)
+
+    def _pdf(self, y):
+        return np.select([y <= 0.25, y <= 2], [2, 0.1], 0.5) * self._sf(y)
+
+    def _munp(self, power):
+        area = integrate.quad(lambda y: y ** (power - 1) * self._sf(y), 0, 99, points=[0.25, 2])
+        return power * area[0]
 
 
 class Mixture:
@@ -109,6 +128,7 @@ CASES = [
     ("gaussian", {"mu": 1.5, "sigma": 2.2}, stats.norm(1.5, 2.2)),
     ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5.5}, stats.t(5.5, 1.5, 2.2)),
     ("student", {"mu": 1.5, "sigma": 2.2, "nu": 5e3}, stats.t(5e3, 1.5, 2.2)),
+    ("cox", {"mu": 0.5, "baseline": np.log([4, 0.2, 1]), "knots": [0, 0.25, 2]}, Piecewise(a=0)),
     ("laplace", {"mu": 1.5, "sigma": 2.2}, stats.laplace(1.5, 2.2)),
     ("exgaussian", {"mu": 1.5, "sigma": 0.5, "beta": 2.0}, stats.exponnorm(4, -0.5, 0.5)),
     ("exgaussian", {"mu": 1.5, "sigma": 2.0, "beta": 0.08}, stats.exponnorm(0.04, 1.42, 2)),
@@ -389,7 +409,9 @@ WITH_TAILS = [case for case in CASES if not pg.families.get(case[0]).support.lab
 
 def wrapped(parameters):
     tensors = {key: pt.as_tensor(np.float64(value)) for key, value in parameters.items()}
-    return {key: x if key == "trials" else Value(x) for key, x in tensors.items()}
+    return {
+        key: x if key in ("trials", "baseline", "knots") else Value(x) for key, x in tensors.items()
+    }
 
 
 @pytest.mark.parametrize(("name", "parameters", "law"), WITH_TAILS, ids=[x[0] for x in WITH_TAILS])
@@ -404,9 +426,11 @@ def test_distribution_function_and_truncated_moments(name, parameters, law):
         points = np.arange(low + 1, high + 1)
         masses = law.pmf(points)
     else:
-        points, masses = special.roots_legendre(3000)  # The Laplace density has a kink.
-        points = low + (points + 1) * (high - low) / 2
-        masses = masses * np.exp(law.logpdf(points))
+        edges = np.unique(np.clip([low, 0.25, 1.5, 2, high], low, high))[:, None]  # Any kinks.
+        points, masses = special.roots_legendre(60)
+        widths = np.diff(edges, axis=0) / 2
+        points = (edges[:-1] + (points + 1) * widths).ravel()
+        masses = (masses * widths).ravel() * np.exp(law.logpdf(points))
     mean = np.average(points, weights=masses)
     exact = mean, np.average((points - mean) ** 2, weights=masses)
     ends = (pt.as_tensor(np.float64(y)) for y in (low, high))

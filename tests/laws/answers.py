@@ -73,6 +73,7 @@ SEEDED = {
 QUESTIONS = BY_ROW | OVERALL | SEEDED
 # These have no meaning for some outcomes, and may then be refused.
 MAY_BE_REFUSED = {"residuals", "quantile residuals", "r2", "survival"}
+MEANS = {"expected", "average_prediction", "average_effect", "contrast", "population"}
 
 
 @cache
@@ -82,7 +83,7 @@ def answer(fit, name):
         try:
             return np.asarray(QUESTIONS[name](fit), dtype=float)
         except (pg.DataError, pg.ModelError):
-            if name in MAY_BE_REFUSED:
+            if name in MAY_BE_REFUSED or (name in MEANS and not fit.record.outcome.has_mean):
                 return None
             raise
 

@@ -212,6 +212,11 @@ class Case:
         return self.table["kind"].to_numpy() if self.has("cens") else np.full(ROWS, "none")
 
     @property
+    def has_mean(self):
+        """Cox's model says nothing of the units that outlast the follow-up."""
+        return not (self.has("cox") and self.has("cens"))
+
+    @property
     def fit(self):
         return _fit_of(self)
 
@@ -340,6 +345,7 @@ SCALAR_PRIORS = {
 }
 # Special terms that have several forms, or that need more than a column.
 SPELLINGS = {
+    "strata": [term("strata(strata_level)")],
     "s": [
         term("s(s_number, k = 5)"),
         Feature("s(by = h)", term="h + s(s_number, by = h, k = 4)"),

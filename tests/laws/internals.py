@@ -1,7 +1,7 @@
 """All that the laws use of the package beyond its public interface."""
 
 import numpy as np
-from helpers import problem_of, target_of, variables_of
+from helpers import flat, problem_of, target_of, variables_of
 
 from pymc_glms._support.graphs import Evaluator
 from pymc_glms.api.glm import prepare_fit
@@ -27,6 +27,20 @@ def kinds_of_part():
 
 def parts_of(model):
     return {type(part) for part in problem_of(model).parts}
+
+
+def baseline_of(fit, table):
+    """The knots of cox, and each interval's baseline hazard as (draw, row), from named draws."""
+    (part,) = (x for x in fit.record.draws.problem.parts if hasattr(x, "knots"))
+    steps, trend = (
+        flat(fit.idata.posterior[name]).reshape(len(fit.draws()), len(part.strata), -1)
+        for name in ("baseline_step", "baseline_trend")
+    )
+    walk = np.cumulative_sum(steps, axis=-1, include_initial=True)
+    logs = part.log_rate + trend * part.log_time + walk - walk[..., [len(part.knots) // 2]]
+    stratum = table["strata_level"].to_numpy() * bool(part.term)
+    rates = {f"rate{at}": x[:, stratum] for at, x in enumerate(np.exp(logs).transpose(2, 0, 1))}
+    return rates | {f"knot{at}": np.full_like(rates["rate0"], x) for at, x in enumerate(part.knots)}
 
 
 def fit_near_prior_medians(model, shape, spread):

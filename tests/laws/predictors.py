@@ -140,6 +140,12 @@ def by_category(self, name):
     return self.draws[[name]].to_numpy() * (own - baseline)
 
 
+def strata(self, name):
+    """Each level but the first has a constant of its own."""
+    self.unnamed.append(1.0 * pd.get_dummies(self.table[name], drop_first=True).to_numpy())
+    return 0.0
+
+
 def adds_nothing(self, *arguments, **options):
     """The term acts on the thresholds or on the residuals."""
     return 0.0
@@ -152,6 +158,7 @@ SPECIAL = {
     "mo": monotonic,
     "mi": lambda self, name: self[f"mi({name})"] * self.table[name].to_numpy(),
     "by_category": by_category,
+    "strata": strata,
     "cs": adds_nothing,
     "ar": adds_nothing,
     "unstr": adds_nothing,

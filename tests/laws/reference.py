@@ -45,6 +45,30 @@ class Mixed:
         return np.where(y < 0, 1.0, self.kept * self.rest.sf(y) + self.one * (y < 1))
 
 
+class Piecewise:
+    """The hazard is `mu` times ``rate<k>`` from ``knot<k>`` to the next knot."""
+
+    def __init__(self, mu, **given):
+        self.knots = [*(x for name, x in given.items() if "knot" in name), np.inf]
+        self.rates = [mu * x for name, x in given.items() if "rate" in name]
+
+    def _pieces(self):
+        return zip(self.rates, self.knots, self.knots[1:], strict=False)
+
+    def _integral(self, y):
+        return sum(rate * (np.clip(y, start, end) - start) for rate, start, end in self._pieces())
+
+    def logp(self, y):
+        hazard = sum(rate * (y > start) * (y <= end) for rate, start, end in self._pieces())
+        return np.log(hazard) - self._integral(y)
+
+    def cdf(self, y):
+        return -np.expm1(-self._integral(y))
+
+    def sf(self, y):
+        return np.exp(-self._integral(y))
+
+
 class Declared:
     """A family that SciPy lacks. `test_every_family` holds its tails to its density."""
 
@@ -105,6 +129,7 @@ _SCIPYS = {
 LAWS = {name: _plain(make) for name, make in _SCIPYS.items()}
 LAWS |= {f"zero_inflated_{name}": _with_zeros(name, "zi") for name in _SCIPYS}
 LAWS |= {f"hurdle_{name}": _with_zeros(name, "hu") for name in _SCIPYS}
+LAWS["cox"] = Piecewise
 LAWS["zero_one_inflated_beta"] = lambda zoi, coi, **rest: Mixed(
     LAWS["beta"](**rest), zoi * (1 - coi), zoi * coi
 )

@@ -32,6 +32,7 @@ def arguments_of(family):
     """A spread in the outcome's units is small, and degrees of freedom are many."""
     given = {x.name: TYPICAL[x.domain] for x in family.parameters}
     given |= {"sigma": 0.5, "nu": 9.0, "trials": TRIALS, "cutpoints": np.array([-0.5, 0.4, 2])}
+    given |= {"baseline": np.array([-2.0, -0.5, -2.5]), "knots": np.array([0, 0.6, 2])}
     if family.has_baseline:
         given |= {"mu": np.array([0.2, 0.5, 0.3]), "phi": 10.0}
     return {name: given[name] for name in family.arguments}
@@ -51,7 +52,7 @@ def masses_of(family, cuts=()):
     elif support.discrete:
         outcomes = np.arange(400)
     else:
-        ends = sorted({support.lower, TYPICAL["real"], *cuts, support.upper})
+        ends = sorted({support.lower, TYPICAL["real"], min(2, support.upper), *cuts, support.upper})
         outcomes, widths = np.hstack([_panel(*pair) for pair in itertools.pairwise(ends)])
         atoms = [x for x in (support.lower, support.upper) if support.closed and np.isfinite(x)]
         outcomes, widths = np.append(outcomes, atoms), np.append(widths, np.ones(len(atoms)))
@@ -102,7 +103,10 @@ def test_ranges_have_the_densitys_mass_and_moments(family):
     low, high = (0.3, 0.6) if support.upper == 1 else (1.0, 4.0)
     outcomes, masses = masses_of(family, (low, high))
     tensors = {name: pt.as_tensor(np.float64(x)) for name, x in arguments_of(family).items()}
-    given = {name: x if name == "trials" else Value(x) for name, x in tensors.items()}
+    given = {
+        name: x if name in ("trials", "baseline", "knots") else Value(x)
+        for name, x in tensors.items()
+    }
     for start, end in ((low, np.inf), (-np.inf, high), (low, high)):
         ends = [pt.as_tensor(np.float64(x)) if np.isfinite(x) else None for x in (start, end)]
         log, *moments = evaluated(

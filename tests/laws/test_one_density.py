@@ -6,7 +6,7 @@ import pytest
 from cases import CASES, N_QUICK, SERIES, for_cases
 from densities import COUNT, first_draws, log_density, source_of, terms_of
 from helpers import assert_typesets, flat
-from internals import kinds_of_part, parts_of
+from internals import baseline_of, kinds_of_part, parts_of
 from numpy.testing import assert_allclose
 from reference import RowLaws, category_shares
 from scipy import special, stats
@@ -36,6 +36,8 @@ def row_laws(case, draws, rows):
     parameters = {name: flat(fit.parameter(name, table))[draws] for name in names}
     if case.has("ar(") and "sigma" in parameters:
         parameters["sigma"] /= np.sqrt(1 - fit.draws()[["ar"]].to_numpy()[draws] ** 2)
+    if case.has("cox"):
+        parameters |= {name: x[draws] for name, x in baseline_of(fit, table).items()}
     if case.has("se("):
         parameters["sigma"] = np.hypot(parameters.get("sigma", 0), table["error"].to_numpy())
     if not case.has("c(y, v)"):
@@ -69,7 +71,8 @@ def test_means_and_survival_are_those_of_the_same_distribution(case):
     with np.errstate(all="ignore"):
         laws = [x for _, x in row_laws(case, 0, rows)]
         means = np.column_stack([x.mean() for x in laws]).squeeze()
-    assert_close_where_known(flat(fit.expected(case.table[rows]))[0], means, 1e-4)
+    if case.has_mean:
+        assert_close_where_known(flat(fit.expected(case.table[rows]))[0], means, 1e-4)
     if len(laws) == 1 and not case.family.support.labels:
         first, plain = case.table[rows][:1], laws[0].unbounded()
         time = 2 if case.family.support.upper > 1 else 0.5
@@ -89,6 +92,10 @@ def test_predictions_come_from_the_same_distribution(case):
         before = y - 1 if case.family.support.discrete else np.nextafter(y, -np.inf)
         with np.errstate(all="ignore"):
             least, most = laws.chance(-np.inf, before), laws.chance(-np.inf, y)
+            if not case.has_mean:  # A wait beyond the follow-up is infinite.
+                end = case.fit.record.outcome.span[1]
+                least = np.where(np.isinf(y), laws.chance(-np.inf, end), least)
+                y = np.minimum(y, np.maximum(end, laws.floor + 1e-9)).clip(max=laws.ceiling)
         assert np.all((y > laws.floor) & (y <= laws.ceiling))
         ranks = least + rng.uniform(size=y.shape) * (most - least)
         assert stats.kstest(ranks[known(ranks)], "uniform").pvalue > 1e-6
@@ -185,7 +192,7 @@ def test_an_uncertain_predictor_is_integrated_out(case):
 def test_new_rows_get_what_the_same_fitted_rows_do(case):
     fit, positions = case.fit, [9, 3]
     new = case.table.iloc[positions]
-    for method in (fit.expected, fit.log_likelihood):
+    for method in (fit.log_likelihood, fit.expected)[: 1 + case.has_mean]:
         assert_allclose(method(new), method()[:, :, positions])
     if not case.family.support.joint:
         unseen = new.drop(columns=["y", "v", "right", "kind", "until", "copies"], errors="ignore")

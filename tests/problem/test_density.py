@@ -147,7 +147,11 @@ def test_batches_of_rows_add_up(family, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "family",
-    [x for x in FAMILIES if pg.families.get(x).support.labels is None and x != "multinomial"],
+    [
+        x
+        for x in FAMILIES
+        if pg.families.get(x).support.labels is None and not pg.families.get(x).support.joint
+    ],
 )
 def test_censoring_truncation_and_weights_in_every_family(family):
     model = example(family, "x", after="cens(c, until) + trunc(ub = most) + weights(w)", size=24)
