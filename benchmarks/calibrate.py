@@ -68,6 +68,7 @@ def predictors() -> pd.DataFrame:
         "time": rng.integers(1, 4, ROWS),
         "kind": np.resize(["none", "right", "left", "interval"], ROWS),
         "until": 5,
+        "wait": np.linspace(0.2, 3, ROWS),
         "gappy": np.where(np.arange(ROWS) % 3, np.linspace(-1, 1, ROWS), np.nan),
         "year": np.arange(ROWS) // 8 + np.arange(ROWS) // 24,
         "patient": np.arange(ROWS) * 7 // 6 // 3,
@@ -97,6 +98,8 @@ def model_of(
         given = IN_RANGE[link, family.parameters[0].domain]
     given = given | {p.name: CONSTANTS[p.name] for p in family.parameters[1:] if p.name not in own}
     given = {key: prior for key, prior in (given | priors).items() if prior}
+    if name == "cox":  # Its knots come from the times in the table.
+        left = left or "Surv(wait, copies > 1)"
     formula = f"{left or response_for(support)} ~ {right}"
     return pg.GLM(
         formula,
@@ -147,6 +150,10 @@ def rows() -> Cases:
     yield "cens, a count", model_of("negbinomial", left="time | cens(kind, until)")
     yield "trunc, a measurement", model_of("gaussian", left="y | trunc(lb = 0, ub = n)")
     yield "trunc, a count", model_of("poisson", left="y | trunc(lb = 1)")
+    yield (
+        "cox, late entry and strata",
+        model_of("cox", "x + strata(h)", left="Surv(wait / 4, wait, copies > 1)"),
+    )
     together = "time | cens(kind, until) + trunc(ub = 20) + weights(copies)"
     yield "cens, trunc and weights", model_of("gamma", left=together)
 

@@ -78,20 +78,23 @@ def _baseline(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     y, weights = arrays["y"], arrays.get("weight", np.ones(len(arrays["y"])))
     is_exact = arrays.get("censored", np.zeros(len(y))) == 0
     ends = np.where(is_exact, y, arrays.get("high", np.inf))
-    has_ended, entries = np.isfinite(ends), np.maximum(arrays.get("floor", 0 * y), 0)
+    has_ended = is_exact | (ends < arrays.get("ceiling", np.inf))
+    entries = np.maximum(arrays.get("floor", 0 * y), 0)
     exits = np.where(has_ended, ends, y)
     usable = has_ended & (ends > entries.min())
     if not usable.any():
         raise DataError("No event comes after the follow-up starts, so there is no hazard to fit.")
     times, at = np.unique(ends[usable], return_inverse=True)
-    counts, earlier = np.bincount(at, weights[usable]), np.append(0.0, times[:-1])
-    is_tied = np.bincount(at, (is_exact * np.ceil(weights))[usable]) > 1
+    counts = np.bincount(at, weights[usable])
+    exact, at = np.unique(y[is_exact], return_inverse=True)
+    is_tied = np.bincount(at, np.ceil(weights[is_exact])) > 1
+    ties = np.column_stack([np.append(0.0, exact)[:-1], exact])[is_tied]
     return {
         "knots": tuple(_knots(times, counts, entries.min(), exits.max()).tolist()),
         "rate": float(f"{weights @ has_ended / (weights @ (exits - entries)):.12g}"),
         "first_entry": float(entries.min()),
         "end": float(exits.max()),
-        "ties": tuple(zip(earlier[is_tied].tolist(), times[is_tied].tolist(), strict=True)),
+        "ties": tuple(map(tuple, ties.tolist())),
     }
 
 

@@ -69,6 +69,7 @@ CASES = [
     (family, feature)
     for family in FAMILIES
     for feature, after in ROW_FEATURES.items()
+    if family != "cox"  # Its knots follow the simulated times, so no parameters stay the truth.
     if has_tails(family) or not ("cens" in after or "trunc" in after)
 ]
 

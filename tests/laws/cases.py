@@ -289,7 +289,7 @@ def _limits(table, support):
         "until": y + step,
         "least": np.where(is_inside & (turn % 2 == 0), y - step, -np.inf),
         "most": np.where(is_inside & (turn % 3 > 0), y + 2 * step, np.inf),
-        "entry": y // 2 if support.discrete else y / 2,
+        "entry": y // 2 if support.discrete else y / 2 * (turn != 7),  # One is seen from the start.
     }
 
 

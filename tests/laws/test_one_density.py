@@ -59,6 +59,12 @@ def test_the_likelihood_of_a_number_is_scipys(case):
     with np.errstate(all="ignore"):
         laws = row_laws(case, slice(COUNT), rows)
         exact = sum(x.log_likelihood(y, kind, until) for y, x in laws)
+        if case.has("cox") and case.has("weights"):  # The copies of an event are tied.
+            ((y, x),) = laws
+            ends = np.append(0, np.sort(case.table["y"][case.censoring == "none"]))
+            since = np.maximum(ends[np.searchsorted(ends, y) - 1], x.floor)
+            is_tied = (kind == "none") & (case.weights[rows] > 1)
+            exact = np.where(is_tied, np.log(x.chance(since, y) / (y - since)), exact)
     assert np.isfinite(ours).all()
     is_denormal = (kind != "none") & (exact < -700)  # Such a tail has few digits.
     exact = np.where(is_denormal, -np.inf, exact)

@@ -25,14 +25,18 @@ def test_a_model_goes_the_whole_way(case):
     # Where x is not centred, a shift changes the priors, but never enough to decide the answer.
     if not case.has("0"):
         moved = model.fit(table.assign(x=2000 + 1e3 * table["x"]), seed=1)
-        ours, theirs = pg.summarize(fit.expected()), pg.summarize(moved.expected())
+        ours, theirs = (
+            pg.summarize(x.expected() if case.has_mean else x.parameter("mu")) for x in (fit, moved)
+        )
         assert (abs(ours["median"] - theirs["median"]) < 0.2 * ours["sd"]).all()
 
     assert fit.check(by="f")["p"].between(0, 1).all()
     for name in (*fit.record.outcome.plots, "intervals", "pareto_k"):
         assert getattr(pg.plots, name)(fit).axes[0].has_data()
     with warnings.catch_warnings(action="ignore", category=pg.GLMWarning):
-        assert pg.plots.effects(fit, "x").axes[0].has_data()
+        assert (
+            pg.plots.effects(fit, "x", parameter=None if case.has_mean else "mu").axes[0].has_data()
+        )
         assert pg.calibrate(model, 3, seed=1).counts["failed"] == 0
     simulated = model.simulate(fit.summary()["mean"], seed=1)
     assert len(model.prior_summary(simulated)) >= len(fit.summary())
