@@ -146,8 +146,12 @@ true_rates = register(
     ),
     label="2e:m15.2",
     title="Errors in both rates",
-    teaches="Each state's true marriage rate is a parameter, which its measurement informs.",
+    teaches=(
+        "Each state's true marriage rate is a parameter, which its measurement informs. "
+        "The fit warns, because the book's model of those rates leaves out age."
+    ),
     book="rethinking",
     chapter=15,
     topics="measurement error",
+    trouble="incomplete imputation",
 )

@@ -68,11 +68,14 @@ quadratic = register(
     ),
     label="2e:m4.5",
     title="A parabola through all ages",
-    teaches="A squared term bends the line, and the model is still a linear "
-    "regression. The book's priors hold both slopes back.",
+    teaches=(
+        "A squared term bends the line, and the model is still a linear regression. "
+        "The fit warns, because the bend is far larger than the book's prior expects."
+    ),
     book="rethinking",
     chapter=4,
     topics="curves",
+    trouble="prior conflict",
 )
 
 cubic = register(

@@ -3,11 +3,13 @@
 From Statistical Rethinking, second edition, chapter 14.
 """
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from pymc_glms import PyMCModel, register
+from pymc_glms import GLM, PyMCModel, load_dataset, register
+from pymc_glms.priors import Exponential, LogNormal, Normal
 
 
 def distances_model(data: pd.DataFrame) -> Any:
@@ -45,6 +47,27 @@ distances = register(
     title="A Gaussian process on a table of distances",
     teaches="The covariance of two societies falls with their distance, "
     "at a rate that the data hardly tell.",
+    book="rethinking",
+    chapter=14,
+    topics=["covariance", "counts"],
+)
+
+process = register(
+    "islands.process",
+    GLM(
+        'total_tools ~ logpop + gp(culture, distance = D, cov = "exponential")',
+        family="poisson",
+        priors={
+            "Intercept": Normal(3, 1),
+            "slopes": Normal(0, 0.5),
+            "sdgp": Exponential(2),
+            "lscale": LogNormal(0, 1),
+        },
+        data="islands",
+        matrices={"D": partial(load_dataset, "islands", matrix="distance")},
+    ),
+    title="The islands' distances in a formula",
+    teaches="One term pools the societies by distance, with a length scale in thousands of km.",
     book="rethinking",
     chapter=14,
     topics=["covariance", "counts"],

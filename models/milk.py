@@ -172,10 +172,14 @@ missing = register(
     ),
     label="2e:m15.5",
     title="Missing values as parameters",
-    teaches="Twelve unknown neocortex values are estimated along with the slopes.",
+    teaches=(
+        "Twelve unknown neocortex values are estimated along with the slopes. "
+        "The fit warns, because this first model of them leaves out body size."
+    ),
     book="rethinking",
     chapter=15,
     topics="missing data",
+    trouble="incomplete imputation",
 )
 
 complete = register(

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_glms import GLM, PyMCModel, register
-from pymc_glms.priors import Normal, Weibull
+from pymc_glms import GLM, PyMCModel, load_dataset, register
+from pymc_glms.priors import Constant, Exponential, LogNormal, Normal, Weibull
 
 independent = register(
     "primates.independent",
@@ -29,6 +29,53 @@ independent = register(
     book="rethinking",
     chapter=14,
     topics=["covariance", "several predictors"],
+)
+
+
+def _correlations() -> pd.DataFrame:
+    shared = load_dataset("primates", matrix="covariance")
+    return shared / shared.to_numpy().max()
+
+
+def _distances() -> pd.DataFrame:
+    distances = load_dataset("primates", matrix="distance")
+    return distances / distances.to_numpy().max()
+
+
+_LINE = {"Intercept": Normal(0, 1), "slopes": Normal(0, 0.5)}
+
+brownian = register(
+    "primates.brownian",
+    GLM(
+        "brain_z ~ body_z + group_z + (1 | gr(name, cov = R))",
+        family="gaussian",
+        # The book's model has no residual beside the tree's, so sigma is all but zero.
+        priors=_LINE | {"sd": Weibull(2, 1), "sigma": Constant(0.0001)},
+        data="primates",
+        matrices={"R": _correlations},
+    ),
+    label="2e:m14.10",
+    title="Covariance from shared branches",
+    teaches="Once related species may be alike, group size no longer predicts the brain.",
+    book="rethinking",
+    chapter=14,
+    topics=["covariance", "phylogeny"],
+)
+
+process = register(
+    "primates.process",
+    GLM(
+        'brain_z ~ body_z + group_z + gp(name, distance = D, cov = "exponential")',
+        family="gaussian",
+        priors=_LINE | {"sdgp": Exponential(1), "lscale": LogNormal(0, 1), "sigma": Exponential(1)},
+        data="primates",
+        matrices={"D": _distances},
+    ),
+    title="A Gaussian process along the tree",
+    teaches="With wide priors, the data choose how fast likeness decays, and how much is noise.",
+    book="rethinking",
+    chapter=14,
+    topics=["covariance", "phylogeny"],
 )
 
 

@@ -1,7 +1,9 @@
 """Encouragement to watch Sesame Street (Regression and Other Stories, chapters 18 and 21)."""
 
-from pymc_glms import GLM, register
-from pymc_glms.priors import Exponential, Normal
+import pandas as pd
+
+from pymc_glms import GLM, load_dataset, register
+from pymc_glms.priors import LKJ, Exponential, Normal
 
 compliance = register(
     "sesame.compliance",
@@ -59,4 +61,32 @@ two_stage = register(
     book="ros",
     chapter=21,
     topics=["experiments", "instruments"],
+)
+
+
+def _both_outcomes() -> pd.DataFrame:
+    """Two rows for each child. Each predictor is zero in the row that it does not predict."""
+    children = load_dataset("sesame")[["id", "encouraged", "watched", "postlet"]]
+    watching = children.assign(outcome="watched", value=children["watched"], watched=0)
+    letters = children.assign(outcome="postlet", value=children["postlet"], encouraged=0)
+    return pd.concat([watching, letters], ignore_index=True).drop(columns="postlet")
+
+
+joint = register(
+    "sesame.joint",
+    GLM(
+        "value ~ 0 + outcome + encouraged + watched + unstr(outcome, id)",
+        "sigma ~ 0 + outcome",
+        family="gaussian",
+        priors={"slopes": Normal(0, 100), "sigma_slopes": Normal(0, 3), "cortime": LKJ(1)},
+        data=_both_outcomes,
+    ),
+    title="Both stages at once",
+    teaches=(
+        "Correlated errors give the effect of watching its right uncertainty. "
+        "Predictions and checks take watching as given, so read only the coefficients."
+    ),
+    book="ros",
+    chapter=21,
+    topics=["experiments", "instruments", "covariance"],
 )

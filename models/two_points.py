@@ -13,11 +13,14 @@ vague = register(
     ),
     label="2e:m9.2",
     title="A wild chain",
-    teaches="Two observations cannot tame nearly flat priors. A first "
-    "run, with retry=False, shows divergences.",
+    teaches=(
+        "This fit is meant to fail: two observations cannot tame nearly flat priors, "
+        "and the sampler diverges."
+    ),
     book="rethinking",
     chapter=9,
     topics=["sampling", "priors"],
+    trouble="poor sampling",
 )
 
 weak = register(

@@ -130,8 +130,7 @@ def register[M: (GLM, PyMCModel)](
     topics
         A subject such as ``"overdispersion"``, or a list of them with the main one first.
     trouble
-        For a model that is meant to fail, what its fit warns of: ``"prior conflict"`` or
-        ``"poor sampling"``.
+        For a model that is meant to fail, what its fit warns of, such as ``"prior conflict"``.
     replace
         Whether it may take the place of an entry with the same name.
 
