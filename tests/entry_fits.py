@@ -20,7 +20,7 @@ CACHE = ROOT / ".fits_cache"
 
 
 def fingerprint(root=ROOT):
-    digest = hashlib.sha256(sys.version.encode())
+    digest = hashlib.sha256(sys.version.encode() + Path(__file__).read_bytes())
     for folder in ("pymc_glms", "models", "datasets"):
         for path in sorted((root / folder).rglob("*")):
             if path.suffix in (".py", ".csv", ".toml"):
@@ -42,11 +42,13 @@ def _folder():
 def entry_fit(name):
     """The entry's ``fit(seed=1)``, as it comes back from a file.
 
-    It does not warn. Whether it is sound is in its diagnostics, which are saved with it.
+    An entry that is meant to fail does not warn. Its verdict is in its diagnostics.
     """
     entry = find_entry(name)
     path = _folder() / f"{entry.name}.nc"
     if not path.exists():
-        with warnings.catch_warnings(action="ignore", category=pg.GLMWarning):
+        with warnings.catch_warnings():
+            if entry.trouble:
+                warnings.simplefilter("ignore", pg.GLMWarning)
             entry.model.fit(seed=1, progress=False).save(path)
     return pg.load_fit(path, entry.model if isinstance(entry.model, pg.PyMCModel) else None)

@@ -1,10 +1,12 @@
 """The other published results of the two chapters."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
-from helpers import REFERENCE, fitted, mcse, quantile_errors
+from entry_fits import entry_fit
+from helpers import REFERENCE, mcse, quantile_errors
 
 import pymc_glms as pg
 
@@ -12,6 +14,11 @@ pytestmark = pytest.mark.slow
 
 # The published figures come from one run of 4,000 draws or fewer, so their error is at least ours.
 BOTH_RUNS = np.sqrt(2)
+
+
+@cache
+def fitted(name, seed=1):
+    return entry_fit(name) if seed == 1 else pg.get_model(name).fit(seed=seed)
 
 
 def assert_near(draws, published, rounding, prob=None):

@@ -1,18 +1,34 @@
-"""Every entry, at default settings, against brms or rstanarm."""
+"""Every entry, at default settings, against an exact posterior or Stan's.
+
+`REFERENCE` holds those from brms and rstanarm, and `POSTERIORS` those of tests/references.
+"""
 
 import numpy as np
 import pytest
-from helpers import ENTRIES, REFERENCE, by_chain, fitted, mcse, quantile_errors, reference_inflation
-from scipy import special, stats
+from entry_fits import entry_fit
+from helpers import ENTRIES, REFERENCE, by_chain, mcse, quantile_errors, reference_inflation
+from references.make import read_posteriors
+from scipy import stats
 
 import pymc_glms as pg
+from pymc_glms.api.registry import find_entry
 
+POSTERIORS = read_posteriors()
+EVERY = REFERENCE | POSTERIORS
 ROUNDING = 5e-7
 QUANTILES = {"lower": 0.025, "median": 0.5, "upper": 0.975}
 
+# Each parameter has its mean, its sd and three quantiles compared. By Bonferroni's inequality, a
+# catalogue that is right passes all of them 99 times in 100, however large it grows.
+COMPARISONS = sum(
+    5 * len(x["posterior"]) + np.size(x.get("median_expected_first_5_rows", []))
+    for x in EVERY.values()
+)
+LIMIT = stats.norm.isf(0.01 / COMPARISONS / 2)
+
 
 def test_every_entry_has_an_outside_reference():
-    assert set(ENTRIES) >= set(REFERENCE)
+    assert set(ENTRIES) == set(EVERY)
 
 
 @pytest.mark.parametrize("name", REFERENCE)
@@ -36,42 +52,68 @@ def test_entry_is_defined_as_in_the_reference(name):
     assert model.prior_summary().query("source == 'default'").index.str.contains(r"s\(").all()
 
 
+@pytest.mark.parametrize("name", [x for x in POSTERIORS if "priors" in POSTERIORS[x]])
+def test_priors_follow_rstanarms_rule(name):
+    """Weak priors hardly move a posterior, so only this would find a slip in one."""
+    ours, theirs = pg.get_model(name).priors, POSTERIORS[name]["priors"]
+    assert ours.keys() == theirs.keys()
+    for key, text in theirs.items():
+        right = eval(text, vars(pg.priors).copy())
+        assert ours[key].arguments == pytest.approx(right.arguments, rel=0.005)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", REFERENCE)
-def test_entry_is_sound_and_agrees_with_stan(name):
-    fit = fitted(name)
-    summary, diagnostics = fit.summary(), fit.diagnostics()
-    assert diagnostics.ok
-    assert diagnostics.divergences == 0
-    assert (summary["r_hat"] < 1.01).all()
-    assert (summary["ess_bulk"] > 400).all()
-    assert len(fit.draws()) == 4000
-    reference = REFERENCE[name]
+@pytest.mark.parametrize("name", EVERY)
+def test_entry_has_its_verdict_and_agrees_with_its_reference(name):
+    fit, reference = entry_fit(name), EVERY[name]
+    assert len(fit.data) == reference["n"]
+    assert_verdict(fit, find_entry(name).trouble)
     if "smooth_columns" in reference:
         assert_same_smooth(fit, reference)
         return
-    # A hand-written model's summary has its group effects too.
-    assert {x for x in summary.index if not x.startswith(("k[", "level["))} == set(
-        reference["posterior"]
-    )
+    summary = fit.summary()
+    if fit.diagnostics().divergences:  # As it is meant to. Its tails cannot be trusted.
+        for parameter, theirs in reference["posterior"].items():
+            errors = quantile_errors(by_chain(fit, parameter), 0.5, theirs["median"], ROUNDING)
+            assert errors < LIMIT, parameter
+        return
+    if reference["fitted_with"] == "partial likelihood":  # Ours is a full one, so only close.
+        for parameter, theirs in reference["posterior"].items():
+            assert abs(summary.loc[parameter, "mean"] - theirs["mean"]) < 0.25 * theirs["sd"]
+            error = mcse(by_chain(fit, parameter), method="sd")
+            assert abs(summary.loc[parameter, "sd"] - theirs["sd"]) < LIMIT * error
+        return
+    if isinstance(fit.model, pg.GLM):  # A hand-written model's summary has its group effects too.
+        assert set(summary.query("lower < upper").index) == set(reference["posterior"])
     for parameter, theirs in reference["posterior"].items():
         ours, draws = summary.loc[parameter], by_chain(fit, parameter)
         error = np.hypot(mcse(draws), theirs["mcse"])
-        assert abs(ours["mean"] - theirs["mean"]) < 4 * error + ROUNDING, parameter
+        assert abs(ours["mean"] - theirs["mean"]) < LIMIT * error + ROUNDING, parameter
         inflation = error / mcse(draws)
         error = inflation * mcse(draws, method="sd")
-        assert abs(ours["sd"] - theirs["sd"]) < 4 * error + ROUNDING, parameter
+        assert abs(ours["sd"] - theirs["sd"]) < LIMIT * error + ROUNDING, parameter
         for column, prob in QUANTILES.items():
             assert ours[column] == pytest.approx(np.quantile(draws, prob))
             errors = quantile_errors(draws, prob, theirs[column], ROUNDING)
-            assert errors < 4 * inflation, (parameter, column)
+            assert errors < LIMIT * inflation, (parameter, column)
 
     if medians := reference.get("median_expected_first_5_rows"):
         expected = fit.expected(fit.data.head(5)).to_numpy()
-        inflation = reference_inflation(name, 4000, diagnostics.min_ess)
+        inflation = reference_inflation(name, 4000, fit.diagnostics().min_ess)
         for cell, theirs in np.ndenumerate(medians):
             errors = quantile_errors(expected[:, :, *cell], 0.5, theirs, ROUNDING)
-            assert errors < 4 * inflation, cell
+            assert errors < LIMIT * inflation, cell
+
+
+def assert_verdict(fit, trouble):
+    """Sound, or else unsound in the one way that the entry says."""
+    found = fit.diagnostics()
+    assert len(fit.draws()) == 4000
+    assert found.ok == (not trouble), found
+    mixes = not found.divergences and found.max_r_hat < 1.01 and found.min_ess > 400
+    assert mixes == (trouble != "poor sampling"), found
+    words = {"prior conflict": "prior", "incomplete imputation": "lacks"}
+    assert words.get(trouble, "") in found.advice
 
 
 def assert_same_smooth(fit, reference):
@@ -82,14 +124,3 @@ def assert_same_smooth(fit, reference):
     assert abs(fit.loo().elpd - reference["elpd_psis_loo"]) < 2
     for parameter, theirs in reference["posterior"].items():
         assert abs(fit.summary().loc[parameter, "mean"] - theirs["mean"]) < 0.75 * theirs["sd"]
-
-
-def test_the_choice_among_incomes_against_quadrature():
-    fit, slope = fitted("careers.income"), np.linspace(-1, 2, 3001)
-    counts = fit.data["career"].value_counts().sort_index().to_numpy()
-    log_shares = special.log_softmax(np.outer(slope, [1, 2, 3]), axis=1)
-    weights = special.softmax(log_shares @ counts + stats.norm.logpdf(slope, 0, 5))
-    mean, draws = weights @ slope, by_chain(fit, "income")
-    assert fit.diagnostics().ok
-    assert abs(draws.mean() - mean) < 4 * mcse(draws)
-    assert abs(draws.std() - np.sqrt(weights @ (slope - mean) ** 2)) < 4 * mcse(draws, method="sd")
