@@ -1,76 +1,63 @@
-"""The page that maps the books' models to entries and formulas."""
+"""The catalogue covers both books, and the page that says so is made from it."""
 
-import ast
 import re
+import runpy
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import ENTRIES, ROOT
+from pymc_glms.models import LEFT_OUT
+from scipy import stats
 
 import pymc_glms as pg
-from pymc_glms.priors import Exponential
+from pymc_glms.api.registry import BOOKS, entries, find_entry
 
 PAGE = (ROOT / "docs" / "books.md").read_text(encoding="utf-8")
-LINES = [re.split(r"(?<!\\)\|", line)[1:-1] for line in PAGE.splitlines() if line.startswith("|")]
-# Each is a model's name, its data, its family, and its entry or formula.
-ROWS = [[cell.strip().replace(r"\|", "|") for cell in line] for line in LINES if len(line) == 4]
-FORMULA_ROWS = [row for row in ROWS if "~" in row[3]]
-NUMBERED = {name: row[3] for row in ROWS for name in re.findall(r"m\d+\.\d+", row[0])}
+book_tables = runpy.run_path(ROOT / "docs" / "_extensions" / "books.py")["book_tables"]
+
+# The last number of each chapter in the book's code, which skips two.
+LAST = {4: 7, 5: 10, 6: 12, 7: 6, 8: 5, 9: 5, 11: 14, 12: 7, 13: 7, 14: 11, 15: 9, 16: 5}
+NUMBERED = {
+    f"2e:m{chapter}.{n}": chapter for chapter, last in LAST.items() for n in range(1, last + 1)
+}
+del NUMBERED["2e:m4.4"], NUMBERED["2e:m16.3"]
 
 
-def made_up_table(rows=40):
-    """Every column that the page leaves to the reader."""
-    rng = np.random.default_rng(1)
-    columns = {name: rng.normal(size=rows) for name in ["x", "y", "wait", *"WEQBMGS"]}
-    columns |= {name: rng.lognormal(size=rows) for name in ("w", "h")}
-    columns |= {x: rng.binomial(10, 0.2, rows) for x in ("manuscripts", "survivors", "H", "count")}
-    columns |= {name: rng.integers(2, size=rows) for name in ("afternoon", "success")}
-    columns |= {name: np.arange(rows) % 8 for name in ("pond", "cafe")}
-    return pd.DataFrame(columns).assign(tadpoles=10)
+def test_every_numbered_model_is_in_its_chapter_or_has_a_reason():
+    assert len(LEFT_OUT) <= 5
+    for label, chapter in NUMBERED.items():
+        if label in LEFT_OUT:
+            with pytest.raises(KeyError, match=LEFT_OUT[label][:30]):
+                pg.get_model(label)
+        else:
+            assert find_entry(label).book == "rethinking", label
+            assert chapter in find_entry(label).chapters, label
 
 
-def table_for(data, note):
-    if not data.startswith("`"):
-        return made_up_table()
-    name = data.strip("`")
-    table = pg.get_model(name).data if "." in name else pg.load_dataset(name)
-    if "edu_norm" in note:
-        return table.assign(edu_norm=table["edu"].cat.codes / 7)
-    return table.dropna() if "complete rows" in note else table
+def test_every_chapter_that_fits_real_data_has_an_entry():
+    assert not [n for n in range(6, 23) if pg.list_models(book="ros", chapter=n).empty]
 
 
-def priors_for(parameter_formulas):
-    """The page leaves the priors to the books, and a non-linear formula must have some."""
-    keys = []
-    for formula in parameter_formulas:
-        names, terms = formula.split(" ~ ")
-        kinds = ["Intercept"] if not terms.startswith("0") else []
-        kinds += ["slopes"] if not terms.startswith("1") else []
-        keys += [f"{name}_{kind}" for name in names.split(" + ") for kind in kinds]
-        keys += ["sd"] if "|" in terms else []
-    return dict.fromkeys(keys, Exponential(1))
+def test_every_entry_has_a_place_and_every_dataset_an_entry():
+    assert not [x.name for x in entries() if not (x.book in BOOKS and x.chapters and x.topics)]
+    assert {x.dataset for x in entries()} == set(pg.list_datasets().index)
 
 
-@pytest.mark.parametrize("row", FORMULA_ROWS, ids=lambda row: row[0])
-def test_a_formula_builds(row):
-    _, data, family, note = row
-    code = re.findall(r"`(.*?)`", note)
-    formulas = [x for x in code if "~" in x]
-    keywords = [x.split("=") for x in code if re.fullmatch(r"\w+=.+", x)]
-    options = {name: ast.literal_eval(value) for name, value in keywords}
-    if options.get("nonlinear"):
-        options["priors"] = priors_for(formulas[1:])
-    model = pg.GLM(*formulas, family=family.strip("`"), **options)
-    built = model.build(table_for(data, note))
-    assert formulas[0].split()[0] in [variable.name for variable in built.observed_RVs]
+def test_the_tables_have_every_entry_and_every_number_in_order():
+    rethinking, ros = map(book_tables, BOOKS)
+    assert set(re.findall(r"\{ref\}`(\S+) <", rethinking + ros)) == set(ENTRIES)
+    cells = re.findall(r"^\| (m.*?) \|", rethinking, re.MULTILINE)
+    assert {f"2e:{x}" for cell in cells for x in cell.split(", ")} >= set(NUMBERED)
+    assert cells.index("m5.10") == cells.index("m5.9") + 1
+    # A bar in a formula must not end its cell.
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in rethinking.splitlines()} == {0, 5}
 
 
-def test_every_numbered_model_has_a_row():
-    last = {11: 14, 12: 7, 13: 7, 14: 11, 15: 9, 16: 5}
-    models = {f"m{chapter}.{n + 1}" for chapter, count in last.items() for n in range(count)}
-    assert set(NUMBERED) == models - {"m16.3"}
+def test_the_entries_in_the_prose_exist():
+    assert set(re.findall(r"`([a-z]+\.[a-z_]+)[` ]", PAGE)) <= set(ENTRIES)
 
 
-def test_the_entries_on_the_page_exist():
-    assert set(re.findall(r"\{ref\}`(\S+) <", PAGE)) <= set(ENTRIES)
+def test_the_robit_is_students_t_with_an_sd_of_one():
+    curve, z = re.search(r'"y ~ (0\.5 .*)"', PAGE)[1], np.linspace(-4, 4, 9)
+    right = stats.t(4, scale=1 / stats.t(4).std()).cdf(z)
+    np.testing.assert_allclose(eval(curve.replace("^", "**"), {"z": z}), right)
