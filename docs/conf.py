@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import zlib
 from pathlib import Path
 
 import nbformat
@@ -70,5 +71,14 @@ def warn_of_missing_figures(app, _doctree):
             logging.getLogger(__name__).warning("No figure came of:\n%s", code, location=page)
 
 
+def spread_out_the_lessons(_app, _environment, pages):
+    """Each process reads a run of pages, and in alphabetical order one would get every lesson."""
+    pages.sort(key=lambda page: zlib.crc32(page.encode()))
+
+
 def setup(app):
+    # It only copies files at the end, but does not say so, which would rule out a parallel build.
+    if mathjax := app.extensions.get("sphinx-mathjax-offline"):
+        mathjax.parallel_read_safe = True
+    app.connect("env-before-read-docs", spread_out_the_lessons)
     app.connect("doctree-read", warn_of_missing_figures)
