@@ -26,7 +26,7 @@ def read_outcome(snapshot: Snapshot, frame: pd.DataFrame | None, n_categories: i
         raise DataError(
             f"data has {len(frame):,} rows, and the model has {len(y):,}. Pass the fitted rows."
         )
-    if values.joint:
+    if values.joint and values.trials:
         by_row["trials"] = y.sum(axis=1)
     labels: Sequence[Any] = ()
     if snapshot.labels is not None:

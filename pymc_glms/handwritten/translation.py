@@ -16,6 +16,9 @@ from pymc_glms.handwritten.tensors import is_data, value_of
 _FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Tensor]]]] = {
     "NormalRV": ("gaussian", lambda mu, sigma: {"mu": mu, "sigma": sigma}),
     "StudentTRV": ("student", lambda nu, mu, sigma: {"mu": mu, "sigma": sigma, "nu": nu}),
+    "LaplaceRV": ("laplace", lambda mu, b: {"mu": mu, "sigma": b}),
+    "ExGaussianRV": ("exgaussian", lambda mu, sd, nu: {"mu": mu + nu, "sigma": sd, "beta": nu}),
+    "WaldRV": ("inverse_gaussian", lambda mu, lam, shift: {"mu": mu, "shape": lam}),
     "LogNormalRV": ("lognormal", lambda mu, sigma: {"mu": mu, "sigma": sigma}),
     "GammaRV": ("gamma", lambda shape, scale: {"mu": shape * scale, "shape": shape}),
     "WeibullBetaRV": ("weibull", lambda k, scale: {"mu": scale * pt.gamma(1 + 1 / k), "shape": k}),
@@ -31,6 +34,8 @@ _FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Tensor]]]] = {
     ),
     "CategoricalRV": ("categorical", lambda p: {"mu": p}),
     "MultinomialRV": ("multinomial", lambda n, p: {"mu": p, "trials": n}),
+    "DirichletRV": ("dirichlet", lambda a: _shares(a)),
+    "DirichletMultinomialRV": ("dirichlet_multinomial", lambda n, a: _shares(a) | {"trials": n}),
 }
 # A mixture of a zero and a family: the prefix of our name for it, and the chance of the zero.
 _WITH_ZEROS = {"MixtureRV": ("zero_inflated_", "zi"), "_HurdleRV": ("hurdle_", "hu")}
@@ -57,6 +62,8 @@ def translate(variable: Tensor) -> Translation | None:
     if hasattr(variable.tag, "family"):
         return Translation(variable.tag.family, dict(variable.tag.arguments), {})
     op, kind = variable.owner.op, kind_of(variable)
+    if kind == "WaldRV" and not _is_zero(op.dist_params(variable.owner)[2]):
+        return None
     if kind in _FAMILIES:
         return _plain(kind, op.dist_params(variable.owner))
     if kind in _WITH_ZEROS:
@@ -91,6 +98,14 @@ def _on_link_scale(tensor: Tensor) -> Value:
     return Value(tensor)
 
 
+def _is_zero(tensor: Tensor) -> bool:
+    return is_data(tensor) and not value_of(tensor).any()
+
+
+def _shares(shapes: Tensor) -> dict[str, Tensor]:
+    return {"mu": shapes / shapes.sum(axis=-1, keepdims=True), "phi": shapes.sum(axis=-1)}
+
+
 def _odds_against(chance: Tensor) -> Tensor:
     value = _on_link_scale(chance)
     return pt.exp(-value.eta) if value.link == LOGIT else (1 - chance) / chance
@@ -107,7 +122,7 @@ def _with_zeros(variable: Tensor, prefix: str, parameter: str) -> Translation | 
     if len(components) != 2 or kind_of(components[0]) != "DiracDeltaRV":
         return None
     point, rest = components[0].owner.inputs[-1], translate(components[1])
-    if rest is None or not is_data(point) or value_of(point).any():
+    if rest is None or not _is_zero(point):
         return None
     # A hurdle truncates its counts at 1, and our family knows that.
     name = prefix + rest.family.name

@@ -37,6 +37,17 @@ CASES = {
         AMOUNTS,
         lambda m: stats.t(5, m, 2),
     ),
+    "laplace": (lambda m, **y: pm.Laplace("y", m, 2, **y), AMOUNTS, lambda m: stats.laplace(m, 2)),
+    "exgaussian": (
+        lambda m, **y: pm.ExGaussian("y", m, 2, nu=3, **y),
+        AMOUNTS,
+        lambda m: stats.exponnorm(1.5, m, 2),
+    ),
+    "wald": (
+        lambda m, **y: pm.Wald("y", m, 2, **y),
+        AMOUNTS,
+        lambda m: stats.invgauss(m / 2, 0, 2),
+    ),
     "lognormal": (
         lambda m, **y: pm.LogNormal("y", m, 0.5, **y),
         AMOUNTS,
@@ -87,6 +98,16 @@ CASES = {
         np.column_stack([COUNTS, 4 - COUNTS, [1] * 4]),
         None,
     ),
+    "dirichlet": (
+        lambda m, **y: pm.Dirichlet("y", 4 * shares(m), **y),
+        np.column_stack([AMOUNTS, X, 5 - AMOUNTS - X]) / 5,
+        None,
+    ),
+    "dirichlet multinomial": (
+        lambda m, **y: pm.DirichletMultinomial("y", 5, 4 * shares(m), **y),
+        np.column_stack([COUNTS, 4 - COUNTS, [1] * 4]),
+        None,
+    ),
     "zero inflated": (lambda m, **y: pm.ZeroInflatedPoisson("y", m / 3, m, **y), COUNTS, None),
     "hurdle": (lambda m, **y: pm.HurdlePoisson("y", m / 3, m, **y), COUNTS, None),
     "hurdle gamma": (lambda m, **y: pm.HurdleGamma("y", m / 3, 2, m, **y), COUNTS / 2, None),
@@ -98,13 +119,14 @@ CASES = {
         None,
     ),
     # No family of ours has these.
-    "laplace": (lambda m, **y: pm.Laplace("y", m, 2, **y), AMOUNTS, None),
+    "logistic": (lambda m, **y: pm.Logistic("y", m, 2, **y), AMOUNTS, None),
+    "shifted wald": (lambda m, **y: pm.Wald("y", m, 2, alpha=0.2, **y), AMOUNTS, None),
     "mixture": (
         lambda m, **y: pm.NormalMixture("y", [0.3, 0.7], pt.stack([m, -m], axis=-1), 1, **y),
         AMOUNTS,
         None,
     ),
-    "censored laplace": (censored(lambda m: pm.Laplace.dist(m, 2), 0.4, 2), AMOUNTS, None),
+    "censored logistic": (censored(lambda m: pm.Logistic.dist(m, 2), 0.4, 2), AMOUNTS, None),
     "censored geometric": (censored(lambda m: pm.Geometric.dist(m / 3), 2, 5), [2, 5, 3, 4], None),
     "rows of two": (
         lambda m, **y: pm.MvNormal("y", pt.stack([m, -m], axis=-1), np.eye(2) + 0.5, **y),
@@ -143,7 +165,7 @@ def test_a_chance_that_rounds_to_one_keeps_its_likelihood():
     ("dist", "theirs", "y"),
     [
         (pm.Normal.dist, stats.norm, [-1, 3, 3, 0]),
-        (lambda m: pm.Laplace.dist(m, 2), lambda m: stats.laplace(m, 2), [-1, 3, 3, 0]),
+        (lambda m: pm.Logistic.dist(m, 2), lambda m: stats.logistic(m, 2), [-1, 3, 3, 0]),
         (lambda m: pm.Geometric.dist(m / 5), lambda m: stats.geom(m / 5), [2, 5, 5, 3]),
     ],
 )

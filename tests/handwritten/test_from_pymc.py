@@ -261,7 +261,7 @@ def test_a_constant_deterministic_is_sound():
     assert own.diagnostics().ok
 
 
-@pytest.mark.parametrize("distribution", [pm.Normal, pm.Laplace])
+@pytest.mark.parametrize("distribution", [pm.Normal, pm.Logistic])
 def test_a_column_of_outcomes_is_a_vector(distribution):
     y, a = np.random.default_rng(0).normal(size=(2, 1, 6))
 

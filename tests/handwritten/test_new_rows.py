@@ -498,10 +498,10 @@ def test_a_mean_out_of_range_is_refused():
 
     def without_a_family(data):
         with pm.Model() as model:
-            pm.Laplace("y", 0, pm.HalfNormal("b") * data["u"].to_numpy(), observed=data["y"])
+            pm.Logistic("y", 0, pm.HalfNormal("b") * data["u"].to_numpy(), observed=data["y"])
         return model
 
-    with pytest.raises(pg.ModelError, match="It needs b > 0"):
+    with pytest.raises(pg.ModelError, match="It needs s > 0"):
         fit_with(without_a_family, DATA).log_likelihood({"u": [1, -1], "y": 0})
 
 
