@@ -83,7 +83,8 @@ class ModelData:
         """Whether more rows leave any potential's arrays by level as they were."""
         changed = (key for key in self.changes(joint) & self.arrays.keys() if key[0] == "terms")
         return not any(
-            self.arrays[key].size > 1 and self.arrays[key].shape == np.shape(joint.arrays.get(key))
+            self.arrays[key].size > 1
+            and self.arrays[key].shape == np.shape(joint.arrays.get(key, 0))
             for key in changed
         )
 

@@ -221,5 +221,7 @@ def test_survival_of_censored_waiting_times():
     np.testing.assert_allclose(flat(fit.survival(5, summary=False))[:, 0], wanted)
     wanted = stats.weibull_min.sf([2, 9], shape, scale=np.exp(4 * b))
     np.testing.assert_allclose(flat(fit.survival([2, 9], {"x": 4}, summary=False)), wanted)
+    medians = fit.quantiles(0.5, {"x": 1}, summary=False)
+    np.testing.assert_allclose(flat(medians), np.exp(b) * np.log(2) ** (1 / shape), rtol=1e-3)
     curves = pg.plots.survival(fit, by="g").axes[0]
     assert curves.has_data()
