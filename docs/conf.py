@@ -25,6 +25,7 @@ extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
     "sphinx-mathjax-offline",  # So that formulas are typeset without a network.
+    "books",
     "gallery",
 ]
 exclude_patterns = ["_build", "_extensions"]
