@@ -9,9 +9,9 @@ import xarray as xr
 
 from pymc_glms._support import seeds
 from pymc_glms.api.base import Results
-from pymc_glms.effects import averages, contrasts
+from pymc_glms.effects import averages
+from pymc_glms.effects.averager import Averager
 from pymc_glms.effects.hypothesis import hypotheses
-from pymc_glms.effects.tally import Averager
 from pymc_glms.posterior.draws import Draws
 
 
@@ -122,7 +122,7 @@ class Answers(Results):
         >>> round(float(ratio.median()), 1)
         0.5
         """
-        return contrasts.contrast(self._posterior(draws, groups), a, b, kind, self.record.seed)
+        return averages.contrast(self._posterior(draws, groups), a, b, kind, self.record.seed)
 
     def average_prediction(
         self,

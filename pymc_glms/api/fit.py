@@ -9,7 +9,7 @@ import xarray as xr
 
 from pymc_glms._support import seeds
 from pymc_glms.api.survival import SurvivalAnswers
-from pymc_glms.effects import averages, coefficients, ratios
+from pymc_glms.effects import averages, coefficients
 from pymc_glms.effects.meta_analysis import MetaAnalysis
 from pymc_glms.effects.r2 import r2
 from pymc_glms.effects.sensitivity import sensitivity
@@ -139,7 +139,7 @@ class Fit[Model](SurvivalAnswers):
         """
         record = self.record
         if exp:
-            return ratios.ratios(record.of_formula("exp=True"), prob, interval)
+            return coefficients.ratios(record.of_formula("exp=True"), prob, interval)
         return parameter_table(
             record,
             range(record.n_shown if group_effects else record.n_summary),

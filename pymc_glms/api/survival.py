@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.api.answers import Answers
-from pymc_glms.effects import averages, incidence, quantiles, ratios
+from pymc_glms.effects import averages, coefficients, incidence, quantiles
+from pymc_glms.effects.averager import Averager
 from pymc_glms.effects.survival import Survival
-from pymc_glms.effects.tally import Averager
 from pymc_glms.errors import ModelError
 
 
@@ -168,7 +168,7 @@ class SurvivalAnswers(Answers):
         >>> bool(fit.hazard_ratios().loc["treated", "median"] < 1)
         True
         """
-        return ratios.hazard_ratios(self.record.of_formula("hazard_ratios()"), prob)
+        return coefficients.hazard_ratios(self.record.of_formula("hazard_ratios()"), prob)
 
 
 def cumulative_incidence(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_glms.design.rows import distinct_rows
-from pymc_glms.effects.tally import Averager
+from pymc_glms.effects.averager import Averager
 from pymc_glms.errors import ModelError, first_few
 from pymc_glms.posterior.draws import Draws, at_most
 from pymc_glms.posterior.outcome import Outcome
@@ -17,11 +17,11 @@ def rows_to_average(averager: Averager, units: np.ndarray | None) -> np.ndarray:
 
     The fitted rows are refused unless they are known to be a sample of units from time zero.
     """
-    table, outcome = averager.table, averager.inputs.outcome
+    table, outcome = averager.table, averager.roles.outcome
     is_fitted, everyone = averager.is_fitted, np.ones(len(table), dtype=bool)
     if units is None and not (is_fitted and np.isfinite(outcome.bounds).any()):
         return everyone
-    free = [x for x in averager.inputs.predictors if x not in averager.at]
+    free = [x for x in averager.roles.predictors if x not in averager.at]
     table.require(free)
     codes = {name: pd.factorize(table.series(name))[0] for name in free}
 

@@ -15,8 +15,8 @@ import xarray as xr
 from pymc_glms._support.parallel import map_in_order
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.effects import follow_up
+from pymc_glms.effects.averager import Averager, Setting, read_settings
 from pymc_glms.effects.survival import Survival, chances, read_times
-from pymc_glms.effects.tally import Averager, Setting, read_settings
 from pymc_glms.errors import ModelError
 from pymc_glms.posterior.draws import at_most, batches, count_of
 from pymc_glms.posterior.outcome import Outcome
@@ -52,7 +52,7 @@ def require_competing(outcomes: Mapping[Any, Outcome]) -> None:
 
 def share_settings(averagers: Sequence[Averager], at: Any) -> None:
     """Give each the same ``at``, whose columns need be predictors of only one cause."""
-    settable = [name for averager in averagers for name in averager.inputs.settable]
+    settable = [name for averager in averagers for name in averager.roles.settable]
     values, listed = read_settings(at, settable)
     if repeated := [name for name in averagers[0].by if name in values]:
         raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
@@ -103,7 +103,7 @@ def _risks(
 ) -> np.ndarray:
     """As (draw, cell, cause and time)."""
     averager, count = models[0].averager, count_of(models[0].posterior)
-    tally, rows = averager.tally(_kinds(models, setting)), [x.rows(setting) for x in models]
+    cells, rows = averager.cell_means(_kinds(models, setting)), [x.rows(setting) for x in models]
     # Fits with one seed could have correlated draws, though their posteriors are independent.
     rng = np.random.default_rng(averager.seed)
     orders = [np.arange(count), *(rng.permutation(count) for _ in models[1:])]
@@ -111,7 +111,7 @@ def _risks(
     def of_batch(where: slice) -> Any:
         curves = [
             x.posterior.array(
-                own.take(tally.rows[where]), partial(chances, x.likelihood, grid), averager.seed
+                own.take(cells.rows[where]), partial(chances, x.likelihood, grid), averager.seed
             )[order]
             for x, own, order in zip(models, rows, orders, strict=True)
         ]
@@ -119,7 +119,7 @@ def _risks(
         hazards = -np.diff(np.log(np.maximum(curves, 1e-300)))
         steps = -np.diff(free) * hazards / np.maximum(hazards.sum(axis=0), 1e-300)
         risks = np.cumulative_sum(steps, axis=-1, include_initial=True)[..., wanted]
-        return tally.add_up(where, np.concatenate([*risks, free[..., :1]], axis=-1))
+        return cells.add_up(where, np.concatenate([*risks, free[..., :1]], axis=-1))
 
-    slices = batches(len(tally.rows), count * len(models) * 4)
-    return models[0].given_since(tally.means(map_in_order(of_batch, slices)))
+    slices = batches(len(cells.rows), count * len(models) * 4)
+    return models[0].given_since(cells.means(map_in_order(of_batch, slices)))

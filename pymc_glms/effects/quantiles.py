@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from pymc_glms.effects import follow_up
+from pymc_glms.effects.averager import Setting, as_list
 from pymc_glms.effects.survival import Survival
-from pymc_glms.effects.tally import Setting, as_list
 from pymc_glms.errors import ModelError, require_share, warn
 
 # A curve is taken as straight over this change in its log odds. The error is about its square / 8.

@@ -12,7 +12,7 @@ import xarray as xr
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import Rows
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.tally import Averager, Setting, as_list
+from pymc_glms.effects.averager import Averager, Setting, as_list
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.families import Family
 from pymc_glms.posterior.draws import Draws, at_most, count_of
@@ -32,13 +32,13 @@ class Survival:
         self.since = -np.inf if since is None else float(read_times("since", [since])[0])
         # The outcome is a whole row's count, so its trials do not weigh.
         if averager.weight_column is None:
-            averager.weights = averager.inputs.weights(averager.table)
+            averager.weights = averager.roles.weights(averager.table)
 
     @classmethod
     def of_units(cls, averager: Averager, since: Any = None) -> "Survival":
         """In which each unit counts once, however many rows it has."""
         model = cls(averager, since)
-        units = averager.inputs.units(averager.table)
+        units = averager.roles.units(averager.table)
         averager.weights = averager.weights * follow_up.rows_to_average(averager, units)
         return model
 
@@ -71,7 +71,7 @@ class Survival:
 
     def rows(self, setting: Setting) -> Rows:
         """The table's rows with some columns set, and without their bounds."""
-        rows = self.averager.inputs.unbounded_rows(self.averager.frame(setting))
+        rows = self.averager.roles.unbounded_rows(self.averager.frame(setting))
         return self.averager.with_true_values(rows, setting)
 
     def average(
@@ -79,13 +79,13 @@ class Survival:
     ) -> np.ndarray:
         """The curve, or with `areas` the restricted mean, as (draw, cell, time)."""
         posterior, rows = posterior or self.posterior, self.rows(setting)
-        tally = self.averager.tally(rows.distinct()[1])
+        cells = self.averager.cell_means(rows.distinct()[1])
 
         def among_survivors(some: np.ndarray) -> np.ndarray:
             stops = np.append(np.maximum(some, self.since), self.since)
             by_row = partial(areas_under if areas else chances, self.likelihood, stops)
-            sums = posterior.map_rows(rows, tally.add_up, [by_row], tally.rows, self.averager.seed)
-            return self.given_since(tally.means(sums))
+            sums = posterior.map_rows(rows, cells.add_up, [by_row], cells.rows, self.averager.seed)
+            return self.given_since(cells.means(sums))
 
         chunks = np.array_split(times, -(-len(times) // TIMES_AT_ONCE))
         found = np.concatenate(list(map(among_survivors, chunks)), axis=-1)

@@ -166,7 +166,7 @@ def effects_table(
     if curves.follow_up_note:
         warn(curves.follow_up_note)
     table = curves.table(prob).dropna(subset="mean")
-    return table.rename_axis(columns=curves.inputs.groups_heading or None)
+    return table.rename_axis(columns=curves.roles.groups_heading or None)
 
 
 def _draw_curves(
@@ -337,7 +337,7 @@ def _caption(curves: Curves, observations: "Observations | None") -> str:
     if skipped := curves.skipped:
         how = "For a typical" if curves.groups == "typical" else "Averaged over the population of"
         notes.append(f"{how} {' and '.join(skipped)}.")
-    if observations and grid.xs[0] in curves.inputs.imputed:
+    if observations and grid.xs[0] in curves.roles.imputed:
         notes.append(f"The curve is for the true {grid.xs[0]}, and the points are as measured.")
     if observations and observations.is_sized:
         notes.append("A larger point is a more precise estimate.")
@@ -369,7 +369,7 @@ class Observations:
         places = [grid.positions(name) for name in (grid.facet, grid.by)]
         if grid.continuous:
             # An imputed value is partly made from its outcome, and would flatter the curve.
-            seen = outcome.table if grid.xs[0] in curves.inputs.imputed else table
+            seen = outcome.table if grid.xs[0] in curves.roles.imputed else table
             x, along = seen.numbers(grid.xs[0]), grid.values[grid.xs[0]]
             shown = (x >= along[0]) & (x <= along[-1])
         else:
@@ -380,7 +380,7 @@ class Observations:
             x, shown = np.ravel_multi_index(tuple(codes), sizes, "clip"), codes.min(axis=0) >= 0
         y = outcome.by_label(outcome.y) if curves.labels else outcome.as_numbers(outcome.y)
         held = grid.given if curves.request.average else grid.held
-        y, exposure, self.rescaled = curves.inputs.at_offset(outcome.per_trial(y), held)
+        y, exposure, self.rescaled = curves.roles.at_offset(outcome.per_trial(y), held)
         weight = outcome.weights * exposure * outcome.by_row.get("trials", 1.0)
         if has_errors := "se" in outcome.by_row:
             errors = outcome.by_row["se"]  # Beside a sigma, some may be zero.

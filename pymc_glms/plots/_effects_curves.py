@@ -13,8 +13,8 @@ from pymc_glms.api.scores import by_name, model_weights
 from pymc_glms.comparison.blend import mix
 from pymc_glms.design.table import Table
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.inputs import Inputs, inputs_of
-from pymc_glms.effects.tally import Averager, CellMeans, as_list
+from pymc_glms.effects.averager import Averager, CellMeans, as_list
+from pymc_glms.effects.roles import ColumnRoles, roles_of
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots._effects_grid import Aesthetics, Grid, value_in_each_level
 from pymc_glms.posterior.draws import Draws, count_of, labelled
@@ -59,24 +59,26 @@ class Curves:
             x.record.draws.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
             for x, groups in zip(fits.values(), choices, strict=True)
         ]
-        inputs = [inputs_of(posterior, request.parameter) for posterior in posteriors]
-        self.inputs, self.outcome = inputs[0], posteriors[0].outcome
+        roles = [roles_of(posterior, request.parameter) for posterior in posteriors]
+        self.roles, self.outcome = roles[0], posteriors[0].outcome
         self.groups = choices[0]
-        self.skipped = sorted({name for model in inputs for name in model.skipped})
+        self.skipped = sorted({name for model in roles for name in model.skipped})
         if not request.parameter:
             follow_up.require_means(self.outcome, of_fitted_rows=True)
         self.scored = _shows_scores(self.outcome, request)
-        for model in inputs if request.parameter else ():
+        for model in roles if request.parameter else ():
             require_choice("parameter with a formula", request.parameter, model.parameters)
         aesthetics = self._with_partner(aesthetics, kept)
-        self.grid = Grid(_all_columns(inputs), inputs, aesthetics, at)
+        self.grid = Grid(_all_columns(roles), roles, aesthetics, at)
         rows = self.grid.frame.assign(**self.grid.held)
-        inert = (name for x in inputs for name in x.inert if name not in rows)
-        self.rows = rows.assign(**{name: self.grid.table.series(name).iloc[0] for name in inert})
+        unused_by_mean = (name for x in roles for name in x.unused_by_mean if name not in rows)
+        self.rows = rows.assign(
+            **{name: self.grid.table.series(name).iloc[0] for name in unused_by_mean}
+        )
         free = [name for name in self.grid.held if name not in self.grid.given]
-        atypical = {name for x in inputs for name in self._without_typical_value(x, free)}
+        atypical = {name for x in roles for name in self._without_typical_value(x, free)}
         self.averaged = [name for name in free if request.average or name in atypical]
-        self.known = np.all([model.can_predict(self.rows) for model in inputs], axis=0)
+        self.known = np.all([model.can_predict(self.rows) for model in roles], axis=0)
         self.known &= self.grid.is_near_data
         if not self.known.any():
             raise ModelError("The fitted data had no rows in any of these cells. Change at=.")
@@ -108,23 +110,21 @@ class Curves:
         medians, upper = np.quantile(self.draws[:, self.known], [0.5, 0.975], axis=0)
         return bool(np.all(upper > VAGUE * medians))
 
-    def _without_typical_value(self, inputs: Inputs, free: list[str]) -> set[str]:
-        names = [x for x in free if x in inputs.predictors and x not in inputs.averaged]
+    def _without_typical_value(self, roles: ColumnRoles, free: list[str]) -> set[str]:
+        names = [x for x in free if x in roles.predictors and x not in roles.averaged]
         held = {name: self.grid.held[name] for name in names if self.grid.is_number(name)}
-        if self.request.average or not held or not inputs.makes_new_group(held):
-            return inputs.averaged
-        return inputs.averaged | {
-            name for name in held if inputs.makes_new_group({name: held[name]})
-        }
+        if self.request.average or not held or not roles.makes_new_group(held):
+            return roles.averaged
+        return roles.averaged | {name for name in held if roles.makes_new_group({name: held[name]})}
 
     def _with_partner(self, aesthetics: Aesthetics, named: list[str | None]) -> Aesthetics:
         """One curve cannot stand for a smooth whose shape depends on another column."""
         xs, by, facet = aesthetics
-        partner = self.inputs.partners.get(xs[0])
+        partner = self.roles.partners.get(xs[0])
         has_colours = by is not None or (self.outcome.width > 1 and not self.scored)
-        if has_colours or len(xs) > 1 or partner in named or partner not in self.inputs.predictors:
+        if has_colours or len(xs) > 1 or partner in named or partner not in self.roles.predictors:
             return aesthetics
-        levels = self.inputs.levels(partner) or ()
+        levels = self.roles.levels(partner) or ()
         return (xs, partner, facet) if len(levels) <= MOST_SERIES else aesthetics
 
     def _follow_up_note(self, posterior: Draws, seed: int) -> str:
@@ -157,12 +157,12 @@ class Curves:
 
     def _predict(self, posterior: Draws, seed: int) -> xr.DataArray:
         plain = self.request.parameter
-        name = inputs_of(posterior).parameters[plain] if plain else None
+        name = roles_of(posterior).parameters[plain] if plain else None
         quantity = f"parameter:{name}" if name else "mean"
         # Each table costs a hand-written model a new graph. But only the fitted table's own rows
         # have true values for mi().
         is_large = len(self.rows) * len(self.outcome) > MOST_STACKED
-        if self.request.average and (is_large or inputs_of(posterior).imputed):
+        if self.request.average and (is_large or roles_of(posterior).imputed):
             averager = Averager(posterior, None, None, None, None, seed, quantity)
             settings = self.grid.frame[self.known].to_dict("records")
             averages = np.hstack([averager.average(setting) for setting in settings])
@@ -199,7 +199,7 @@ def curves_for(fit: Any, request: Request) -> Curves:
 
 
 def _default_groups(posterior: Draws, request: Request) -> str:
-    return "fitted" if request.average else inputs_of(posterior, request.parameter).curve_groups
+    return "fitted" if request.average else roles_of(posterior, request.parameter).curve_groups
 
 
 def _enclosing(outcome: Outcome, names: list[str | None]) -> list[str]:
@@ -238,10 +238,10 @@ def _shows_scores(outcome: Outcome, request: Request) -> bool:
     return is_ordered and kind != "probability" and not request.parameter
 
 
-def _all_columns(inputs: list[Inputs]) -> Table:
+def _all_columns(roles: list[ColumnRoles]) -> Table:
     """The fits share their rows, but a loaded one has only the columns that it uses."""
-    frames = [x.table.frame.reset_index(drop=True).rename(columns=str) for x in inputs]
-    frame, first = pd.concat(frames, axis=1), inputs[0]
+    frames = [x.table.frame.reset_index(drop=True).rename(columns=str) for x in roles]
+    frame, first = pd.concat(frames, axis=1), roles[0]
     table = Table(frame.loc[:, ~frame.columns.duplicated()])
     table.weights = first.outcome.weights * first.trials(first.table)
     return table

@@ -11,7 +11,7 @@ from pymc_glms._support import weighted
 from pymc_glms.design.labels import plain_label
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table
-from pymc_glms.effects.inputs import Inputs, holds_numbers
+from pymc_glms.effects.roles import ColumnRoles, holds_numbers
 from pymc_glms.errors import ModelError, nearest, require_choice
 from pymc_glms.plots import _style as style
 
@@ -46,26 +46,26 @@ class Grid:
     def __init__(
         self,
         table: Table,
-        inputs: Sequence[Inputs],
+        roles: Sequence[ColumnRoles],
         aesthetics: Aesthetics,
         at: Mapping[str, list[Any]],
     ) -> None:
-        predictors = list(dict.fromkeys(name for x in inputs for name in x.predictors + x.bounds))
+        predictors = list(dict.fromkeys(name for x in roles for name in x.predictors + x.bounds))
         self.table, self.predictors, (self.xs, self.by, self.facet) = table, predictors, aesthetics
-        self.labelled = {name for x in inputs for name in x.labels}
-        self.jumping = {name for x in inputs for name in x.jumping}
+        self.labelled = {name for x in roles for name in x.labels}
+        self.discontinuous = {name for x in roles for name in x.discontinuous}
         plotted = [name for name in (self.facet, self.by, *self.xs) if name is not None]
         table.require_complete(plotted, "Every row needs a value to be placed.")
         if len(set(plotted)) < len(plotted):
             raise ModelError("A column can have only one of the roles x, by and facet.")
         for name in at:
             require_choice("column for at=", name, [*predictors, *plotted])
-        self.smooth = {name for x in inputs for name in x.smooth}
+        self.smooth = {name for x in roles for name in x.smooth}
         self.continuous = len(self.xs) == 1 and self._is_a_line(self.xs[0])
         self.is_surface = len(self.xs) == 2 and all(
             self._is_a_line(x, 2 if x in self.smooth else MOST_VALUES) for x in self.xs
         )
-        logged = {name for x in inputs for name in x.logged if self.continuous or self.is_surface}
+        logged = {name for x in roles for name in x.logged if self.continuous or self.is_surface}
         self.scales = ["log" if name in logged else "linear" for name in self.xs]
         self.values = {name: self._values(name, at.get(name)) for name in plotted}
         self.frame = pd.DataFrame(product(*self.values.values()), columns=plotted, dtype=object)
@@ -84,7 +84,7 @@ class Grid:
         self.is_near_data = np.ones(len(self.frame), dtype=bool)
         if self.continuous and self.xs[0] not in at:
             for name in (self.facet, self.by):
-                if name and any((self.xs[0], name) in x.splines_by for x in inputs):
+                if name and any((self.xs[0], name) in x.splines_by for x in roles):
                     self.is_near_data &= self._in_own_range(name)
 
     @property
@@ -111,7 +111,7 @@ class Grid:
 
     def _is_a_line(self, name: str, fewest: int = 2) -> bool:
         # Between the values of a column that the model compares, as in I(dose == 1), lies nothing.
-        fewest = MOST_LEVELS if name in self.jumping else fewest
+        fewest = MOST_LEVELS if name in self.discontinuous else fewest
         return self._has_many_numbers(name, fewest)
 
     def _has_many_numbers(self, name: str, fewest: int = MOST_VALUES) -> bool:
@@ -140,7 +140,7 @@ class Grid:
                 raise ModelError(f"{name!r} is on the axis, so at= needs a range, as in [0, 3].")
             space = space if ends.min() > 0 else np.linspace  # The model refuses these values.
             return space(ends.min(), ends.max(), count).tolist()
-        if name in self.predictors and name not in self.jumping:
+        if name in self.predictors and name not in self.discontinuous:
             values = self.table.numbers(name)
             return space(values.min(), values.max(), count).tolist()
         levels = sorted(self.table.seen_levels(name))
@@ -154,7 +154,7 @@ class Grid:
             found = np.quantile(np.unique(values), QUANTILES, method="inverted_cdf")
         rounded = np.round(found, 1 - int(np.floor(np.log10(np.diff(found).min()))))
         inside = values.min() <= rounded.min() and rounded.max() <= values.max()
-        is_smooth = name in self.predictors and name not in self.jumping
+        is_smooth = name in self.predictors and name not in self.discontinuous
         return list(map(plain_label, rounded if is_smooth and inside else found))
 
     def _typical(self, name: str) -> Any:
@@ -162,7 +162,7 @@ class Grid:
         if self.is_number(name):
             values = self.table.numbers(name)
             # Nothing lies between a few codes, such as 0 and 1.
-            if name in self.jumping or len(np.unique(values)) <= MOST_VALUES:
+            if name in self.discontinuous or len(np.unique(values)) <= MOST_VALUES:
                 return plain_label(weighted.median(values, weights))
             mean = float(np.average(values, weights=weights))
             if np.isinf(mean):  # Some rows have no bound.

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from pymc_glms._support.lazy import special
 from pymc_glms.api.fit import Fit
+from pymc_glms.effects.coefficients import LARGEST_LOG
 from pymc_glms.effects.meta_analysis import MetaAnalysis
-from pymc_glms.effects.ratios import LARGEST_LOG
 from pymc_glms.errors import ModelError, require_share
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks

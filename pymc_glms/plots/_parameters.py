@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_glms.api.fit import Fit
-from pymc_glms.effects.coefficients import group_draws
-from pymc_glms.effects.ratios import LARGEST_LOG, log_ratios
-from pymc_glms.effects.tally import as_list
+from pymc_glms.effects.averager import as_list
+from pymc_glms.effects.coefficients import LARGEST_LOG, group_draws, log_ratios
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from pymc_glms.api.fit import Fit
 from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.special import SpecialTerm
-from pymc_glms.effects.inputs import inputs_of
-from pymc_glms.effects.ratios import LARGEST_LOG, kind_of_ratio, log_base
-from pymc_glms.effects.tally import as_list
+from pymc_glms.effects.averager import as_list
+from pymc_glms.effects.coefficients import LARGEST_LOG, kind_of_ratio, log_base
+from pymc_glms.effects.roles import roles_of
 from pymc_glms.errors import ModelError, first_few, require_choice, require_share
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
@@ -117,7 +117,7 @@ def _find_terms(
         with_formulas = {design.parameter(key).name: key for key in keys}
         require_choice("parameter with a formula", parameter, with_formulas)
         keys = [with_formulas[parameter]]
-    imputed = set(inputs_of(posterior).imputed)
+    imputed = set(roles_of(posterior).imputed)
     for key in keys:
         predictor, found = design.predictors[key], []
         specials = (x for x in predictor.specials if not x.joins_rows)
@@ -149,12 +149,12 @@ def _contributions(
 ) -> list[Contribution]:
     """One for each category or response that has its own copy of the term."""
     posterior = posterior.for_groups("typical", _columns_of(term))
-    problem, inputs = posterior.problem, inputs_of(posterior, key)
+    problem, roles = posterior.problem, roles_of(posterior, key)
     others = [name for name in _columns_of(term) if name not in xs]
     by = others[-1] if others and len(xs) == 1 else None
-    grid = Grid(inputs.table, [inputs], (xs, by, None), {})
-    inert = {name: inputs.table.series(name).iloc[0] for name in inputs.inert}
-    rows = posterior.rows(grid.frame.assign(**inert | grid.held), "parameter", key)
+    grid = Grid(roles.table, [roles], (xs, by, None), {})
+    unused_by_mean = {name: roles.table.series(name).iloc[0] for name in roles.unused_by_mean}
+    rows = posterior.rows(grid.frame.assign(**unused_by_mean | grid.held), "parameter", key)
     parts = [part for part in problem.parts if getattr(part, "term", None) is term]
     summands = problem.summands(parts, posterior.flat, rows, seed=0).by_row
     if isinstance(term, GroupTerm) or not term.is_basis:

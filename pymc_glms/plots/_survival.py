@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 from pymc_glms.api.fit import Fit
 from pymc_glms.checks.at_risk import cumulative_hazards
 from pymc_glms.checks.survival import enough_entered, survival_curve
+from pymc_glms.effects.averager import Averager
 from pymc_glms.effects.follow_up import require_within_span
 from pymc_glms.effects.survival import TRIAL_DRAWS, Survival, read_times
-from pymc_glms.effects.tally import Averager
 from pymc_glms.errors import ModelError, first_few, require_share
 from pymc_glms.plots import _style as style
 from pymc_glms.plots._numbers_at_risk import numbers_at_risk

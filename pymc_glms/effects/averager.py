@@ -12,7 +12,7 @@ import xarray as xr
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table, as_frame
-from pymc_glms.effects.inputs import inputs_of
+from pymc_glms.effects.roles import roles_of
 from pymc_glms.errors import DataError, ModelError, require_choice
 from pymc_glms.posterior.draws import Draws, count_of
 
@@ -111,12 +111,12 @@ class Averager:
         seed: int,
         quantity: str = "mean",
     ) -> None:
-        self.inputs = inputs_of(posterior)
-        self.posterior, self.seed, self.quantity = self.inputs.posterior, seed, quantity
-        self.table = self.inputs.table if data is None else Table(as_frame(data))
+        self.roles = roles_of(posterior)
+        self.posterior, self.seed, self.quantity = self.roles.posterior, seed, quantity
+        self.table = self.roles.table if data is None else Table(as_frame(data))
         # Fitted rows that stand for other people are a survey. A table in `data` is a census.
         self.is_fitted, self.is_survey = data is None, data is None and weights is not None
-        self.at, self.listed = read_settings(at, self.inputs.settable)
+        self.at, self.listed = read_settings(at, self.roles.settable)
         self.by = [str(name) for name in as_list(by)]
         if repeated := [name for name in self.by if name in self.at or self.by.count(name) > 1]:
             raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
@@ -144,20 +144,20 @@ class Averager:
 
     def with_true_values(self, rows: Any, setting: Setting) -> Any:
         """Each row keeps its own uncertain ``mi(x)``, unless that is set to one value."""
-        free = [x for x in self.inputs.imputed if x not in setting or not is_one_value(setting[x])]
-        return self.inputs.with_true_values(rows, self.table, free)
+        free = [x for x in self.roles.imputed if x not in setting or not is_one_value(setting[x])]
+        return self.roles.with_true_values(rows, self.table, free)
 
     def average(self, setting: Setting, scale: np.ndarray | None = None) -> np.ndarray:
         """As (draw, cell, label), with each row's value times its `scale`."""
         name = self.quantity.partition(":")[2] or None
         rows = self.posterior.rows(self.frame(setting), "parameter" if name else "per trial", name)
         rows = self.with_true_values(rows, setting)
-        tally = self.tally(rows.distinct()[1], scale)
-        return tally.means(
-            self.posterior.map_rows(rows, tally.add_up, [self.quantity], tally.rows, self.seed)
+        cells = self.cell_means(rows.distinct()[1], scale)
+        return cells.means(
+            self.posterior.map_rows(rows, cells.add_up, [self.quantity], cells.rows, self.seed)
         )
 
-    def tally(self, kinds: np.ndarray, scale: np.ndarray | None = None) -> CellMeans:
+    def cell_means(self, kinds: np.ndarray, scale: np.ndarray | None = None) -> CellMeans:
         """Rows of one kind have the same values, and so are evaluated once for each cell."""
         bootstrap = self._bootstrap() if self.is_survey else None
         if bootstrap:
@@ -185,7 +185,7 @@ class Averager:
             while dim in coords:
                 dim += "_"
             coords[dim] = pd.Index(labels)
-        notes = [self.inputs.groups_heading, f"survey ({self.weight_column})" * self.is_survey]
+        notes = [self.roles.groups_heading, f"survey ({self.weight_column})" * self.is_survey]
         heading = "; ".join(filter(None, notes))
         values = values.reshape(tuple(map(len, coords.values())))
         return xr.DataArray(
@@ -194,8 +194,8 @@ class Averager:
 
     def _bootstrap(self) -> Bootstrap:
         table = self.table
-        if self.inputs.clusters:
-            codes = [table.factor(name).codes for name in self.inputs.clusters]
+        if self.roles.clusters:
+            codes = [table.factor(name).codes for name in self.roles.clusters]
             first, units = distinct_rows(codes, len(table))
             return Bootstrap(units, np.ones(len(first)), self.seed)
         people = self._weights(None)
@@ -204,7 +204,7 @@ class Averager:
     def _weights(self, name: Any) -> np.ndarray:
         table = self.table
         if name is None:
-            return self.inputs.weights(table) * self.inputs.trials(table)
+            return self.roles.weights(table) * self.roles.trials(table)
         if not pd.api.types.is_scalar(name):
             raise ModelError(
                 "weights names a column of the data. Add the weights to it as a column."

@@ -16,7 +16,7 @@ from pymc_glms.design.follow_up import units_of
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
-from pymc_glms.effects.ratios import logarithm_of
+from pymc_glms.effects.coefficients import logarithm_of
 from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.nonlinear import plain_name
@@ -29,16 +29,16 @@ FEW_LEVELS = 8
 MOST_CELLS, FEWEST_DRAWS = 4_000_000, 200
 
 
-class Inputs:
-    """What the outcome of any model says.
+class ColumnRoles:
+    """The role of each column, as far as any model's outcome can tell.
 
     Attributes
     ----------
     predictors, bounds
         The columns that the predictions depend on; and those that truncate the outcome.
-    inert, imputed
+    unused_by_mean, imputed
         The columns that the model reads though E[y] ignores them; and those in ``mi()``.
-    labels, jumping, smooth
+    labels, discontinuous, smooth
         The columns that are read as labels, that are compared with a value, and that a special
         term may bend many times.
     logged
@@ -66,7 +66,7 @@ class Inputs:
         outcome = self.outcome
         self.predictors, self.labels = list(outcome.predictors), set(outcome.label_columns)
         self.bounds: list[str] = []
-        self.jumping: set[str] = set()
+        self.discontinuous: set[str] = set()
         self.smooth: set[str] = set()
         self.logged: set[str] = set()
         self.averaged = {x for x in self.labels if outcome.table.series(x).nunique() > FEW_LEVELS}
@@ -75,7 +75,7 @@ class Inputs:
         self.splines_by: set[tuple[str, str]] = set()
         self.skipped: list[str] = []
         self.clusters: list[str] = []
-        self.inert: list[str] = []
+        self.unused_by_mean: list[str] = []
         self.imputed: list[str] = []
         self.parameters: dict[str, str] = {}
         self.mean_is_probability = bool(outcome.support.labels or outcome.support.trials)
@@ -142,7 +142,7 @@ class Inputs:
         return y, 1.0, False
 
 
-class FormulaInputs(Inputs):
+class FormulaRoles(ColumnRoles):
     """What a design says. With `only`, the predictors are those of that one parameter."""
 
     posterior: Posterior
@@ -160,9 +160,9 @@ class FormulaInputs(Inputs):
         if response.is_truncated and not only:
             self.bounds = response.left.columns_for("trials", "lb", "ub", "se")
         needed = whole.predictor_columns(posterior.skipped, only) + response.left.columns_for("se")
-        self.inert = [name for name in needed if name not in self.predictors + self.bounds]
+        self.unused_by_mean = [name for name in needed if name not in self.predictors + self.bounds]
         self.imputed = [plain_name(x.parameter) for x in whole.measured]
-        self.jumping, self.skipped = design.jumping_columns, sorted(posterior.skipped)
+        self.discontinuous, self.skipped = design.jumping_columns, sorted(posterior.skipped)
         if posterior.averages and design.outcome_groups:
             coarsest = min(design.outcome_groups, key=lambda term: len(term.cells))
             self.clusters = [name for x in coarsest.factors for name in x.columns]
@@ -303,6 +303,10 @@ def _for_means(design: Design) -> Design:
     return replace(design, predictors=predictors).without_series()
 
 
-def inputs_of(posterior: Draws, only: str | None = None) -> Inputs:
+def roles_of(posterior: Draws, only: str | None = None) -> ColumnRoles:
     """As much as is known of a model's columns."""
-    return FormulaInputs(posterior, only) if isinstance(posterior, Posterior) else Inputs(posterior)
+    return (
+        FormulaRoles(posterior, only)
+        if isinstance(posterior, Posterior)
+        else ColumnRoles(posterior)
+    )
