@@ -60,7 +60,7 @@ def log_ratios(record: FitRecord) -> tuple[dict[int, float], str]:
 
     Each one's position comes with the factor that makes it a natural log.
     """
-    problem, found, headings = record.draws.problem, {}, {}
+    problem, found, headings = record.draws.problem, dict[int, float](), {}
     for parameter, block in _coefficients(problem):
         if kind := kind_of_ratio(record, parameter):
             found |= dict.fromkeys(map(int, block.positions), log_base(problem.design, parameter))

@@ -1,6 +1,6 @@
 """What a model of estimates with known standard errors says of each study, and of the next."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from scipy import linalg
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
 from pymc_glms.parts.levels import LevelEffects
-from pymc_glms.posterior.draws import array_of, at_most
+from pymc_glms.posterior.draws import Quantity, array_of, at_most
 from pymc_glms.posterior.estimates import estimates
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.record import FitRecord
@@ -68,8 +68,8 @@ class MetaAnalysis:
     ) -> np.ndarray:
         """Draws of the mean effect at some rows' moderators, and in their groups of `kept`."""
         posterior = self.posterior.for_groups("population", kept)
-        distinct, shares = _merged(_true_effects(posterior).take(rows), self.outcome.weights[rows])
-        return sum(posterior.map_rows(distinct, lambda at, x: x @ shares[at], ["mean"]))
+        chosen, weights = _true_effects(posterior).take(rows), self.outcome.weights[rows]
+        return _average(posterior, chosen, weights, ["mean"])
 
     @cached_property
     def overall(self) -> np.ndarray:
@@ -126,21 +126,21 @@ class MetaAnalysis:
         """Draws of tau squared: from the skipped groups and from sigma, averaged over the rows."""
         total = self._of_groups(posterior)
         if self.has_sigma:
-            rows, shares = _merged(_true_effects(posterior), self.outcome.weights)
-            total += sum(posterior.map_rows(rows, lambda at, x: x @ shares[at], ["variance"]))
+            rows = _true_effects(posterior)
+            total += _average(posterior, rows, self.outcome.weights, ["variance"])
         return total
 
     def _of_groups(self, posterior: Posterior) -> np.ndarray:
-        rows, shares = _merged(_true_effects(posterior), self.outcome.weights)
         centre = self.overall.mean()  # The squares of large means would cancel.
 
         def square(arguments: Arguments) -> np.ndarray:
             return np.square(posterior.likelihood.moments(arguments, variance=False)[0] - centre)
 
-        def variance(at: slice, means: np.ndarray, squares: np.ndarray) -> np.ndarray:
-            return np.maximum(squares - np.square(means - centre), 0) @ shares[at]
+        def variance(means: np.ndarray, squares: np.ndarray) -> np.ndarray:
+            return np.maximum(squares - np.square(means - centre), 0)
 
-        return sum(posterior.map_rows(rows, variance, ["mean", square]))
+        rows = _true_effects(posterior)
+        return _average(posterior, rows, self.outcome.weights, ["mean", square], variance)
 
     def _typical_variance(self) -> float:
         """Of a study's error (Higgins and Thompson 2002), given the moderators."""
@@ -175,7 +175,15 @@ def _covariance_of_rows(part: LevelEffects, draws: np.ndarray, rows: Rows) -> np
     return within * among[levels][:, levels]
 
 
-def _merged(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:
-    """The distinct rows, and their shares of the weight."""
+def _average(
+    posterior: Posterior,
+    rows: Rows,
+    weights: np.ndarray,
+    quantities: Sequence[Quantity],
+    function: Callable[..., np.ndarray] = np.asarray,
+) -> np.ndarray:
+    """Draws of the weighted mean over some rows, of a function of their quantities."""
     distinct, inverse = rows.distinct()
-    return distinct, np.bincount(inverse, weights) / weights.sum()
+    shares = np.bincount(inverse, weights) / weights.sum()
+    sums = posterior.map_rows(distinct, lambda at, *x: function(*x) @ shares[at], quantities)
+    return sum(sums, np.zeros(len(posterior.flat)))

@@ -286,15 +286,16 @@ def scale_axes(axes: list[Axes], grid: Grid) -> None:
 
 
 def _draw_lines(
-    ax: Axes, grid: Grid, draws: np.ndarray, shade: Any, shift: float, marks: int
+    ax: Axes, grid: Grid, table: np.ndarray, shade: Any, shift: float, marks: int
 ) -> Any:
-    alpha = float(np.clip(2 / np.sqrt(draws.shape[1]), 0.05, 1))
+    """As `draw_band`, for a table with a column for each draw."""
+    alpha = float(np.clip(2 / np.sqrt(table.shape[1]), 0.05, 1))
     look: dict[str, Any] = {"color": shade, "linewidth": 0.9, "alpha": alpha, "zorder": 2}
     if grid.continuous:
-        ax.plot(grid.values[grid.xs[0]], draws, **look)
+        ax.plot(grid.values[grid.xs[0]], table, **look)
     else:
         ticks.name_columns(ax, grid.ticks)
-        ax.plot(np.arange(len(draws)) + shift, draws, marker=".", **look)
+        ax.plot(np.arange(len(table)) + shift, table, marker=".", **look)
     return Line2D([], [], color=shade, linewidth=0.9)
 
 

@@ -83,8 +83,8 @@ class Grid:
         self.held = given | {name: self._typical(name) for name in free if name not in self.frame}
         self.is_near_data = np.ones(len(self.frame), dtype=bool)
         if self.continuous and self.xs[0] not in at:
-            for name in (self.facet, self.by):
-                if name and any((self.xs[0], name) in x.splines_by for x in roles):
+            for name in filter(None, (self.facet, self.by)):
+                if any((self.xs[0], name) in x.splines_by for x in roles):
                     self.is_near_data &= self._in_own_range(name)
 
     @property

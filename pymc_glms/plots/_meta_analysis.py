@@ -183,7 +183,7 @@ def funnel(
     figure, ax = style.panel(ax, (6.4, 4.6))
     region = ax.fill_betweenx(errors, low, high, color=style.MODEL, alpha=0.15, linewidth=0)
     middle = 0.0 if meta.moderators else np.median(meta.overall)
-    ax.axvline(scale(middle), color=style.MODEL, linewidth=1.2)
+    ax.axvline(float(scale(middle)), color=style.MODEL, linewidth=1.2)
     values = scale(meta.residuals() if meta.moderators else outcome.y)
     size = 5 if len(values) <= 200 else 2.5
     (points,) = ax.plot(values, meta.errors, "o", color=style.DATA, ms=size, alpha=0.7, mew=0)

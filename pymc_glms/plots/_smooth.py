@@ -120,8 +120,9 @@ def _find_terms(
     imputed = set(roles_of(posterior).imputed)
     for key in keys:
         predictor, found = design.predictors[key], []
-        specials = (x for x in predictor.specials if not x.joins_rows)
-        for term in (*specials, *(x for x in predictor.groups if x.structure)):
+        terms: list[Term] = [x for x in predictor.specials if not x.joins_rows]
+        terms += [x for x in predictor.groups if x.structure]
+        for term in terms:
             columns = _columns_of(term)
             if imputed & set(columns) or not set(columns) <= set(design.columns):
                 continue

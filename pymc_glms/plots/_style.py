@@ -90,7 +90,8 @@ def value_names(values: Sequence[object]) -> list[str]:
     def name(value: object, digits: int) -> str:
         if not isinstance(value, float | np.floating):
             return str(value)
-        return number(float(value), digits) if abs(value) >= 1e4 else f"{value:z.{digits}g}"
+        plain = float(value)
+        return number(plain, digits) if abs(plain) >= 1e4 else f"{plain:z.{digits}g}"
 
     for digits in range(4, 18):
         names = [name(value, digits) for value in values]
