@@ -254,7 +254,7 @@ def test_survival_curves_lie_over_the_product_limit():
         }
     )
     fit = made_up(pg.GLM("t | cens(c) + trunc(lb = entry) ~ arm", family="exponential", data=data))
-    model_a, data_a, model_b, data_b = plots.survival(fit, by="arm").axes[0].lines
+    model_a, model_b, data_a, data_b = plots.survival(fit, by="arm").axes[0].lines
     times = model_a.get_xdata()
     assert (times[0], times[-1]) == (2, 8)
     table = fit.survival(times, by="arm", since=2)["mean"]
