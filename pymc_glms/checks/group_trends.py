@@ -2,7 +2,8 @@
 
 The fitted group effects absorb any misfit in such a predictor, and leave no trend in the rows'
 residuals. So each group's mean is also compared with the mean of a group of no effect, in the data
-and in replicates whose groups have fresh effects (Marshall and Spiegelhalter 2007).
+and in replicates whose groups have fresh effects. This is a mixed predictive check (Marshall and
+Spiegelhalter 2007).
 """
 
 from collections import defaultdict

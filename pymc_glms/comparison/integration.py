@@ -1,6 +1,6 @@
 """Repair LOO without refits, by integrating out the effects of each row's own groups.
 
-In a small group, most of what a row sways is that group's effects. Once they are integrated out,
+In a small group, a row's influence is mostly on that group's effects. With those integrated out,
 the importance weights depend only on parameters that many rows inform, and PSIS can smooth them
 (Vehtari, Mononen, Tolvanen, Sivula and Winther 2016).
 """
@@ -27,7 +27,7 @@ FEWEST_DRAWS, CELLS_AT_FIRST = 1000, 200_000
 # A row's work is the rows in its group, tripled for each further effect. A thousand is about a
 # second, so past the first limit a refit is no slower.
 WORK_IF_FAILED, WORK_IF_DOUBTFUL = 2500, 300
-# Weights that hardly vary can have any tail, to no effect.
+# Pareto k is ignored where the log importance weights vary less than this.
 NEGLIGIBLE_VARIANCE = 0.005
 ROWS_AT_ONCE = 500
 COLUMNS = ["elpd", "pareto_k", "variance", "mcse"]

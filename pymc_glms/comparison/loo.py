@@ -15,9 +15,9 @@ from pymc_glms.errors import DataError, ModelError, require_count, warn
 from pymc_glms.posterior.draws import CANNOT_REFIT, array_of, count_of
 from pymc_glms.sampling.sample import run_refits
 
-# In a small table, where refits are cheap, near misses are refitted too.
+# In a small table, where refits are cheap, rows whose Pareto k is nearly too high get one too.
 SMALL_TABLE, MOST_DOUBTFUL = 1000, 10
-# With so few rows, each sways the group sds too, so integrating out its effects may not be enough.
+# Among so few rows, each influences the group sds too, so integration may not be enough.
 TINY_TABLE = 50
 
 
@@ -97,7 +97,7 @@ class LeaveOneOut:
         failed = k.index[k > good_k].tolist()
         if len(failed) > limit:
             raise ModelError(
-                f"{len(failed)} rows each sway the fit too much for LOO's shortcut, and need "
+                f"{len(failed)} rows are too influential for PSIS, with a high Pareto k, and need "
                 f"refits: more than max_repairs={limit}. Outliers do that, and so do many "
                 "parameters for few rows. Use kfold(), or raise max_repairs."
             )

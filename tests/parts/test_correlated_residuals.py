@@ -17,6 +17,7 @@ import pymc_glms as pg
 from pymc_glms._support.graphs import Evaluator
 from pymc_glms.posterior import series
 from pymc_glms.priors import Constant, Normal
+from pymc_glms.problem.conditionals import Conditionals
 from pymc_glms.sampling.confounding import sigma_with_groups
 
 VISITS = ["a", "b", "c", "d", "e"]
@@ -282,3 +283,15 @@ def test_refusals_of_forecasts(name, changes, message):
 def test_group_effects_that_unstr_already_covers_are_named(formulas, is_named):
     found = sigma_with_groups(problem_of(pg.GLM(*formulas, family="gaussian", data=FITTED)))
     assert (found is not None) == is_named
+
+
+def test_a_check_by_series_simulates_each_row_once(monkeypatch):
+    sizes, correlated = [], Conditionals.correlated
+
+    def counted(self, normals):
+        sizes.append(normals.shape[-1])
+        return correlated(self, normals)
+
+    monkeypatch.setattr(Conditionals, "correlated", counted)
+    fit_of("whole steps").check(by="g")
+    assert sum(sizes) == len(FITTED)

@@ -39,7 +39,7 @@ def missing_slope(part: MissingSlope, program: Program) -> None:
 
 @fast_form(TrueValues)
 def true_values(part: TrueValues, program: Program) -> None:
-    """An outcome may say little of its row's true value, or all. So the noise is standardised."""
+    """The latent noise is partially non-centred, since an outcome may inform it little or much."""
     program.shared[part.sigma_name] = sigma = program.scalars(part.sigma)[0]
     if not (count := len(part.noise)):
         return
@@ -67,7 +67,7 @@ def true_values(part: TrueValues, program: Program) -> None:
 
 
 def _evidence(part: MissingSlope, program: Program, own: Any, true: Slot) -> dict[str, Any]:
-    """What the outcomes say of the slope times each true value. `own` takes those to their rows."""
+    """The score and the information of the slope times each true value. `own` maps it to rows."""
     slope, channel = program.value(part.block), part.channel
     found, coefficient = estimate_of(program, true), estimate_of(program, slope)[0]
     gradient, curvature = derivatives(program, channel)
@@ -88,7 +88,7 @@ def _evidence(part: MissingSlope, program: Program, own: Any, true: Slot) -> dic
 
 
 def _growth_of_sigma(program: Program) -> Slot:
-    """Any sigma over its estimate. The information is about inversely as the square of this."""
+    """The ratio of any sigma to its estimate. The information is divided by its square."""
     growth = program.new(1)
     if program.estimate and "sigma" in program.shared:
         sigma = program.shared["sigma"].reshape(1)
