@@ -10,8 +10,4 @@ LEFT_OUT = {
         "The funnel is a prior with no outcome, so there is nothing to fit. "
         "Sample it with PyMC alone."
     ),
-    "2e:m16.5": (
-        "The numbers of lynx and hares solve a pair of differential equations, which needs a "
-        "solver that this package does not install."
-    ),
 }

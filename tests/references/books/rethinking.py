@@ -458,3 +458,13 @@ def birdsong():
     d = load_dataset("birdsong")
     data = {"notes": d.notes, "cat": d["cat"].fillna(-1).astype(int)}
     yield "cats", program("birdsong", 100, {x: x for x in "abk"}, data)
+
+
+def lynx():
+    pelts = load_dataset("lynx").pivot(index="year", columns="species", values="pelts")
+    names = {"theta": ["hare_births", "hare_deaths", "lynx_deaths", "lynx_births"]}
+    names |= {x: [f"{x}[lynx]", f"{x}[hare]"] for x in ("start", "trapped", "sigma")}
+    # Cycles of the wrong length are local modes, so the chains start near one of ten years.
+    inits = {"theta": [0.5, 0.005, 0.8, 0.005], "start": [30, 180], "trapped": [0.17, 0.17]}
+    settings = {"inits": inits | {"sigma": [0.3, 0.3]}, "iter_sampling": 1000, "step_size": 0.01}
+    yield "cycles", program("lynx", 42, names, {"pelts": pelts[["lynx", "hare"]]}, **settings)
