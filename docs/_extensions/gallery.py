@@ -67,7 +67,7 @@ def code_of(model):
 
 def section(entry, fit, info, folder):
     """An entry's share of its dataset's page."""
-    check = draw_check(fit, info, folder / f"{entry.name}.png")
+    check = draw_check(entry, fit, info, folder / f"{entry.name}.png")
     call = f'fit = pg.get_model("{entry.name}").fit(seed=1)\nprint(fit)\npg.plots.{check}(fit)'
     source = source_of(entry)
     parts = [
@@ -90,7 +90,7 @@ def section(entry, fit, info, folder):
         "</details>",
         f"```python\n{call}\n```",
         f'```{{raw}} html\n<div class="cell_output">{fit._repr_html_()}</div>\n```',
-        f"![The data beside what {entry.name} predicts.]({entry.name}.png)",
+        f"![The plot {check} of {entry.name}.]({entry.name}.png)",
     ]
 
 

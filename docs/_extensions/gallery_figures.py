@@ -28,9 +28,9 @@ def check_for(fit):
     return "ppc_rootogram" if outcome.support.discrete else "ppc_density"
 
 
-def draw_check(fit, info, path):
+def draw_check(entry, fit, info, path):
     """Save a fit's check, and give the plot's name."""
-    name = check_for(fit)
+    name = COVERS.get(info.name, {}).get("checks", {}).get(entry.name) or check_for(fit)
     save(in_words(getattr(pg.plots, name)(fit), fit, info), path)
     return name
 
