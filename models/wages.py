@@ -68,8 +68,10 @@ instrument = register(
     PyMCModel(instrument_model, data="wages"),
     label="2e:m14.6",
     title="Both outcomes at once",
-    teaches="The correlation of the errors takes up the confounding, "
-    "and education's slope falls to zero.",
+    teaches=(
+        "Correlated errors take up the confounding, and education's slope falls to zero. "
+        "Predictions and checks take education as given, so read only the parameters."
+    ),
     book="rethinking",
     chapter=14,
     topics=["causal inference", "instruments", "covariance"],

@@ -1,4 +1,4 @@
-"""The other published results of the two chapters."""
+"""The other published results of the books."""
 
 import warnings
 from functools import cache
@@ -133,3 +133,8 @@ def test_a_binomial_is_two_poissons():
     rates = fitted("m_pois").expected().isel(obs=0)
     assert_near(rates.sel(response="admit") / rates.sum("response"), 0.388, 0.0005)
     assert_near(fitted("m_binom").parameter("mu").isel(obs=0), 0.388, 0.0005)
+
+
+def test_no_replicate_is_as_low_as_newcombs_lowest_measurement():
+    fit = fitted("newcomb.normal")
+    assert (fit.predict(seed=1).min("obs") > fit.data["y"].min()).all()
