@@ -85,19 +85,11 @@ class EngineDensity:
         rows = self.problem.rows
         return self._rewritten(self.program.estimate, rows.replace(weight=rows.weights * powers))
 
-    def without_given_priors(self) -> "EngineDensity":
-        """The result can only `evaluate`."""
-        changed, steps = copy.copy(self), [x for x in self.steps if not x.is_given_prior]
-        changed.runner = CompiledRunner(steps, self.program.length)
-        return changed
+    def marginal(self, mode: Target) -> Target:
+        return collapsed.without_last_effects(self.problem, mode)
 
     def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points:
-        def run(target: Target, settings: Settings) -> Points:
-            return nuts.run(self.runner, target, settings, seed, bar)
-
-        if (first := collapsed.first_entry(self.problem, target)) is None:
-            return run(target, settings)
-        return collapsed.run_without(first, run, target, settings, seed)
+        return nuts.run(self.runner, target, settings, seed, bar)
 
     def _write(self, estimate: Estimate | None, weighted: Rows) -> None:
         """The likelihood takes its weights from `weighted`, which is otherwise the same rows."""

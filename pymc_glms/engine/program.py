@@ -156,11 +156,7 @@ class Program:
 
     def _add_priors(self, block: Block, value: Slot) -> None:
         calls = [prior.uncut().call(block.domain) for prior in block.priors]
-        kinds = [
-            (_signature(call), key is not None)
-            for call, key in zip(calls, block.given, strict=True)
-        ]
-        for (signature, is_given), run in _runs(kinds):
+        for signature, run in _runs(list(map(_signature, calls))):
             if isinstance(block.priors[run.start], Flat | Constant):
                 continue
             name, keys, fixed = signature
@@ -169,7 +165,7 @@ class Program:
             (step,), _ = graph_steps(
                 function, (), {"value": value[run], **inputs}, f"{name}{fixed}"
             )
-            self.forward.append(step._replace(is_given_prior=is_given))
+            self.forward.append(step)
 
 
 type FastForm = Callable[[Any, Program], None]

@@ -104,10 +104,8 @@ def _tensor(name: str, ndim: int) -> Tensor:
 class Step(NamedTuple):
     """One call. The routine is a `Graph`, or a plain function of arrays that Numba can compile.
 
-    Either way it returns its share of the log density. A step that `is_given_prior` is the density
-    of a prior that the user chose, which a diagnostic leaves out to hear the data alone.
+    Either way it returns its share of the log density.
     """
 
     routine: Graph | Callable[..., float]
     arguments: tuple[Slot | np.ndarray, ...]
-    is_given_prior: bool = False

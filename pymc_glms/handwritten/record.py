@@ -31,9 +31,7 @@ class GraphRecord(Record):
     ) -> Self:
         """With what the sampler recorded. The deterministics count towards the mixing."""
         diverging = statistics.get("diverging", np.zeros(draws.values.shape[:2])).astype(bool)
-        mixing = Mixing.of(draws.values, diverging)
-        if attempts and "effective_draws" in attempts[-1]:
-            mixing = mixing.at_most(attempts[-1]["effective_draws"])
+        mixing = Mixing.recorded(draws.values, diverging, attempts[-1] if attempts else {})
         statistics = {**statistics, "diverging": diverging}
         samples = Samples(draws.values, statistics, mixing, attempts, findings)
         return cls._named(draws, samples, **fields)

@@ -74,7 +74,7 @@ def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
         task.check(start, search)
         search.explore(task.priors, task.guesses)
     if search.peaks:
-        samples = _from_mode(task, search.best, settings, rng, bar)
+        samples = _from_mode(task, search.best.density.marginal(search.best), settings, rng, bar)
     elif settings.sampler == "laplace":
         raise ModelError(
             "This posterior's mass lies far from its mode, so sampler='laplace' cannot describe "
@@ -94,7 +94,8 @@ def _from_mode(
         effort = 8 if settings.retry else 1
         return importance.sample(mode, departure, settings, rng, effort=effort)
     is_small = not (density.is_local | density.is_standardised).any()
-    if is_small and departure < NEAR_NORMAL and density.work > DEAR and not settings.chooses_nuts:
+    is_dear = density.work > DEAR and not settings.chooses_nuts
+    if is_dear and departure < NEAR_NORMAL and importance.is_promising(mode, departure):
         bar.describe("Sampling")
         samples = importance.sample(mode, departure, settings, rng, effort=2)
         if not samples.findings and samples.mixing.ess_bulk.min() > samples.mixing.n_draws / 3:

@@ -100,6 +100,9 @@ class GraphDensity:
     def restandardised(self, target: Target) -> Target:
         return target
 
+    def marginal(self, mode: Target) -> Target:
+        return mode
+
     def with_rows(self, powers: np.ndarray | bool) -> "GraphDensity":
         changed = copy.copy(self)
         changed._row_powers = np.array(powers, dtype=float, ndmin=1)

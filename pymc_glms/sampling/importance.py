@@ -19,11 +19,19 @@ from pymc_glms.sampling.target import Target
 
 GOOD_K = 0.7
 # Pareto k cannot be estimated from fewer.
-FEWEST_PROPOSALS = 1000
+FEWEST_PROPOSALS, TRIAL_PROPOSALS = 1000, 160
 # The share of a pilot's draws that may have a larger weight than any proposal.
 MOST_MISSED = 0.02
 # A chain comes seldom to the thin end of a ridge, and only by short steps.
 LONG_PILOT = Settings(draws=2000, tune=300, chains=1, target_accept=0.95, max_treedepth=8)
+
+
+def is_promising(mode: Target, departure: float) -> bool:
+    """Whether a few proposals have such even weights that a quarter of them are effective."""
+    proposal = _Proposal(mode, departure < NORMAL)
+    log_ratios = proposal.log_ratios(proposal.draw(TRIAL_PROPOSALS, np.random.default_rng(0)))
+    weights = np.exp(log_ratios - log_ratios.max())
+    return bool(weights.sum() ** 2 / np.square(weights).sum() > TRIAL_PROPOSALS / 4)
 
 
 def sample(
@@ -61,8 +69,8 @@ def sample(
     picks = rng.permutation(picks.clip(max=len(points) - 1)).reshape(settings.chains, -1)
     values, diverging = mode.draws_at(points[picks], rng), np.zeros(picks.shape, dtype=bool)
     attempt = {"proposals": len(points), "pareto_k": k, "effective_draws": float(effective)}
-    mixing = Mixing.of(values, diverging, mode.is_exact).at_most(effective)
-    attempts = (attempt | mixing.figures,)
+    mixing = Mixing.of(values, diverging, mode.n_exact).at_most(effective)
+    attempts = (attempt | mixing.record,)
     return Samples(values, {"diverging": diverging}, mixing, attempts, tuple(findings))
 
 

@@ -31,25 +31,34 @@ class Mixing:
     ess_tail: np.ndarray
     divergences: int
     n_draws: int
+    n_exact: int = 0
 
     @classmethod
-    def of(
-        cls, values: np.ndarray, diverging: np.ndarray, is_exact: np.ndarray | bool = False
-    ) -> "Mixing":
+    def of(cls, values: np.ndarray, diverging: np.ndarray, n_exact: int = 0) -> "Mixing":
         """From draws as (chain, draw, parameter).
 
-        A parameter that is drawn exactly, given the others, is not measured.
+        The last `n_exact` are drawn exactly, given the others. They can mix no worse than the worst
+        of those, and so get its figures.
         """
         chains, draws, size = values.shape
-        figures = np.full((3, size), np.nan)
+        figures, measured = np.full((3, size), np.nan), values[..., : size - n_exact]
         if draws >= 8:
-            figures[0], figures[1:] = 1.0, chains * draws
-            measured = np.flatnonzero(~np.broadcast_to(is_exact, size))
-            batches = [measured[at : at + _AT_ONCE] for at in range(0, len(measured), _AT_ONCE)]
-            found = map_in_order(lambda batch: _figures(values[..., batch]), batches)
-            figures[:, measured] = np.hstack(list(found))
+            batches = (
+                measured[..., at : at + _AT_ONCE] for at in range(0, size - n_exact, _AT_ONCE)
+            )
+            found = np.hstack(list(map_in_order(_figures, list(batches))))
+            figures[0], figures[1:] = found[0].max(), found[1:].min(axis=1, keepdims=True)
+            figures[:, : size - n_exact] = found
         r_hat, bulk, tail = figures
-        return cls(r_hat, bulk, tail, int(diverging.sum()), chains * draws)
+        return cls(r_hat, bulk, tail, int(diverging.sum()), chains * draws, n_exact)
+
+    @classmethod
+    def recorded(
+        cls, values: np.ndarray, diverging: np.ndarray, attempt: dict[str, Any]
+    ) -> "Mixing":
+        """As it was after an attempt, whose record says how the draws were made."""
+        mixing = cls.of(values, diverging, attempt.get("drawn_exactly", 0))
+        return mixing.at_most(attempt.get("effective_draws", np.inf))
 
     @classmethod
     def within(cls, tables: Sequence["Mixing"]) -> "Mixing":
@@ -57,7 +66,7 @@ class Mixing:
         bulk, tail = np.min([(x.ess_bulk, x.ess_tail) for x in tables], axis=0)
         r_hat = np.max([x.r_hat for x in tables], axis=0)
         divergences = sum(x.divergences for x in tables)
-        return cls(r_hat, bulk, tail, divergences, tables[0].n_draws)
+        return cls(r_hat, bulk, tail, divergences, tables[0].n_draws, tables[0].n_exact)
 
     def at_most(self, effective: float) -> "Mixing":
         """For draws that were resampled from this many effective ones, which no order can show."""
@@ -75,12 +84,17 @@ class Mixing:
         }
 
     @property
+    def record(self) -> dict[str, Any]:
+        """What an attempt keeps of it."""
+        return self.figures | ({"drawn_exactly": self.n_exact} if self.n_exact else {})
+
+    @property
     def r_hat_limit(self) -> float:
         """Raised for many parameters, so that a false alarm is no likelier than with a hundred.
 
         In sound chains, R-hat less one is about proportional to a chi-square on seven degrees.
         """
-        counts = max(len(self.r_hat), MANY_PARAMETERS), MANY_PARAMETERS
+        counts = max(len(self.r_hat) - self.n_exact, MANY_PARAMETERS), MANY_PARAMETERS
         worst, usual = (special.chdtri(7, 0.5 / count) for count in counts)
         return float(1 + (R_HAT_LIMIT - 1) * worst / usual)
 
@@ -95,9 +109,7 @@ class Mixing:
     @property
     def only_lacks_draws(self) -> bool:
         """Whether the chains explore the same posterior without trouble, but slowly."""
-        return (
-            not self.divergences and self.r_hat.max() < 1.05 and self.ess_bulk.min() > ESS_LIMIT / 3
-        )
+        return not self.divergences and self.r_hat.max() < 1.2
 
     def slow(self) -> np.ndarray:
         """Which parameters miss a limit."""

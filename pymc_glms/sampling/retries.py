@@ -10,13 +10,15 @@ from pymc_glms._support.memory import require_memory
 from pymc_glms._support.progress import Progress
 from pymc_glms.sampling import geometry
 from pymc_glms.sampling.diagnostics import Samples
-from pymc_glms.sampling.mixing import Mixing
+from pymc_glms.sampling.mixing import ESS_LIMIT, FEW_DRAWS, Mixing
 from pymc_glms.sampling.settings import Attempt, Settings
 from pymc_glms.sampling.target import Target
 
 # Enough to find a step size, in coordinates that already fit the posterior.
 SHORT_TUNE = 250
 MOST_CONTINUATIONS = 2
+# A continuation more than doubles a run only within these limits. The second counts numbers.
+MOST_THINNING, LONGEST_TRACE = 16, 1e8
 # A sound run is continued only if under this share of its draws is effective, and if it took under
 # about a second, in the units of `Density.work`.
 EFFECTIVE_SHARE, QUICK_RUN = 1 / 4, 2e9
@@ -58,23 +60,36 @@ def climb_ladder(
     while True:
         bar.describe("Sampling again" if made else "Sampling")
         run, points = _run(target, attempt, rng, bar, earlier, has_edge)
-        mixing = Mixing.of(run.values, run.statistics["diverging"], target.is_exact)
+        mixing = Mixing.of(run.values, run.statistics["diverging"], target.n_exact)
         used = ("tune", "target_accept", "max_treedepth", "thin")
-        made.append({name: getattr(attempt, name) for name in used} | mixing.figures)
+        made.append({name: getattr(attempt, name) for name in used} | mixing.record)
         continues = mixing.only_lacks_draws and continuations < MOST_CONTINUATIONS
         wants_more = mixing.is_troubled or (continues and _is_worth_more(run, mixing, target))
         if not (settings.retry and wants_more and (continues or ladder)):
             return Samples(run.values, run.statistics, mixing, tuple(made))
         target = geometry.around_draws(target, points)
         if continues:
-            attempt = replace(attempt, tune=settings.tune or SHORT_TUNE, thin=2 * attempt.thin)
-            earlier, continuations = run, continuations + 1
+            factor = _lengthening(mixing, attempt, len(target.centre))
+            attempt = replace(attempt, tune=settings.tune or SHORT_TUNE, thin=factor * attempt.thin)
+            earlier, continuations = _every(factor, run), continuations + 1
         else:
             attempt, earlier = ladder.pop(0), None
         if has_edge and run.statistics["at_edge"].any() and settings.sampler == "nutpie":
             # The default also scales by the gradients, which do not vary towards an edge.
             attempt = replace(attempt, adaptation=settings.adaptation or "draw_diag")
         del run, points
+
+
+def _lengthening(mixing: Mixing, attempt: Settings, size: int) -> int:
+    """How many times as long the chains must be, for their R-hat and ESS to pass with room."""
+    wanted = 2 * ESS_LIMIT * min(mixing.n_draws / FEW_DRAWS, 1) / mixing.ess_bulk.min()
+    most = min(MOST_THINNING, LONGEST_TRACE / (mixing.n_draws * size)) / attempt.thin
+    return max(2, int(min(np.ceil(wanted), most)))
+
+
+def _every(step: int, run: _Run) -> _Run:
+    kept = slice(step - 1, None, step)
+    return _Run(run.values[:, kept], {key: x[:, kept] for key, x in run.statistics.items()})
 
 
 def _is_worth_more(run: _Run, mixing: Mixing, target: Target) -> bool:
@@ -91,8 +106,8 @@ def _run(
     earlier: _Run | None,
     has_edge: bool,
 ) -> tuple[_Run, np.ndarray]:
-    """One run of the sampler, and its points. With an `earlier` one, each gives half the draws."""
-    kept = attempt.draws // 2 if earlier else 0
+    """One run of the sampler, and its points. It makes the draws that an `earlier` one lacks."""
+    kept = earlier.values.shape[1] if earlier else 0
     settings, thin = replace(attempt, draws=attempt.draws - kept), attempt.thin
     require_room(len(target.centre), settings)
     points, statistics = target.density.run_nuts(target, settings, int(rng.integers(2**31)), bar)
@@ -103,10 +118,8 @@ def _run(
     points = points[:, thin - 1 :: thin]
     values, statistics = target.draws_at(points, rng), thinned(statistics, thin)
     if earlier:
-        values = np.concatenate([earlier.values[:, 1::2], values], axis=1)
-        statistics = {
-            k: np.hstack([earlier.statistics[k][:, 1::2], x]) for k, x in statistics.items()
-        }
+        values = np.concatenate([earlier.values, values], axis=1)
+        statistics = {k: np.hstack([earlier.statistics[k], x]) for k, x in statistics.items()}
     return _Run(values, statistics), points
 
 

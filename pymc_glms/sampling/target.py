@@ -52,21 +52,18 @@ class Density(Protocol):
     def with_rows(self, powers: np.ndarray | bool) -> "Density":
         """With each row's likelihood raised to a power. The vector keeps its meaning."""
 
+    def marginal(self, mode: "Target") -> "Target":
+        """The same mode, of a `Marginal` if some parameters can be integrated out."""
+
     def run_nuts(self, target: "Target", settings: Settings, seed: int, bar: Progress) -> Points:
         """One run of the sampler."""
 
 
 @runtime_checkable
 class Marginal(Protocol):
-    """A `Density` with some parameters integrated out, for which `constrain` gives their means.
+    """A `Density` for sampling alone, whose last `n_exact` parameters are integrated out."""
 
-    Attributes
-    ----------
-    is_exact
-        Which reported parameters those are. Their draws need no R-hat or ESS.
-    """
-
-    is_exact: np.ndarray
+    n_exact: int
 
     def complete(
         self, points: np.ndarray, coordinates: Coordinates, rng: np.random.Generator
@@ -125,9 +122,9 @@ class Target:
         return values.reshape(*points.shape[:-1], -1)
 
     @property
-    def is_exact(self) -> np.ndarray | bool:
+    def n_exact(self) -> int:
         """See `Marginal`."""
-        return isinstance(self.density, Marginal) and self.density.is_exact
+        return self.density.n_exact if isinstance(self.density, Marginal) else 0
 
     def draws_at(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The parameters at each point, with any that were integrated out drawn given it."""

@@ -225,11 +225,9 @@ def _samples(tree: xr.DataTree, described: dict[str, Any], problem: Problem) -> 
     statistics = {str(name): x.to_numpy() for name, x in tree["sample_stats"].data_vars.items()}
     statistics["diverging"] = statistics["diverging"].astype(bool)
     attempts = tuple(described["attempts"])
-    tables = attempts[-1].get("table", 1) if attempts else 1
-    by_table = map(Mixing.of, np.split(values, tables), np.split(statistics["diverging"], tables))
-    mixing = Mixing.within(list(by_table))
-    if attempts and "effective_draws" in attempts[-1]:
-        mixing = mixing.at_most(attempts[-1]["effective_draws"])
+    last = {attempt.get("table", 1): attempt for attempt in attempts} or {1: {}}
+    by_table = np.split(values, len(last)), np.split(statistics["diverging"], len(last))
+    mixing = Mixing.within(list(map(Mixing.recorded, *by_table, last.values())))
     return Samples(values, statistics, mixing, attempts, tuple(described["findings"]))
 
 

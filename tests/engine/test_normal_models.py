@@ -9,7 +9,7 @@ from scipy import stats
 import pymc_glms as pg
 from pymc_glms.engine import collapsed, normal
 from pymc_glms.priors import Constant, Flat, Gamma, HalfNormal
-from pymc_glms.sampling import geometry
+from pymc_glms.sampling import driver, geometry
 from pymc_glms.sampling.confounding import sigma_with_groups
 from pymc_glms.sampling.mixing import mean_ess
 
@@ -62,13 +62,22 @@ def test_effects_are_integrated_out_only_where_they_are_independent():
     assert collapsed.first_entry(problem, mode.with_rows(np.arange(600) > 0)) is None
 
 
-def test_integrated_effects_have_the_posterior_of_the_closed_form():
+@pytest.mark.parametrize("method", ["tune", "proposals"])
+def test_integrated_effects_have_the_posterior_of_the_closed_form(method, monkeypatch, tmp_path):
     """With a flat prior on the mean, all but the two sds integrate out, and those go on a grid."""
+    monkeypatch.setattr(driver, "DEAR", 0 if method == "proposals" else np.inf)
     rng, groups, size = np.random.default_rng(1), 150, 2
     y = rng.normal(0, 2, (groups, 1)) + rng.normal(size=(groups, size))
     data = {"y": y.ravel(), "g": np.repeat(np.arange(groups), size)}
     priors = {"Intercept": Flat(), "sigma": HalfNormal(5), "sd": HalfNormal(5)}
     fit = pg.GLM("y ~ 1 + (1 | g)", family="gaussian", priors=priors).fit(data, seed=1)
+    assert {method, "drawn_exactly"} <= fit.diagnostics().attempts[-1].keys()
+    fit.save(tmp_path / "fit.nc")
+    assert (
+        pg.load_fit(tmp_path / "fit.nc")
+        .summary(group_effects=True)
+        .equals(fit.summary(group_effects=True))
+    )
 
     sigma, sd = np.meshgrid(np.linspace(0.5, 2, 200), np.linspace(1, 4, 200))
     means, between = y.mean(axis=1), sd**2 + sigma**2 / size
@@ -87,7 +96,9 @@ def test_integrated_effects_have_the_posterior_of_the_closed_form():
     posterior = fit.idata.posterior
     own = posterior["r_g_Intercept"][..., 0]
     draws = np.stack([posterior["sigma"], posterior["sd_g_Intercept"], own, own**2], axis=-1)
-    errors = draws.std(axis=(0, 1)) / np.sqrt(mean_ess(draws))
+    errors = draws.std(axis=(0, 1)) / np.sqrt(
+        np.minimum(mean_ess(draws), fit.diagnostics().min_ess)
+    )
     assert np.all(np.abs(draws.mean(axis=(0, 1)) - exact) < 4.5 * errors)
 
 

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import fitted, mcse, target_of
+from helpers import fitted
 from scipy import stats
 
 import pymc_glms as pg
-from pymc_glms._support.progress import Progress
-from pymc_glms.priors import Constant, Flat, HalfNormal, Normal
+from pymc_glms.priors import Flat, HalfNormal
 from pymc_glms.sampling import driver
-from pymc_glms.sampling.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -86,29 +84,12 @@ def test_laplace_is_not_ok_where_it_misses_the_thin_end_of_a_ridge():
         model.fit(data, sampler="laplace", seed=1)
 
 
-class WithOneMore:
-    """A density with a further parameter integrated out, which is the first plus unit noise."""
-
-    is_exact = np.array([False, False, True])
-
-    def __init__(self, density):
-        self._density = density
-
-    def __getattr__(self, name):
-        return getattr(self._density, name)
-
-    def complete(self, points, coordinates, rng):
-        values = self.constrain(points, coordinates)
-        return np.column_stack([values, rng.normal(values[:, 0])])
-
-
-@pytest.mark.parametrize("sampler", ["nutpie", "laplace"])
-def test_parameters_that_were_integrated_out_are_drawn_afterwards_and_not_measured(sampler):
-    priors = {"Intercept": Normal(0, 1), "sigma": Constant(1)}
-    start = target_of(pg.GLM("y ~ 1", family="gaussian", priors=priors, data={"y": [1, 2, 5]}))
-    task = driver.Task(WithOneMore(start.density), [start.centre], ["Intercept"], [])
-    samples = driver.draw(task, Settings(sampler=sampler), 1, Progress())
-    extra = samples.values[..., 2]
-    assert abs(extra.mean() - 8 / 4) < 4 * mcse(extra)
-    assert abs(extra.std() - np.sqrt(1 + 1 / 4)) < 4 * mcse(extra, method="sd")
-    assert samples.mixing.r_hat[2] == 1 != samples.mixing.r_hat[0]
+def test_slow_chains_that_never_diverge_are_lengthened_and_keep_their_steps():
+    """Most of these pairs agree, and say only on which side of a threshold their effect lies."""
+    rng, g = np.random.default_rng(1), np.repeat(range(400), 2)
+    data = {"y": 1 * (rng.logistic(size=800) < rng.normal(0, 8, 400)[g]), "g": g}
+    fit = pg.GLM("y ~ (1 | g)", family="bernoulli").fit(data, seed=1)
+    first, *later = fit.diagnostics().attempts
+    assert first["min_ess"] < 200
+    assert later[0]["thin"] >= 4
+    assert {x["target_accept"] for x in later} == {first["target_accept"]}
