@@ -24,6 +24,8 @@ ATTEMPT_FOR_CURVES = 2
 ATTEMPTS_FOR_FUNNELS = 2
 # From this `Density.work`, NUTS takes over a second, and importance sampling is tried first.
 DEAR = 200_000
+# The `Density.work` for each effect, where groups have about ten rows.
+WORK_OF_AN_EFFECT = 200
 FUNNEL = (
     "The posterior has no clear peak. If effects are drawn with an sd that may be near zero, write "
     "them as mean + sd * z, with a standard normal z. If a prior allows impossible values, such as "
@@ -108,6 +110,8 @@ def _from_mode(
             target = pilot.target
         else:
             first = max(first, ATTEMPT_FOR_CURVES if is_small else ATTEMPT_FOR_CURVES - 1)
+    elif _has_thin_evidence(mode):
+        target = pilots.around_mass(mode).target
     ladder = list(LADDER[first:])
     # Tuning must learn the scale of any entry that is neither rotated nor standardised.
     if departure <= CURVED and density.is_standardised[density.is_local].all():
@@ -115,6 +119,16 @@ def _from_mode(
     if departure < NORMAL and is_small and not first:
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
     return retries.climb_ladder(target, ladder, settings, rng, bar, task.has_edge)
+
+
+def _has_thin_evidence(mode: Target) -> bool:
+    """Whether many effects each rest on a few rows, and are not integrated out.
+
+    Their distributions are then skewed, and their sd peaks well below its mass. Standardised at a
+    pilot's median instead, they mix up to eight times as fast.
+    """
+    n_local = len(mode.centre) - len(mode.coordinates.rotated)
+    return not mode.n_exact and mode.density.work < WORK_OF_AN_EFFECT * n_local
 
 
 def _from_pilots(

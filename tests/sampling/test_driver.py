@@ -84,12 +84,18 @@ def test_laplace_is_not_ok_where_it_misses_the_thin_end_of_a_ridge():
         model.fit(data, sampler="laplace", seed=1)
 
 
-def test_slow_chains_that_never_diverge_are_lengthened_and_keep_their_steps():
-    """Most of these pairs agree, and say only on which side of a threshold their effect lies."""
-    rng, g = np.random.default_rng(1), np.repeat(range(400), 2)
-    data = {"y": 1 * (rng.logistic(size=800) < rng.normal(0, 8, 400)[g]), "g": g}
-    fit = pg.GLM("y ~ (1 | g)", family="bernoulli").fit(data, seed=1)
-    first, *later = fit.diagnostics().attempts
-    assert first["min_ess"] < 200
-    assert later[0]["thin"] >= 4
+def pairs_that_mostly_agree():
+    """Such a pair says only on which side of a threshold its effect lies."""
+    rng, g = np.random.default_rng(1), np.repeat(range(500), 2)
+    data = {"y": 1 * (rng.logistic(size=1000) < rng.normal(1, 6, 500)[g]), "g": g}
+    return pg.GLM("y ~ (1 | g)", family="bernoulli", data=data)
+
+
+def test_tiny_groups_are_standardised_where_their_mass_is(monkeypatch):
+    """Without that, the chains are slow but never diverge, so they are only made longer."""
+    quick = pairs_that_mostly_agree().fit(seed=1).diagnostics().attempts[0]
+    monkeypatch.setattr(driver, "WORK_OF_AN_EFFECT", 0)
+    first, *later = pairs_that_mostly_agree().fit(seed=1).diagnostics().attempts
+    assert quick["min_ess"] > 2 * first["min_ess"]
+    assert later[0]["thin"] > 2
     assert {x["target_accept"] for x in later} == {first["target_accept"]}
