@@ -5,7 +5,7 @@ libraries use their default priors, and four chains of 1,000 draws after their d
 except as `SETTINGS` says. An unsound fit of ours ends the job with an error.
 
 The library ``export`` writes a job's table and model into the working folder, for the peers that
-cannot make them: ``lme4.R``, and the library ``code``, which is a model's own source under nutpie.
+cannot make them: ``peers.R``, and the library ``code``, which is a model's own source under nutpie.
 """
 
 import json
@@ -19,6 +19,7 @@ from typing import Any
 
 import cases
 import numpy as np
+import tables
 from cases import Case
 
 CASES = {
@@ -36,18 +37,15 @@ CASES = {
     "equal_tuning": cases.wide,
     "criteria": cases.wide,
     "average": cases.wide,
-    "contraception": lambda _: cases.contraception(),
-    "aggression": lambda _: cases.aggression(),
-    "chemistry": lambda _: cases.chemistry(),
-    "lectures": lambda _: cases.lectures(),
     "million": cases.regression,
     "laplace": cases.wide,
     "trial": lambda _: cases.depression((2, 4, 6, 8)),
     "two_visits": lambda _: cases.depression((2, 4)),
     "ticks": lambda _: cases.ticks(),
     "survival": lambda _: cases.light_chains(),
-    "ordinal": lambda _: cases.aggression("resp", "cumulative"),
-}
+    "ordinal": lambda _: cases.ordered_aggression(),
+    "curves": lambda _: cases.real("tumours"),
+} | {job: lambda _, job=job: cases.real(job) for job in tables.ALL}
 BEYOND_A_GLM = ("nonlinear", "se", "mi", "ar")
 # The jobs that time their fit from within, and what each times after it.
 AFTER_THE_FIT: dict[str, Callable[[Any], Any]] = {
@@ -58,10 +56,12 @@ AFTER_THE_FIT: dict[str, Callable[[Any], Any]] = {
     "ticks": lambda fit: fit.loo(progress=False),
     "survival": lambda fit: fit.check(),
     "ordinal": lambda fit: fit.check(),
+    "curves": lambda fit: fit.restricted_mean(3650, by="hormon"),
 }
 
 # The categories' sds mix slowly, so that job needs more draws to reach an ESS of 2,000.
-SETTINGS = {"equal_tuning": {"tune": 1000}, "categories": {"draws": 3000}}
+# By default the fit before `laplace` would be importance sampling too, so it asks for NUTS.
+SETTINGS = {"equal_tuning": {"tune": 1000}, "categories": {"draws": 3000}, "laplace": {"tune": 250}}
 
 
 class Ours:
@@ -138,7 +138,7 @@ def fits_per_minute(workers: int) -> dict[str, float]:
 
 def from_within(job: str, size: int) -> dict[str, float]:
     """The seconds of a fit and of the call after it. A first pass loads what both need."""
-    ours, (case,) = Ours(), CASES[job](size)
+    ours, (case,) = Ours(**SETTINGS.get(job, {})), CASES[job](size)
     # Two visits cannot tell sigma from the subjects' effects, and that verdict is the answer.
     warnings.filterwarnings("ignore", "This fit is not sound. Only the priors split")
     for _ in range(2):
@@ -156,7 +156,7 @@ def export(job: str) -> None:
         return
     (case,) = CASES[job](0)
     case.data.to_csv(f"{job}.csv", index=False)
-    Path(f"{job}.txt").write_text(f"{case.formula.replace('C(', 'factor(')}\n{case.family}\n")
+    Path(f"{job}.txt").write_text(f"{tables.ALL[job].package}\n{tables.ALL[job].in_r}\n")
 
 
 def from_exported_code(job: str) -> float:

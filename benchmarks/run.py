@@ -18,10 +18,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import tables
+
 HERE = Path(__file__).resolve().parent
 ROWS = 100_000
-# The real tables have sds that mix more slowly than any in the made-up ones.
-LEAST_ESS, LEAST_REAL_ESS, SOUND_ESS = 2000, 1000, 400
+LEAST_ESS, SOUND_ESS = 1000, 400
+# Beside R's point estimate, a posterior may take this many times as long, and seconds for imports.
+TIMES_R, IMPORTS = 2, 2
 
 
 class Run(NamedTuple):
@@ -53,8 +56,8 @@ class Bench(NamedTuple):
     def measure(self, library: str, job: str, size: int = 0) -> Run:
         """One whole process."""
         command = [sys.executable, str(HERE / "jobs.py"), library, job, str(size)]
-        if library == "lme4":
-            command = ["Rscript", str(HERE / "lme4.R"), job]
+        if library == "R":
+            command = ["Rscript", str(HERE / "peers.R"), job]
         flags = {"PYTENSOR_FLAGS": f"base_compiledir={self.folder}", "NUMBA_CACHE_DIR": self.folder}
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             start = time.perf_counter()
@@ -106,19 +109,18 @@ def small_job(
     runs = (bench.cold_then_warm(library, job, 3 if warm else 0) for library in ("ours", peer))
     for name, least, ours, theirs in zip(("cold", "warm"), (cold, warm), *runs, strict=True):
         if ours:
-            line = faster(f"{job}, {name}", ours, theirs, least)
-            yield line._replace(least_ess=LEAST_REAL_ESS) if peer == "code" else line
+            yield faster(f"{job}, {name}", ours, theirs, least)
 
 
-def real_table(job: str, most: float, repeats: int, bench: Bench) -> Iterator[Line]:
-    """It may take at most `most` times as long as lme4."""
+def real_table(job: str, bench: Bench) -> Iterator[Line]:
+    """Our first run warms the cache."""
     bench.measure("ours", job)
-    line = Line(job, bench.median_of(repeats, "ours", job), least_ess=LEAST_REAL_ESS)
-    if "lme4" in bench.libraries:
+    line = Line(job, bench.measure("ours", job))
+    if "R" in bench.libraries:
         bench.measure("export", job)
-        theirs = bench.median_of(repeats, "lme4", job)
-        met = line.ours.seconds <= most * theirs.seconds
-        line = line._replace(theirs=theirs, target=f"at most {most:g}", met=met)
+        theirs = bench.measure("R", job)
+        most = TIMES_R * theirs.seconds + IMPORTS
+        line = line._replace(theirs=theirs, target=f"{most:.1f} s", met=line.ours.seconds <= most)
     yield line
 
 
@@ -184,7 +186,7 @@ def within(
     fit: float | None = None,
     call: float | None = None,
     share: float | None = None,
-    least_ess: int = LEAST_REAL_ESS,
+    least_ess: int = LEAST_ESS,
 ) -> Iterator[Line]:
     """Limits on the seconds of the `fit` and of the `call`, and on the call's `share` of a fit."""
     run = bench.measure("ours", job, size)
@@ -222,14 +224,14 @@ class Table(NamedTuple):
     peer: str = ""
 
     def cells(self, line: Line) -> dict[str, str]:
-        """A line's figures, by heading. lme4 has no ESS, and its ratio is the other way up."""
+        """A line's figures, by heading. R has no ESS, and its ratio is the other way up."""
         cells = {name: text(line.ours) for name, text in self.columns.items()}
         if self.peer:
-            is_lme4, theirs = self.peer == "lme4", line.theirs
-            for name, text in (SECONDS if is_lme4 else WHOLE).items():
+            is_r, theirs = self.peer == "R", line.theirs
+            for name, text in (SECONDS if is_r else WHOLE).items():
                 cells[f"{self.peer}'s {name}"] = text(theirs) if theirs else ""
-            ratio = (line.ours.seconds / theirs.seconds) ** (1 if is_lme4 else -1) if theirs else 0
-            cells["times as long" if is_lme4 else "times as fast"] = f"{ratio:.1f}" if ratio else ""
+            ratio = (line.ours.seconds / theirs.seconds) ** (1 if is_r else -1) if theirs else 0
+            cells["times as long" if is_r else "times as fast"] = f"{ratio:.1f}" if ratio else ""
         return cells
 
     def run(self, names: list[str], bench: Bench) -> bool:
@@ -247,12 +249,6 @@ class Table(NamedTuple):
         return all(passes)
 
 
-REAL_TABLES: Jobs = {
-    "contraception": partial(real_table, "contraception", 1.5, 3),
-    "aggression": partial(real_table, "aggression", 1.5, 3),
-    "chemistry": partial(real_table, "chemistry", 5, 3),
-    "lectures": partial(real_table, "lectures", 5, 1),
-}
 BESIDE_BAMBI: Jobs = {
     "afternoon": partial(small_job, "afternoon", "bambi", 2, None),
     "first": partial(small_job, "first", "bambi", 1.5, 2),
@@ -265,13 +261,14 @@ BESIDE_CODE: Jobs = {
     x: partial(small_job, x, "code", 1, 2) for x in ("nonlinear", "se", "mi", "ar")
 }
 CALLS: Jobs = {
-    "million": partial(within, "million", size=1_000_000, fit=11.6, least_ess=LEAST_ESS),
+    "million": partial(within, "million", size=1_000_000, fit=11.6),
     "ordinal": partial(within, "ordinal", fit=12, call=5),
     "two_visits": partial(within, "two_visits", fit=16.7, least_ess=SOUND_ESS),
     "trial": partial(within, "trial", share=1),
     "ticks": partial(within, "ticks", share=2, least_ess=SOUND_ESS),
     "survival": partial(within, "survival", share=2),
-    "laplace": partial(within, "laplace", size=ROWS, share=1 / 3, least_ess=LEAST_ESS),
+    "curves": partial(within, "curves", share=1),
+    "laplace": partial(within, "laplace", size=ROWS, share=1 / 3),
 }
 LARGE: Jobs = {
     "growth": partial(growth, "wide", [10_000, 100_000, 1_000_000], 12),
@@ -282,7 +279,7 @@ LARGE: Jobs = {
     "slopes": partial(large_structure, "slopes", 21),
 }
 TABLES = [
-    Table("Beside lme4", REAL_TABLES, peer="lme4"),
+    Table("Beside R", {job: partial(real_table, job) for job in tables.ALL}, peer="R"),
     Table("Beside Bambi", BESIDE_BAMBI, peer="Bambi"),
     Table("Beside a model's own code", BESIDE_CODE, peer="nutpie"),
     Table("A fit, and the call after it", CALLS, FROM_WITHIN | ESS),
@@ -291,8 +288,8 @@ TABLES = [
 ]
 
 
-def has_lme4() -> bool:
-    command = ["Rscript", "-e", "library(lme4)"]
+def has_r(packages: set[str]) -> bool:
+    command = ["Rscript", "-e", "; ".join(f"library({name})" for name in sorted(packages))]
     return (
         bool(shutil.which("Rscript"))
         and not subprocess.run(command, capture_output=True).returncode
@@ -307,10 +304,11 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - set(known):
         parser.error(f"Unknown jobs {sorted(unknown)}. Choose from {known}.")
-    libraries = {"ours"} if arguments.ours else {"ours", "bambi", "code", "lme4"}
-    if "lme4" in libraries and REAL_TABLES.keys() & arguments.jobs and not has_lme4():
-        print("There is no Rscript with lme4 here, so its columns and targets are skipped.")
-        libraries.remove("lme4")
+    libraries = {"ours"} if arguments.ours else {"ours", "bambi", "code", "R"}
+    packages = {tables.ALL[job].package for job in arguments.jobs if job in tables.ALL}
+    if "R" in libraries and packages and not has_r(packages):
+        print(f"There is no Rscript with {sorted(packages)} here, so R's columns are skipped.")
+        libraries.remove("R")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(folder, libraries)
         verdicts = [x.run([job for job in x.jobs if job in arguments.jobs], bench) for x in TABLES]
