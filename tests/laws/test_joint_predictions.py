@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 from cases import MATRICES
 from helpers import flat
+from made_up import made_up
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 import pymc_glms as pg
 from pymc_glms.priors import LKJ, Gamma, Normal, Uniform
@@ -180,3 +181,13 @@ def test_new_groups_average_to_the_population(effects, family, mean):
     if family == "bernoulli":  # Its draws are bounded, so their own sd is a safe measure of error.
         misses = flat(fit.expected(NEW, seed=1)) - exact
         assert np.all(abs(misses.mean(axis=0)) < 4.5 * misses.std(axis=0) / DRAWS**0.5)
+
+
+def test_a_forecast_allows_for_known_errors_that_hide_the_series():
+    table = pd.DataFrame({"t": [0, 1, 2], "y": [1.0, -2, 3], "s": [4.0, 3, 0.1]})
+    model = pg.GLM("y | se(s, sigma = TRUE) ~ ar(t)", family="gaussian", data=table[:2])
+    fit = made_up(model, {"Intercept": 0, "sigma": 0.4, "ar": 0.95}, spread=0, draws=DRAWS // 2)
+    whole = 0.4**2 / (1 - 0.95**2) * linalg.toeplitz(0.95 ** table["t"]) + np.diag(table["s"] ** 2)
+    slopes = np.linalg.solve(whole[:2, :2], whole[:2, 2])
+    deviations = flat(fit.forecast(table[2:], seed=1)) - slopes @ table["y"][:2]
+    assert_normal(deviations, [[whole[2, 2] - slopes @ whole[:2, 2]]])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import by_chain, mcse
+from made_up import made_up
 from scipy import special, stats
 
 import pymc_glms as pg
@@ -45,3 +46,17 @@ def test_a_mismeasured_predictor_of_counts_by_quadrature():
     assert abs(slope.std() - np.cov(grid, aweights=weights, ddof=0) ** 0.5) < 4 * mcse(
         slope, method="sd"
     )
+
+
+def test_an_outcome_given_its_measurement_is_a_normal_conditional():
+    x, y = np.random.default_rng(1).normal(0, 3, (2, 12))
+    errors = np.linspace(0.5, 4, 12)
+    data = {"x": x, "y": y, "s": errors}
+    model = pg.GLM("y ~ mi(x)", "x | mi(s) ~ 1", family="gaussian", data=data)
+    truth = {"Intercept": 1, "mi(x)": 2, "sigma": 0.5, "x_Intercept": -1, "x_sigma": 3}
+    exact = [
+        stats.multivariate_normal.logpdf(pair, [-1, -1], [[9 + error**2, 18], [18, 36.25]])
+        - stats.norm.logpdf(pair[0], -1, np.hypot(3, error))
+        for *pair, error in zip(x, y, errors, strict=True)
+    ]
+    np.testing.assert_allclose(made_up(model, truth, spread=0).log_likelihood()[0, 0], exact)

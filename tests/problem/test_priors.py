@@ -182,3 +182,24 @@ def test_prior_predictive():
         example(
             "poisson", "x", priors={"Intercept": StudentT(3, 0, 1), "slopes": Flat()}
         ).prior_predictive()
+
+
+@pytest.mark.parametrize(
+    ("prior", "law"),
+    [
+        (Normal(1, 2), stats.norm(1, 2)),
+        (StudentT(3, 1, 2), stats.t(3, 1, 2)),
+        (pg.priors.Cauchy(1, 2), stats.cauchy(1, 2)),
+        (pg.priors.Laplace(1, 2), stats.laplace(1, 2)),
+        (pg.priors.Logistic(1, 2), stats.logistic(1, 2)),
+        (pg.priors.HalfNormal(2), stats.halfnorm(0, 2)),
+        (pg.priors.LogNormal(1, 2), stats.lognorm(2, scale=np.e)),
+        (pg.priors.Truncated(StudentT(4, 0, 2), lower=0), stats.t(4, 0, 2)),
+        (Exponential(2), stats.expon(scale=0.5)),
+        (Gamma(3, 2), stats.gamma(3, scale=0.5)),
+    ],
+    ids=lambda x: type(x).__name__,
+)
+def test_a_log_density_is_scipys_up_to_a_constant(prior, law):
+    values = np.array([0.1, 0.7, 3, 20])
+    np.testing.assert_allclose(np.diff(prior.log_density(values)), np.diff(law.logpdf(values)))
