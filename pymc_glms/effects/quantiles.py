@@ -40,12 +40,12 @@ def _search(model: Survival, setting: Setting, levels: np.ndarray) -> np.ndarray
     first = max(model.since, outcome.support.lower)
     last = min(outcome.span[1], outcome.support.upper)
     new = np.append(np.quantile(outcome.exits, np.linspace(0, 1, 5)), [first, first + 1])
-    times, curves = np.zeros(0), None
+    times, curves, average = np.zeros(0), None, model.averaging(setting, is_costly=True)
     for _ in range(MOST_ROUNDS):
         new = new[np.isfinite(new)].clip(first, last)
         if not (new := np.setdiff1d(np.floor(new) if discrete else new, times)).size:
             break
-        more, order = model.average(setting, new, areas=False), np.argsort(np.append(times, new))
+        more, order = average(new, False), np.argsort(np.append(times, new))
         times = np.append(times, new)[order]
         curves = more if curves is None else np.concatenate([curves, more], axis=-1)[..., order]
         after = np.stack([(curves > level).sum(axis=-1) for level in levels], axis=-1)

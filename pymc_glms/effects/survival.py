@@ -1,6 +1,7 @@
 """P(y > t) and E[min(y, t)], before any censoring or truncation, averaged over a table's rows."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import Rows
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.averager import Averager, Setting, as_list
+from pymc_glms.effects.interpolation import ChebyshevSeries
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.families import Family
 from pymc_glms.posterior.draws import Draws, at_most, count_of
@@ -78,18 +80,30 @@ class Survival:
         self, setting: Setting, times: np.ndarray, areas: bool, posterior: Draws | None = None
     ) -> np.ndarray:
         """The curve, or with `areas` the restricted mean, as (draw, cell, time)."""
-        posterior, rows = posterior or self.posterior, self.rows(setting)
+        is_costly = areas or len(times) > TIMES_AT_ONCE
+        return self.averaging(setting, is_costly, posterior)(times, areas)
+
+    def averaging(
+        self, setting: Setting, is_costly: bool, posterior: Draws | None = None
+    ) -> Callable[[np.ndarray, bool], np.ndarray]:
+        """`average`, as a function of the times and of `areas` that may be called many times."""
+        draws, rows, seed = posterior or self.posterior, self.rows(setting), self.averager.seed
         cells = self.averager.cell_means(rows.distinct()[1])
+        series = ChebyshevSeries.of(draws, rows, cells, seed) if is_costly else None
 
-        def among_survivors(some: np.ndarray) -> np.ndarray:
-            stops = np.append(np.maximum(some, self.since), self.since)
+        def among_survivors(times: np.ndarray, areas: bool) -> np.ndarray:
+            stops = np.append(np.maximum(times, self.since), self.since)
             by_row = partial(areas_under if areas else chances, self.likelihood, stops)
-            sums = posterior.map_rows(rows, cells.add_up, [by_row], cells.rows, self.averager.seed)
-            return self.given_since(cells.means(sums))
+            if not series or (means := series.average(by_row)) is None:
+                means = cells.means(draws.map_rows(rows, cells.add_up, [by_row], cells.rows, seed))
+            return self.given_since(means)
 
-        chunks = np.array_split(times, -(-len(times) // TIMES_AT_ONCE))
-        found = np.concatenate(list(map(among_survivors, chunks)), axis=-1)
-        return found + _origin(self.since) if areas else found
+        def average(times: np.ndarray, areas: bool) -> np.ndarray:
+            chunks = np.array_split(times, -(-len(times) // TIMES_AT_ONCE))
+            found = np.concatenate([among_survivors(x, areas) for x in chunks], axis=-1)
+            return found + _origin(self.since) if areas else found
+
+        return average
 
     def given_since(self, means: np.ndarray) -> np.ndarray:
         """Some averages over the last of them, which is the chance of outlasting `since`."""

@@ -44,6 +44,22 @@ def test_curves_and_areas_are_those_before_truncation(family, after):
     np.testing.assert_allclose(flat(ours), area @ weights, rtol=1e-6)
 
 
+@pytest.mark.parametrize(("slope", "since"), [(0.4, 0), (0.4, 20), (6.0, 0)])
+def test_many_rows_have_the_same_averages_by_interpolation(slope, since):
+    """The steep slope is too rough to interpolate, and so is a curve far out in its tail."""
+    fit = made_up(example("exponential", "u", size=400), {"u": slope})
+    b, times = columns_of(fit), since + np.linspace(0.1, 5, 20)
+    means = np.exp(b["Intercept"] + b["u"] * fit.data["u"].to_numpy())
+    curves = np.exp(-np.append(since, times)[:, None, None] / means)
+    keywords = {"by": "f", "since": since, "summary": False}
+    cells = pd.get_dummies(fit.data["f"]).to_numpy()
+    ours = flat(fit.survival(times, **keywords)).transpose(2, 0, 1)
+    np.testing.assert_allclose(ours, curves[1:] @ cells / (curves[0] @ cells), rtol=2e-5)
+    areas = means * (curves[0] - curves[-1]) @ cells / (curves[0] @ cells)
+    ours = flat(fit.restricted_mean(times[-1], **keywords))
+    np.testing.assert_allclose(ours - since, areas, rtol=2e-5)
+
+
 def test_the_keywords_of_an_average_and_a_later_start():
     fit = made_up(example("exponential", "u + (1 | g)", after="cens(c) + trunc(lb = y / 2)"))
     b, new = columns_of(fit), {"k": ["p", "q"], "u": [0, 0]}
