@@ -21,6 +21,7 @@ def r2(posterior: Draws) -> xr.DataArray:
     the variance is taken about a baseline in which the rows differ in those alone.
     """
     outcome, fitted = posterior.outcome, posterior.rows(None)
+    outcome.require_mean()
     if not outcome.is_number:
         raise ModelError(
             f"{outcome.name} is not one number in each row, so it has no variance to explain. "

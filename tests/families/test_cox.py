@@ -140,7 +140,7 @@ def test_it_says_nothing_outside_the_follow_up():
         call(end)
         with pytest.raises(pg.ModelError, match="says nothing beyond"):
             call(end + 1)
-    for call in (fit.expected, fit.average_prediction, lambda: pg.plots.effects(fit, "x")):
+    for call in (fit.expected, fit.r2, fit.average_prediction, lambda: pg.plots.effects(fit, "x")):
         with pytest.raises(pg.ModelError, match="restricted_mean"):
             call()
     waits, beyond = flat(fit.predict(seed=1)), fit.survival(end)["mean"].item()
