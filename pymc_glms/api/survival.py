@@ -119,6 +119,7 @@ class SurvivalAnswers(Answers):
         """Find the times at which the averaged survival curve falls to some levels.
 
         Under ``cox``, a curve that is still above a level when the follow-up ends gives infinity.
+        If such draws lie outside the interval, the mean and sd count them as that end.
 
         Parameters
         ----------
@@ -142,8 +143,13 @@ class SurvivalAnswers(Answers):
             lambda x: quantiles.crossings(Survival.of_units(x, since), levels),
             *(data, at, by, weights, groups),
         )
-        found = averages.finish(found, prob, summary)
-        return found.fillna(np.inf) if summary else found
+        if not summary:
+            return averages.finish(found, prob, summary)
+        end, table = self.record.outcome.span[1], averages.finish(found, prob, summary)
+        is_within = table["upper"] <= end
+        return averages.finish(found.clip(max=end), prob, summary).where(
+            is_within, table.fillna(np.inf)
+        )
 
     def hazard_ratios(self, prob: float = 0.95) -> pd.DataFrame:
         """Summarise the factor by which one unit of each column multiplies the hazard.

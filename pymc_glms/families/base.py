@@ -27,6 +27,7 @@ _DENSITY_PARTS = {
     "counts",
     "positive",
 }
+_CLOSED_FORMS = ("spelling", "log_tails", "log_inner_tails", "moments_between", "random_between")
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,7 @@ class Family:
                 if name not in vars(cls):
                     setattr(cls, name, getattr(Family, name))
             if cls.__module__.rpartition(".")[0] != __package__:
-                for name in ("spelling", "log_tails", "log_inner_tails", "moments_between"):
+                for name in _CLOSED_FORMS:
                     if name not in vars(cls):
                         setattr(cls, name, getattr(Family, name))
 
@@ -191,6 +192,10 @@ class Family:
 
     def random(self, size: Tensor, *args: Any, **parameters: Any) -> Tensor:
         """Random outcomes of shape `size`, made from PyMC's ``.dist`` variables."""
+        raise NotImplementedError
+
+    def random_between(self, low: Tensor, high: Tensor, **parameters: Any) -> Tensor:
+        """Optionally, outcomes with ``low < Y <= high``, where either end may be infinite."""
         raise NotImplementedError
 
     def moments(self, *args: Any, **parameters: Any) -> tuple[Tensor, Tensor]:

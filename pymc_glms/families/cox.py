@@ -1,5 +1,7 @@
 """Proportional hazards, over a baseline hazard that is constant between knots."""
 
+from typing import Any
+
 import numpy as np
 
 from pymc_glms._support.lazy import Tensor, pm, pt
@@ -44,42 +46,55 @@ class Cox(Family):
         return log_complement(above), above
 
     def random(self, size: Tensor, mu: Value, baseline: Tensor, knots: Tensor) -> Tensor:
-        reached, rates = pm.Exponential.dist(1.0, size=size) / mu.value, pt.exp(baseline)
-        cumulative = _before(rates[..., :-1] * pt.diff(knots))
-        at = _interval(reached, cumulative)
-        return _entry(knots, at) + (reached - _entry(cumulative, at)) / _entry(rates, at)
+        return _time_at(pm.Exponential.dist(1.0, size=size) / mu.value, baseline, knots)
+
+    def random_between(self, low: Tensor, high: Tensor, **given: Any) -> Tensor:
+        start, end = (-self.log_tails(pt.clip(x, 0, NEVER), 0, **given)[1] for x in (low, high))
+        chance = -pt.expm1(start - end)
+        reached = start - pt.log1p(-pm.Uniform.dist(0, chance))
+        return _time_at(reached / given["mu"].value, given["baseline"], given["knots"])
 
     def moments(self, mu: Value, baseline: Tensor, knots: Tensor) -> tuple[Tensor, Tensor]:
         return self.moments_between(None, None, mu=mu, baseline=baseline, knots=knots)
 
     def moments_between(
-        self, low: Tensor | None, high: Tensor | None, **given: Tensor
+        self, low: Tensor | None, high: Tensor | None, **given: Any
     ) -> tuple[Tensor, Tensor]:
         """Sums over the intervals, in each of which the wait is a truncated exponential."""
         origin = pt.as_tensor(np.float64(0) if low is None else low)
         limits = origin[..., None], NEVER if high is None else high[..., None]
-        knots, rates = given["knots"], given["mu"].value[..., None] * pt.exp(given["baseline"])
+        knots, mu, scales = given["knots"], given["mu"].value, pt.exp(-given["baseline"])
         ends = pt.concatenate([knots[..., 1:], pt.full_like(knots[..., :1], NEVER)], axis=-1)
         starts, ends = (pt.clip(x, *limits) - limits[0] for x in (knots, ends))
-        hazards = pt.minimum(rates * (ends - starts), 700.0)
-        reached = pt.exp(-_before(hazards[..., :-1]))
-        # The chance of the event within an interval, and its moments about the interval's start.
-        chance = -pt.expm1(-hazards)
-        first = chance / rates - (hazards / rates) * (1 - chance)
-        second = 2 * first / rates - pt.sqr(hazards / rates) * (1 - chance)
-        total, mean, square = (
-            (reached * x).sum(axis=-1)
-            for x in (
-                chance,
-                starts * chance + first,
-                starts * (starts * chance + 2 * first) + second,
+        integrals, minus_mu = (ends - starts) / scales, -mu[..., None]
+        reached = pt.exp(minus_mu * _before(integrals[..., :-1]))
+        minus_chances = reached * pt.expm1(minus_mu * integrals)
+
+        def expected(values: Tensor) -> Tensor:
+            return -(minus_chances * values).sum(axis=-1)
+
+        # The integrals of the survival curve, and of twice the time times that.
+        outlasted = ((reached + minus_chances) * ((ends - starts) * scales)).sum(-1)
+        first = expected(scales) / mu
+        second = 2 * (expected(starts * scales) + expected(pt.sqr(scales)) / mu - outlasted) / mu
+        if high is not None:
+            total, width = expected(1.0), high - origin
+            first, second = (
+                (x - (1 - total) * width**k) / total for k, x in enumerate((first, second), 1)
             )
-        )
-        return origin + mean / total, pt.maximum(square / total - pt.sqr(mean / total), 0.0)
+        return origin + first, pt.maximum(second - pt.sqr(first), 0.0)
 
     def on_scale_of_mu(self, y: np.ndarray) -> np.ndarray:
         """The baseline has the table's overall rate of events, so ``mu`` is near 1 and unitless."""
         return np.ones_like(y)
+
+
+def _time_at(integral: Tensor, baseline: Tensor, knots: Tensor) -> Tensor:
+    """When the baseline hazard's integral reaches a value."""
+    rates = pt.exp(baseline)
+    cumulative = _before(rates[..., :-1] * pt.diff(knots))
+    at = _interval(integral, cumulative)
+    return _entry(knots, at) + (integral - _entry(cumulative, at)) / _entry(rates, at)
 
 
 def _interval(values: Tensor, starts: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pymc_glms.families import Family
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 
 # Plain draws are cheap, so they are tried for as long as at least this share of them lands inside.
@@ -17,6 +18,10 @@ def draw_within(
     seed: list[int],
 ) -> np.ndarray:
     """Replace the `outcomes` that are not above `low` and at most `high` by draws that are."""
+    if type(likelihood.family).random_between is not Family.random_between:
+        (drawn,) = likelihood.evaluate("random between", arguments, (seed, 0), low=low, high=high)
+        drawn = drawn.clip(np.nextafter(low, np.inf), high)
+        return np.where((outcomes > low) & (outcomes <= high), outcomes, drawn)
     outcomes = outcomes.copy()
     cells = np.nonzero(~((outcomes > low) & (outcomes <= high)))
 

@@ -13,6 +13,7 @@ import numpy as np
 from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor, pt
 from pymc_glms.design.design import Design
+from pymc_glms.design.rows import distinct_rows
 from pymc_glms.families import Family, Value
 from pymc_glms.families.links import IDENTITY, Link
 from pymc_glms.parts.base import Part, RowWise
@@ -46,6 +47,14 @@ def kinds_of_rows(arrays: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, list[
     for kind in present:
         rows = np.flatnonzero(kinds == kind) if len(present) > 1 else slice(None)
         yield rows, always + [key for at, key in enumerate(used) if kind >> at & 1]
+
+
+def _distinct(arguments: Arguments) -> tuple[Arguments, Any]:
+    """Those of each distinct row, and each row's place among them. Two draws tell rows apart."""
+    if not (by_row := [x[[0, -1]].swapaxes(0, 1) for x in arguments.values() if x.shape[1] > 1]):
+        return arguments, slice(None)
+    first, inverse = distinct_rows([x.reshape(len(x), -1) for x in by_row], len(by_row[0]))
+    return {k: x if x.shape[1] == 1 else x[:, first] for k, x in arguments.items()}, inverse
 
 
 def central_differences(
@@ -153,8 +162,14 @@ class Likelihood:
 
     def moments(self, arguments: Arguments, *, variance: bool = True) -> list[np.ndarray]:
         """The mean, and the variance if it is wanted, of the outcome before any censoring."""
-        bounds = {key: x for key, x in arguments.items() if key in ("floor", "ceiling")}
-        return self._kind_by_kind("moments" if variance else "mean", arguments, bounds)
+        ends, inverse = arguments.keys() & {"floor", "ceiling"}, slice(None)
+        if self.family.has_baseline_hazard:  # Its moments are long sums, so equal rows share them.
+            arguments, inverse = _distinct(
+                {x: arguments[x] for x in (*self.inputs, *ends) if x in arguments}
+            )
+        bounds = {key: arguments[key] for key in ends}
+        found = self._kind_by_kind("moments" if variance else "mean", arguments, bounds)
+        return [x[:, inverse] for x in found]
 
     def random(self, arguments: Arguments, seed: Any, stream: int = 0) -> np.ndarray:
         """Outcomes with no bounds. Each `stream` of a seed is independent of the others."""
@@ -231,6 +246,8 @@ class Likelihood:
             case ["random"]:
                 outcomes = family.random(family.batch_shape(given), **given)
                 return (outcomes.astype("int64" if family.support.discrete else "float64"),)
+            case ["random between"]:
+                return (family.random_between(inputs["low"], inputs["high"], **given),)
             case ["mean"] | ["moments"]:
                 if inputs.keys() & {"floor", "ceiling"}:
                     moments = family.moments_between(*bounds, **given)
