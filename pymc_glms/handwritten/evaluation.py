@@ -130,9 +130,8 @@ class FromFamily(RowModel):
     def _by_row(self, name: str) -> Tensor:
         """With an axis for the rows, and one for the outcome's columns if it has several."""
         family, y = self.likelihood.family, self.arrays["y"]
-        is_vector = name == "cutpoints" or (name == "mu" and family.has_baseline)
         n_axes = self.observed.ndim - family.support.joint
-        tensor = pt.atleast_Nd(self.observed.arguments[name], n=n_axes + is_vector)
+        tensor = pt.atleast_Nd(self.observed.arguments[name], n=n_axes + (name in family.vectors))
         if n_axes > y.ndim - family.support.joint:
             return tensor[:, 0]
         return tensor + np.zeros(y.shape[1]) if n_axes == 2 else tensor

@@ -19,10 +19,10 @@ def test_by_way_of_pymc(case):
     case = case.without(*SERIES, "mi(")
     own = pg.from_pymc(case.built, case.fit.idata, case.fit.data)
     names = ["expected", "log_likelihood", "waic", "loo", "residuals"]
-    assert_same_answers(case.fit, own, names)
+    assert_same_answers(case.fit, own, names if case.has_mean else names[1:])
 
 
-@for_cases(quick=2, most=12)
+@for_cases(lambda case: not case.has("cox"), quick=2, most=12)  # PyMC has no such distribution.
 def test_by_way_of_its_source_as_a_pymc_model(case):
     # The source of each of these ends in a pm.Potential, or gives a row the one before it.
     case = case.without(*SERIES, "mi(", "weights", "cens", "trunc")
