@@ -18,7 +18,7 @@ from pymc_glms.effects.follow_up import require_within_span
 from pymc_glms.effects.survival import TRIAL_DRAWS, Survival, read_times
 from pymc_glms.errors import ModelError, first_few, require_share
 from pymc_glms.plots import _style as style
-from pymc_glms.plots._numbers_at_risk import numbers_at_risk
+from pymc_glms.plots._numbers_at_risk import curve_names, numbers_at_risk
 from pymc_glms.plots._outcome import levels_of, record_of
 from pymc_glms.posterior.draws import Draws, at_most
 from pymc_glms.posterior.outcome import Outcome
@@ -104,11 +104,15 @@ def survival(
     else:
         curves, note = _unadjusted(model, levels, times)
 
-    figure, ax = style.panel(ax, (6.8, 4.4 + 0.17 * len(labels) * outcome.has_follow_up))
-    names = [", ".join(style.setting(*pair) for pair in x.items()) or "model" for x in labels]
+    names, title = curve_names(labels)
+    widest = min(max(map(len, names)), 48)  # Long names stand on both sides of the axes.
+    size = 6.8 + 0.13 * widest * (widest > 24), 4.4 + 0.17 * len(names) * outcome.has_follow_up
+    figure, ax = style.panel(ax, size)
     shades = [style.colour(number, len(names)) for number in range(len(names))]
     entries = {
-        name: _draw_model(ax, times, curves[:, number], prob, shade, outcome.support.discrete)
+        name or "model": _draw_model(
+            ax, times, curves[:, number], prob, shade, outcome.support.discrete
+        )
         for number, (name, shade) in enumerate(zip(names, shades, strict=True))
     }
     for rows, shade in zip(levels, shades if by else [style.DATA], strict=False):
@@ -118,6 +122,9 @@ def survival(
     ylabel = "share with no event yet" if outcome.right_censored.any() else "share above"
     ax.set(xlim=times[[0, -1]], ylim=(0, 1.02), xlabel=style.text(outcome.name, 70), ylabel=ylabel)
     style.legend(ax, entries)
+    if title and (key := ax.get_legend()):
+        key.set_title(style.short(title), {"size": 9})
+        key.set_alignment("left")
     height = 0.0
     if outcome.has_follow_up or np.isfinite(outcome.span[1]):
         height = numbers_at_risk(ax, outcome, labels, shades)
@@ -129,16 +136,14 @@ def survival(
 
 
 def _adjusted_note(averager: Averager) -> str:
-    whose = "the fitted" if averager.is_fitted else "the given"
-    within = f" with its value of {averager.by[0]}" if averager.by else ""
+    whose = "fitted" if averager.is_fitted else "given"
+    within = f" that have its {averager.by[0]}" if averager.by else ""
     held = [
-        style.setting(x, values[0]) for x, values in averager.at.items() if x not in averager.listed
+        f"{name} set as labelled" if name in averager.listed else style.setting(name, values[0])
+        for name, values in averager.at.items()
     ]
-    changed = f", with {' and '.join(averager.listed)} set to its value" * bool(averager.listed)
-    return (
-        f"Adjusted: each curve is the model's average over {whose} rows{within}{changed}"
-        f"{', at ' * bool(held)}{', '.join(held)}."
-    )
+    settings = f", with {' and '.join(held)}" if held else ""
+    return f"Adjusted: each curve is the model's average over the {whose} rows{within}{settings}."
 
 
 def _unadjusted(
