@@ -37,8 +37,8 @@ def require_competing(outcomes: Mapping[Any, Outcome]) -> None:
             )
     for (first, one), (second, other) in combinations(outcomes.items(), 2):
         # A time of zero is the only one that the families read differently.
-        times = (np.where(x.y > x.y.min(), x.y, 0) for x in (one, other))
-        if len(one) != len(other) or not np.allclose(*times, rtol=1e-9, atol=0):
+        ours, theirs = (np.where(x.y > x.y.min(), x.y, 0) for x in (one, other))
+        if len(one) != len(other) or not np.allclose(ours, theirs, rtol=1e-9, atol=0):
             raise ModelError(
                 f"{first!r} and {second!r} were fitted to different rows or times. Fit every cause "
                 "to the whole table, in which each row ends at its first event."

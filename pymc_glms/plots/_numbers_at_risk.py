@@ -46,8 +46,9 @@ def numbers_at_risk(
     def write(words: str, x: Any, line: int, shift: float = 0, **look: Any) -> Any:
         place = ("data" if look["ha"] == "center" else "axes fraction", ax.xaxis.label)
         offset = shift, -2 - LINE_POINTS * line
-        keywords = {"textcoords": "offset points", "va": "top", "fontsize": FONT} | look
-        return ax.annotate(words, (x, 0), offset, place, **keywords)
+        return ax.annotate(
+            words, (x, 0), offset, place, "offset points", va="top", size=FONT, **look
+        )
 
     write("Number at risk", 0, 0, ha="left", color=style.DATA, fontweight="bold")
     margin = 8 + 3 * len(f"{outcome.weights.sum():,.0f}")
