@@ -148,7 +148,8 @@ def register[M: (GLM, PyMCModel)](
     """
     if not isinstance(name, str) or not isinstance(model, GLM | PyMCModel):
         raise ModelError("register takes a name, and a GLM or a PyMCModel.")
-    labels, chapters = _several(label), _several(chapter)
+    labels: tuple[str, ...] = _several(label)
+    chapters: tuple[int, ...] = _several(chapter)
     for number in chapters:
         require_count("chapter", number, minimum=0)
     others = [entry for entry in entries() if not (replace and entry.name == name)]

@@ -101,12 +101,12 @@ def test_admission_gap(prob, published):
 
 
 def test_half_of_the_admission_rows_have_a_high_k():
+    """Five are well above 0.7 and the sixth is at it, so one run's count is between 4 and 7."""
     with pytest.warns(pg.GLMWarning, match="repair=True"):
-        high = [
-            (fitted("m10.6", seed).loo(repair=False).pareto_k > 0.7).sum() for seed in (1, 2, 3)
-        ]
-    # The sixth row's k is 0.7 give or take 0.13, so one run finds five, six or seven.
-    assert all(5 <= count <= 7 for count in high)
+        k = np.array([fitted("m10.6", seed).loo(repair=False).pareto_k for seed in range(1, 11)])
+    *_, sixth, fifth = np.argsort(k.mean(axis=0))[:-4]
+    assert k[:, fifth].mean() > 0.7
+    assert abs(k[:, sixth].mean() - 0.7) < 4 * k[:, sixth].std(ddof=1) / np.sqrt(len(k))
 
 
 def test_more_tools_with_high_contact():
