@@ -48,10 +48,10 @@ def ns(x: np.ndarray, knots: Any) -> np.ndarray:
     left, right = 1 / (padded[2:4] - knots[0]), 1 / (knots[-1] - padded[[-3, -4]])
     columns[:, 0] += 3 * left[0] * np.minimum(beyond, 0)
     columns[:, -2:] += 3 * right[0] * np.maximum(beyond, 0)[:, None] * [-1, 1]
-    bends = np.zeros((columns.shape[1], 2))
-    bends[:2, 0] = -left.sum(), left[1]
-    bends[-3:, 1] = right[1], -right.sum(), right[0]
-    return columns @ np.linalg.qr(bends, mode="complete")[0][:, 2:]
+    curvatures = np.zeros((columns.shape[1], 2))
+    curvatures[:2, 0] = -left.sum(), left[1]
+    curvatures[-3:, 1] = right[1], -right.sum(), right[0]
+    return columns @ np.linalg.qr(curvatures, mode="complete")[0][:, 2:]
 
 
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {f.__name__: f for f in (poly, powers, bs, ns)}

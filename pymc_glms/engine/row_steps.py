@@ -9,7 +9,7 @@ from pymc_glms._support.lazy import sparse
 from pymc_glms.design.rows import Rows
 from pymc_glms.engine import hazards, linear, normal, ordered, softmax
 from pymc_glms.engine.arrangement import Arrangement, Batch
-from pymc_glms.engine.forms.residuals import WithinUnits
+from pymc_glms.engine.forms.residuals import ResidualsByUnit
 from pymc_glms.engine.program import Program, Summand, product_steps
 from pymc_glms.engine.steps import Step
 from pymc_glms.problem.likelihood import Likelihood
@@ -34,7 +34,7 @@ class RowSteps:
 
     def __init__(self, program: Program, rows: Rows) -> None:
         self.problem = problem = program.problem
-        kind = WithinUnits if problem.series else arrangement_for(problem.likelihood)
+        kind = ResidualsByUnit if problem.series else arrangement_for(problem.likelihood)
         summands = list(program.summands)
         by_row = [*problem.design.predictors, *(x.channel[0] for x in summands), *kind.by_row]
         self.widths = {name: problem.width(name) for name in by_row}

@@ -23,7 +23,7 @@ STRETCH, DENSITY, NODES_ASIDE = 1.5, 15.0, 43
 LEAST_INFORMATION = 1e-3
 
 
-class Table(NamedTuple):
+class FactorTable(NamedTuple):
     """The spline's coefficients as (node, entry of a lower triangle), and where its nodes lie."""
 
     coefficients: np.ndarray
@@ -33,7 +33,7 @@ class Table(NamedTuple):
 
 def basis_and_table(
     program: Program, part: LevelEffects, products: Any
-) -> tuple[np.ndarray, Table]:
+) -> tuple[np.ndarray, FactorTable]:
     """The basis in which, at the estimate, the prior and the information are both diagonal.
 
     The best-measured entries come first, so the others are conditioned on them.
@@ -56,10 +56,12 @@ def basis_and_table(
     at_nodes = sparse.diags_array([1 / 6, 4 / 6, 1 / 6], offsets=[-1, 0, 1], shape=2 * [len(nodes)])
     at_nodes = at_nodes.toarray()
     at_nodes[[0, -1]] = np.eye(len(nodes))[[0, -1]]
-    return basis, Table(np.linalg.inv(at_nodes) @ factors, centre, parameter)
+    return basis, FactorTable(np.linalg.inv(at_nodes) @ factors, centre, parameter)
 
 
-def add_steps(program: Program, table: Table, sd: Slot, evidence: Any, z: Slot, w: Slot) -> None:
+def add_steps(
+    program: Program, table: FactorTable, sd: Slot, evidence: Any, z: Slot, w: Slot
+) -> None:
     """Write ``w``, whose covariance has `sd` times the table's factor as its own."""
     grid = np.array([table.centre, STRETCH, DENSITY])
     given = table.coefficients, grid, evidence.information[0, 0]

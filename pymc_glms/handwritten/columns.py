@@ -23,7 +23,7 @@ type Build = Callable[[pd.DataFrame], Any]
 
 
 @dataclass(frozen=True)
-class ColumnRoles:
+class ColumnUses:
     """What a model makes of each column. Any other gives at most the labels of a dimension.
 
     Attributes
@@ -89,7 +89,7 @@ def used_columns(build: Build, frame: pd.DataFrame) -> tuple[str, ...]:
     return tuple(dict.fromkeys(kept))
 
 
-def read_roles(build: Build, frame: pd.DataFrame, whole: ModelData) -> ColumnRoles:
+def read_roles(build: Build, frame: pd.DataFrame, whole: ModelData) -> ColumnUses:
     """`frame` has only the used columns, and `whole` is the data of its model."""
     table = Table(frame)
     reads = {name: _arrays_that_read(build, table, name, whole) for name in table.names}
@@ -115,7 +115,7 @@ def read_roles(build: Build, frame: pd.DataFrame, whole: ModelData) -> ColumnRol
         if found is None or _names_levels(table.series(name), codes):
             labels.add(name)
     trials, outcomes = tuple(roles["trials"]), tuple(roles["outcome"])
-    return ColumnRoles(tuple(predictors), trials, outcomes, frozenset(labels), indices, steps)
+    return ColumnUses(tuple(predictors), trials, outcomes, frozenset(labels), indices, steps)
 
 
 def _names_levels(series: pd.Series, codes: list[np.ndarray]) -> bool:

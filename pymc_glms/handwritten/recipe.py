@@ -14,7 +14,7 @@ from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, warn
 from pymc_glms.handwritten.columns import (
     Build,
-    ColumnRoles,
+    ColumnUses,
     data_if_built,
     only,
     read_roles,
@@ -77,7 +77,7 @@ class Recipe:
         return ModelData.of(self.snapshot)
 
     @cached_property
-    def roles(self) -> ColumnRoles:
+    def roles(self) -> ColumnUses:
         """What it makes of each column."""
         return read_roles(self.build, only(self.frame, self.used), self.data)
 

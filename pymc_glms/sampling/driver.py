@@ -32,7 +32,7 @@ FUNNEL = (
     "a chance above one, give it bounds."
 )
 
-type Fit = Callable[[Target], Target]
+type PartialFit = Callable[[Target], Target]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Task:
     guesses: Sequence[np.ndarray]
     names: Sequence[str]
     priors: Sequence[conflicts.ChosenPrior]
-    more_starts: Callable[[Target, Fit], Iterable[Target]] = lambda start, fit: ()
+    more_starts: Callable[[Target, PartialFit], Iterable[Target]] = lambda start, fit: ()
     check: Callable[[Target, modes.Search], None] = lambda start, search: None
     mode_misleads: bool = False
     first_attempt: int = 0

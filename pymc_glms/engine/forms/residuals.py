@@ -40,7 +40,7 @@ def unstructured(part: Unstructured, program: Program) -> None:
     program.shared[FACTOR] = factor
 
 
-class WithinUnits(Arrangement):
+class ResidualsByUnit(Arrangement):
     """The parts' graph standardises each residual, and a loop gives their joint density."""
 
     def __init__(self, program: Program, rows: Rows, batch_size: int) -> None:

@@ -85,7 +85,7 @@ class Smooth(TermPart[SmoothTerm], GaussianBlock):
         tags = [f"[{x}]{self.suffix}" if x else self.suffix for x in self.directions]
         self.sds = self._block("sds", [f"sds_{term.stem}{tag}" for tag in tags], Section.SCALES)
         self.sds.domain = "positive"
-        # In a file of format 2 the bends have a trend too, so the line means little by itself.
+        # In a file of format 2 the basis has a trend too, so the line means little by itself.
         section = Section.COEFFICIENTS if term.trends else Section.HIDDEN
         names = [f"{term.stem}_line{tag}" for tag in tags[: term.n_lines]]
         self.line = self._block("line", names, section)

@@ -11,7 +11,7 @@ def close_gaps(x: np.ndarray, edges: Any, moves: Any) -> np.ndarray:
 
 
 def spline_columns(x: np.ndarray, knots: Any) -> np.ndarray:
-    """A straight line, then the bends of a natural cubic spline. Each part is about 1 in size."""
+    """A straight line, then a natural cubic spline's penalised basis. Each is about 1 in size."""
     at = (np.array(knots) - np.mean(knots)) / np.std(knots)
     u = (x - np.mean(knots)) / np.std(knots)
     lines = np.vander(at, 2)
@@ -24,8 +24,8 @@ def spline_columns(x: np.ndarray, knots: Any) -> np.ndarray:
     inside = np.clip(u, at[0], at[-1])
     apart = inside[:, None] - at
     cubic = np.abs(apart) * apart * (apart + 3 * (u - inside)[:, None])
-    bends = cubic @ (not_lines @ whitening / size) - np.vander(u, 2) @ (trend @ whitening / size)
-    return np.column_stack([u, bends])
+    basis = cubic @ (not_lines @ whitening / size) - np.vander(u, 2) @ (trend @ whitening / size)
+    return np.column_stack([u, basis])
 
 
 def periodic_columns(x: np.ndarray, period: float, waves: int) -> np.ndarray:
@@ -36,14 +36,14 @@ def periodic_columns(x: np.ndarray, period: float, waves: int) -> np.ndarray:
 
 
 def surface_columns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The products of two splines: three lines, then bends along the first, the second and both."""
-    x, x_bends, z, z_bends = first[:, :1], first[:, 1:], second[:, :1], second[:, 1:]
-    both = (x_bends[:, :, None] * z_bends[:, None]).reshape(len(x), -1)
-    return np.hstack([x, z, x * z, x_bends, x_bends * z, z_bends, z_bends * x, both])
+    """The products of two splines: three lines, then the bases of each and of both."""
+    x, x_basis, z, z_basis = first[:, :1], first[:, 1:], second[:, :1], second[:, 1:]
+    both = (x_basis[:, :, None] * z_basis[:, None]).reshape(len(x), -1)
+    return np.hstack([x, z, x * z, x_basis, x_basis * z, z_basis, z_basis * x, both])
 
 
 def detrend(columns: np.ndarray, means: Any, trends: Any, units: Any) -> np.ndarray:
-    """Centre the columns, take the lines out of the bends, and give each line its own unit."""
-    lines, bends = np.hsplit(columns - means, [len(units)])
-    trends = np.reshape(trends, (len(units), bends.shape[1]))
-    return np.hstack([lines * units, bends - lines @ trends])
+    """Centre the columns, take the lines out of the basis, and give each line its own unit."""
+    lines, basis = np.hsplit(columns - means, [len(units)])
+    trends = np.reshape(trends, (len(units), basis.shape[1]))
+    return np.hstack([lines * units, basis - lines @ trends])

@@ -151,8 +151,8 @@ class SmoothTerm(SpecialTerm):
                 term = replace(term, second_knots=knots[1], units=(*units, math.prod(units)))
         columns = term._basis(values, _run)
         means = np.average(columns, axis=0, weights=weights)
-        lines, bends = np.hsplit(columns - means, [len(term.units)])
-        trends = np.linalg.pinv(lines * np.sqrt(weights[:, None])) * np.sqrt(weights) @ bends
+        lines, basis = np.hsplit(columns - means, [len(term.units)])
+        trends = np.linalg.pinv(lines * np.sqrt(weights[:, None])) * np.sqrt(weights) @ basis
         return replace(term, means=tuple(means.tolist()), trends=tuple(trends.ravel().tolist()))
 
     def _learn_levels(self, variables: Variables) -> tuple[Label, ...]:
