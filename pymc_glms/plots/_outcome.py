@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from pymc_glms._support import seeds
 from pymc_glms._support.lazy import stats
-from pymc_glms.api.fit import Fit
+from pymc_glms.api.base import Results
 from pymc_glms.checks.statistics import rows_by_level
 from pymc_glms.errors import ModelError, require_count
 from pymc_glms.plots import _style as style
@@ -24,7 +24,7 @@ ENOUGH_COPIES = 5000
 
 def record_of(fit: Any) -> Record:
     """What a fit holds."""
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, Results):
         raise ModelError(
             "This plot takes one fit, from model.fit() or pg.from_pymc, not a "
             f"{type(fit).__name__}."

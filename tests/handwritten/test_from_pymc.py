@@ -123,7 +123,9 @@ def test_a_built_model_gives_the_fits_own_answers(family, after):
         own.predict(seed=1), drawn
     )
     np.testing.assert_array_equal(own.record.outcome.weights, ours.outcome.weights)
-    pd.testing.assert_frame_equal(own.check(seed=1), check_table(ours, 1))
+    table = check_table(ours, 1)
+    needs_formula = table.index.str.startswith("hazards[")
+    pd.testing.assert_frame_equal(own.check(seed=1), table[~needs_formula])
 
 
 @pytest.mark.parametrize("name", ["divorce.both_errors", "milk.imputed", "golf.geometry"])

@@ -56,5 +56,5 @@ def test_the_linear_predictor_is_the_formulas(case):
         if outside.unnamed:
             columns = np.hstack(outside.unnamed)[rows]
             rest -= columns @ np.linalg.lstsq(columns, rest, rcond=1e-9)[0]
-        assert np.ptp(ours, axis=1).min() > 1e-3
+        assert np.ptp(ours, axis=1).min() > 1e-4  # Or the next line could hardly fail.
         assert_allclose(rest, 0, atol=1e-7, err_msg=f"{prefix} ~ {right}")

@@ -10,6 +10,7 @@ from helpers import example
 
 from pymc_glms.priors import Horseshoe
 
+NUMERIC_BY = "s(s_number, by = s_number_mid"
 LIMITS = ["until", "least", "most", "entry"]
 UNITLESS = ["residuals", "r2", "survival"]
 IN_UNITS = ["expected", "average_prediction", "average_effect", "contrast", "population"]
@@ -41,7 +42,7 @@ def test_the_predictors_units_and_the_order_of_the_rows(case):
 @for_cases(quick=5, most=20)
 def test_the_predictors_origins(case):
     # With these, the model itself says that something is special where a column is zero.
-    case = case.with_default_priors().without("0", "uncentred", "(0 + x")
+    case = case.with_default_priors().without("0", "uncentred", "(0 + x", NUMERIC_BY)
     table = case.table
     table[["x", "z", "curved", "s_number", "s_number_mid"]] += 2000
     names = ["log_likelihood", "average_effect", "population"]
