@@ -52,7 +52,7 @@ class MetaAnalysis:
         self.is_heterogeneous = bool(design.outcome_groups or self.has_sigma)
 
     def heterogeneity(self, prob: float) -> pd.DataFrame:
-        """The sd of the true effects, its share of the variance, and the effect in a new study."""
+        """The sd of the true effects, its share of the variance, and a new study's effect."""
         if not self.is_heterogeneous:
             raise ModelError(
                 "This model assumes that the studies share one true effect, so it cannot say how "

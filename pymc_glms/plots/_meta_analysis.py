@@ -18,7 +18,7 @@ from pymc_glms.plots import _ticks as ticks
 from pymc_glms.plots._effects_grid import value_in_each_level
 from pymc_glms.plots._outcome import formula_record, levels_of, require_exact
 
-MOST_STUDIES, MOST_DIGITS, LONGEST_NAME = 1000, 12, 90
+MOST_STUDIES, LONGEST_NAME = 1000, 90
 # In inches: a row of the forest, and its axes.
 ROW, WIDTH = 0.23, 4.0
 FUNNEL_STEPS = 16
@@ -253,10 +253,13 @@ def _forest_caption(meta: MetaAnalysis, prob: float, unmodelled: str | None) -> 
     notes = ["Posterior medians."]
     if meta.is_heterogeneous:
         table = meta.heterogeneity(prob)[["median", "lower", "upper"]]
-        notes.append("τ = {} ({} to {}),".format(*map(style.number, table.loc["tau"])))
+        notes.append(f"τ = {style.interval(*table.loc['tau'])},")
         notes.append("I² = {:.0%} ({:.0%} to {:.0%}).".format(*table.loc["I2"]))
     if meta.moderators:
-        notes.append(f"The mean is over the studies' {', '.join(meta.moderators)}.")
+        notes.append(
+            f"The mean and a new study are at the studies' average {', '.join(meta.moderators)}, "
+            "in which each study counts once. The weights are inverse variances."
+        )
     if unmodelled is not None:
         notes.append(f"For each subgroup's own mean, add {unmodelled} to the formula.")
     return " ".join(notes)
@@ -300,7 +303,5 @@ def _names(meta: MetaAnalysis, label: str | None) -> list[str]:
 def _as_text(quantiles: np.ndarray) -> list[str]:
     """All to the digits that the narrow intervals need, unless those are too many."""
     widths = np.ptp(quantiles, axis=1)
-    narrowest = max(widths.min(), np.median(widths) / 10) or 1.0
-    digits = max(0, 1 - int(np.floor(np.log10(narrowest))))
-    form = ".4g" if len(f"{np.abs(quantiles).max():.{digits}f}") > MOST_DIGITS else f"z,.{digits}f"
-    return [f"{middle:{form}} ({low:{form}} to {high:{form}})" for low, middle, high in quantiles]
+    narrowest = max(widths.min(), np.median(widths) / 10)
+    return [style.interval(middle, low, high, narrowest) for low, middle, high in quantiles]

@@ -71,9 +71,7 @@ def intervals(
     if count <= ticks.MOST_NAMED_ROWS:
         # Beside a large parameter, a small one's interval is too short to see.
         quantiles = draws.quantile([0.5, 0.025, 0.975])
-        # A median that is tiny beside its interval is zero, to the digits that are shown.
-        quantiles = quantiles.mask((quantiles.abs() < 1e-3 * draws.std()) & (not exp), 0)
-        ticks.write_beside(ax, [_as_text(*quantiles[name]) for name in draws])
+        ticks.write_beside(ax, [style.interval(*quantiles[name]) for name in draws])
     heading = f"{draws.columns.name}: " if exp else ""
     ax.set_xlabel(style.text(f"{heading}median, 50% and 95% intervals\n{note}".strip()))
     return figure
@@ -239,13 +237,6 @@ def trace(fit: Fit, parameters: Chosen = None) -> Figure:
     axes[-1, 0].set_xlabel("value")
     axes[-1, 1].set_xlabel(f"draw, with a colour for each chain\n{note}".strip())
     return figure
-
-
-def _as_text(median: float, low: float, high: float) -> str:
-    """To three digits, or as many more as it takes to tell the ends of the interval apart."""
-    size = max(abs(low), abs(high))
-    digits = int(np.clip(np.log10(size / (high - low)) + 2, 3, 9)) if high > low else 3
-    return "{} ({}, {})".format(*(style.number(x, digits) for x in (median, low, high)))
 
 
 def _ratios(fit: Fit, parameters: Chosen) -> tuple[pd.DataFrame, str]:

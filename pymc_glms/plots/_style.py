@@ -23,7 +23,7 @@ from pymc_glms.errors import ModelError
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F", "#000000")
 MODEL, ALERT = COLOURS[:2]
 DATA, GUIDE = "#222222", "#999999"
-MOST_PANELS = 24
+MOST_PANELS, MOST_DIGITS = 24, 12
 TALLEST = 12.0
 _KEY: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.6, "columnspacing": 1.2}
 
@@ -103,6 +103,15 @@ def value_names(values: Sequence[object]) -> list[str]:
 def number(value: float, digits: int = 3) -> str:
     """To some significant digits, with no exponent unless it is extreme."""
     return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value:z,.{digits}g}"
+
+
+def interval(median: float, low: float, high: float, unit: float = 0.0) -> str:
+    """An estimate and its ends, to the decimals that give `unit`, or the shorter arm, 2 digits."""
+    unit = unit or min(median - low, high - median) or abs(median) or 1.0
+    decimals = max(0, 1 - math.floor(math.log10(unit)))
+    is_long = len(f"{max(abs(low), abs(high)):.{decimals}f}") > MOST_DIGITS
+    form = ".4g" if is_long else f"z,.{decimals}f"
+    return f"{median:{form}} ({low:{form}} to {high:{form}})"
 
 
 def grid(
