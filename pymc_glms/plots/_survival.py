@@ -123,7 +123,8 @@ def survival(
     ax.set(xlim=times[[0, -1]], ylim=(0, 1.02), xlabel=style.text(outcome.name, 70), ylabel=ylabel)
     style.legend(ax, entries)
     if title and (key := ax.get_legend()):
-        key.set_title(style.short(title), {"size": 9})
+        key.set_title(style.short(title))
+        key.get_title().set_fontsize(9)
         key.set_alignment("left")
     height = 0.0
     if outcome.has_follow_up or np.isfinite(outcome.span[1]):
