@@ -24,7 +24,9 @@ _MOST_DIGITS = 6
 
 def rounded(call: Call) -> Call:
     """With a computed scale rounded, and a computed location rounded to the same decimal place."""
-    arguments = {key: rounded(x) if isinstance(x, Call) else x for key, x in call.arguments.items()}
+    arguments: dict[str, Any] = {
+        key: rounded(x) if isinstance(x, Call) else x for key, x in call.arguments.items()
+    }
     location, scale = _LOCATION_AND_SCALE.get(call.name, ("mu", "sigma"))
     if isinstance(arguments.get(scale), int | float | list):
         digits = 3 if call.name in _LONG_TAILED else _MOST_DIGITS
