@@ -24,7 +24,7 @@ del NUMBERED["2e:m4.4"], NUMBERED["2e:m16.3"]
 
 
 def test_every_numbered_model_is_in_its_chapter_or_has_a_reason():
-    assert len(LEFT_OUT) <= 5
+    assert set(LEFT_OUT) & set(NUMBERED) == {"2e:m13.7"}
     for label, chapter in NUMBERED.items():
         if label in LEFT_OUT:
             with pytest.raises(KeyError, match=LEFT_OUT[label][:30]):

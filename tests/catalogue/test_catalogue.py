@@ -46,6 +46,8 @@ def test_a_missing_number_leads_to_its_label_or_its_reason():
     for name in ("m13.7", "2e:m13.7"):
         with pytest.raises(KeyError, match="prior with no outcome"):
             pg.get_model(name)
+    with pytest.raises(KeyError, match=r"m5\.3 beside m5\.4"):
+        pg.get_model("2e:m5.3_A")
 
 
 def test_a_search_needs_every_word_in_any_of_four_fields(own_catalogue):
