@@ -57,7 +57,7 @@ def learn(response: Response, table: Table, learned: Learned) -> None:
     if has_baseline and "until" not in left.by_row:
         variables.learned.baseline = _instant(variables.numbers(left.outcomes[0]))
     arrays = response.encode(variables, "likelihood")
-    if left.unit and "lb" in left.by_row:
+    if left.unit and (has_baseline or "lb" in left.by_row):
         _refuse_overlaps(left.unit, units_of(left, table), arrays, variables)
     if has_baseline:
         response.refuse_uninformative(arrays)
@@ -112,15 +112,17 @@ def _knots(times: np.ndarray, counts: np.ndarray, first_entry: float, end: float
 def _refuse_overlaps(
     unit: Expression, units: Any, arrays: dict[str, np.ndarray], variables: Variables
 ) -> None:
-    order = np.lexsort([arrays["y"], arrays["floor"], units])
-    owners, starts, stops = (x[order] for x in (units, arrays["floor"], arrays["y"]))
+    floor = arrays.get("floor", np.zeros(len(units)))
+    order = np.lexsort([arrays["y"], floor, units])
+    owners, starts, stops = (x[order] for x in (units, floor, arrays["y"]))
     overlaps = np.zeros(len(units), dtype=bool)
     overlaps[order[1:]] = (owners[1:] == owners[:-1]) & (
         starts[1:] < stops[:-1] - ROUNDING * np.abs(stops[:-1])
     )
     rule = (
         "Such a row starts before another row of its unit has stopped, and one unit's rows cannot "
-        "overlap. Correct the times, or name in id() the column that tells the units apart"
+        "overlap. Give each row's start, as in Surv(start, stop, event). If the rows are separate "
+        f"waits, as of two eyes, write (1 | {unit.text}) on the right in place of id()"
     )
     labels = variables.table.series(unit.columns[0]).to_numpy()
     by_row.refuse(overlaps, labels, unit.text, rule, variables)

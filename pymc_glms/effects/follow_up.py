@@ -35,8 +35,8 @@ def rows_to_average(averager: Averager, units: np.ndarray | None) -> np.ndarray:
     if units is not None and (changing := varying_within(averager.cells, units)):
         raise ModelError(
             f"{first_few(changing)} changes between the rows that id() gives one unit, and a curve "
-            f"holds it still. Set it {remedy}. If it only says which period it is, leave it out "
-            "and use family='cox'."
+            f"holds it still. Set it {remedy}. If it only says which period it is, leave it out: "
+            "the baseline of family='cox' changes with time by itself."
         )
     if is_fitted:
         _require_entry_at_zero(outcome, f"{first_few(averaged)} {remedy}.")

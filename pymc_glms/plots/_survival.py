@@ -130,7 +130,7 @@ def survival(
     if outcome.has_follow_up or np.isfinite(outcome.span[1]):
         height = numbers_at_risk(ax, outcome, labels, shades)
     if caption:
-        among = f" Among those that reach {start:g}." if np.isfinite(start) else ""
+        among = f" Among those that reach {outcome.name} = {start:g}." if np.isfinite(start) else ""
         style.caption([ax], f"{note} Bands are {100 * prob:g}% intervals.{among}")
         ax.texts[-1].set_y(ax.texts[-1].get_position()[1] - height)
     return figure
@@ -152,6 +152,12 @@ def _unadjusted(
 ) -> tuple[np.ndarray, str]:
     """The model's counterparts of the data's curves, and a note that says so."""
     outcome, by = model.posterior.outcome, model.averager.by
+    if outcome.units is not None and np.bincount(outcome.units, ~outcome.right_censored).max() > 1:
+        raise ModelError(
+            "Some units have several events, so the Kaplan-Meier curve of their rows is not a "
+            "share of units. For the wait until a first event, give at= or data=, as in "
+            "at={'treated': [0, 1]}."
+        )
     if np.isfinite(outcome.bounds[0]).any() and outcome.has_follow_up:
         curves = np.stack([_at_risk(model, rows, times) for rows in levels], axis=1)
         note = "Unadjusted: the model's curves are for the rows at risk at each time."

@@ -86,3 +86,8 @@ def test_simulated_rows_have_their_events_marked():
 def test_bad_follow_up_is_refused(left, changes, message):
     with pytest.raises((pg.DataError, pg.ModelError), match=message):
         pg.GLM(f"{left} ~ 1", family="weibull").prior_summary(ROWS.assign(**changes))
+
+
+def test_a_forgotten_start_is_refused_in_coxs_model():
+    with pytest.raises(pg.DataError, match=r"overlap.*Surv\(start, stop, event\).*\(1 \| who\)"):
+        pg.GLM("Surv(stop, died) | id(who) ~ 1", family="cox", data=ROWS).prior_summary()

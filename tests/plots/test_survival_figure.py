@@ -48,3 +48,10 @@ def test_adjusted_curves_are_averages_over_the_same_units(fit):
         np.testing.assert_allclose(line.get_ydata(), wanted)
     assert any(x.get_text().startswith("Adjusted") for x in ax.texts)
     assert counts(pg.plots.survival(fit, at={"age": [2, 5]}).axes[0])[0] == (0, 6)
+
+
+def test_recurrent_events_have_no_unadjusted_curve():
+    rows = ROWS.assign(died=[1, 1, 1, 0, 1, 0, 0])
+    model = pg.GLM("Surv(start, stop, died) | id(who) ~ arm", family="cox", data=rows)
+    with pytest.raises(pg.ModelError, match="several events.*at="):
+        pg.plots.survival(made_up(model, {"Intercept": -3.0}), by="arm")
