@@ -53,5 +53,5 @@ def test_adjusted_curves_are_averages_over_the_same_units(fit):
 def test_recurrent_events_have_no_unadjusted_curve():
     rows = ROWS.assign(died=[1, 1, 1, 0, 1, 0, 0])
     model = pg.GLM("Surv(start, stop, died) | id(who) ~ arm", family="cox", data=rows)
-    with pytest.raises(pg.ModelError, match="several events.*at="):
+    with pytest.raises(pg.ModelError, match=r"several events.*at="):
         pg.plots.survival(made_up(model, {"Intercept": -3.0}), by="arm")

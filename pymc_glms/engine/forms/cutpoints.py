@@ -20,7 +20,7 @@ def cutpoints(part: Cutpoints, program: Program) -> None:
     value = _shared_by_all_rows(part, program)
     if part.prior.joint:
         arguments = value, np.array(list(part.prior.arguments.values())), value.gradient
-        program.forward.append(Step(_log_mv_student, arguments, part.block.given[0] is not None))
+        program.forward.append(Step(_log_mv_student, arguments))
 
 
 @fast_form(R2Slopes)
