@@ -135,8 +135,10 @@ class Case:
         if terms := joined("parameter_terms"):
             names = [parameter.name for parameter in self.family.parameters[1:]] or ["none"]
             formulas += [f"{name} ~ {terms}" for name in names[-2:]]
+        # Checking a matrix is slow, and the covering array makes thousands of models.
+        matrices = {name: x for name, x in MATRICES.items() if f"= {name}" in right}
         return pg.GLM(
-            *formulas, family=family, priors=given, data=data, matrices=MATRICES, **self.keywords
+            *formulas, family=family, priors=given, data=data, matrices=matrices, **self.keywords
         )
 
     def on(self, table):
