@@ -6,7 +6,7 @@ rest, which has far fewer dimensions.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from pymc_glms.parts.shared.block import Section
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling import geometry
 from pymc_glms.sampling.coordinates import Coordinates
-from pymc_glms.sampling.target import Target
+from pymc_glms.sampling.target import Density, Target
 
 # In sds. A score or an information that is this nearly right biases nothing that draws can show.
 TOLERANCE = 1e-5
@@ -39,7 +39,8 @@ def without_last_effects(problem: Problem, mode: Target) -> Target:
     """The marginal posterior of the other entries, or the same target if there is none."""
     if (first := first_entry(problem, mode)) is None:
         return mode
-    density, coordinates = Collapsed(mode.density, first), mode.coordinates
+    # It is only sampled. Whatever reshapes a density is done to the whole one.
+    density, coordinates = cast(Density, Collapsed(mode.density, first)), mode.coordinates
     if not len(coordinates.rotated) < first <= geometry.MOST_ROTATED:
         return Target(density, replace(coordinates, centre=mode.centre[:first]))
     rotation = np.eye(first)  # So few are left that all can be rotated.

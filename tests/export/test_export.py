@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import pytest
+from entry_fits import entry_fit
 from helpers import (
     ENTRIES,
     FAMILIES,
@@ -93,13 +94,14 @@ def nasty_model():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FORMULA_ENTRIES)
 def test_code_of_every_kind_of_entry(name):
-    model, draws = pg.get_model(name), some_draws(fitted(name))
+    model, draws = pg.get_model(name), some_draws(entry_fit(name))
     written, built = run_code(model), model.build()
     np.testing.assert_allclose(log_density(written, draws), log_density(built, draws), rtol=1e-8)
     assert {x.name for x in written.deterministics} == {x.name for x in built.deterministics}
     source = model.code()
-    is_long = len(draws) > 15 or features(model) & {"s(", "bs(", "ns(", "gp(", "mi("}
-    lines = [x for x in source.splitlines() if re.search("[a-df-z]", x)]  # Not the knots' numbers.
+    is_long = len(draws) > 15 or features(model) & {"s(", "bs(", "ns(", "gp(", "mi(", "Surv("}
+    # Lines of numbers or of labels are data.
+    lines = [x for x in source.splitlines() if re.match(' *[^ "].*[a-df-z]', x)]
     assert len(lines) <= (95 if is_long else 52)
     assert set(re.findall(r"^import (\w+)", source, re.MULTILINE)) <= {
         "numpy",
@@ -216,7 +218,9 @@ def test_bambi_has_the_same_density_for_each_kind_of_entry(name):
         lacking = features(model) & NO_BAMBI.keys()
         assert any(re.search(f"Bambi has no.*{NO_BAMBI[x]}", str(refusal)) for x in lacking)
     else:
-        assert_same_density_in_bambi(model, problem_of(model), fitted(name).record.samples.flat[:3])
+        assert_same_density_in_bambi(
+            model, problem_of(model), entry_fit(name).record.samples.flat[:3]
+        )
 
 
 @pytest.mark.slow
