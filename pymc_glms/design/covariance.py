@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_glms.design.matrices import Matrix
 from pymc_glms.distributions import Domain, Prior
-from pymc_glms.errors import require_choice
+from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.formulas.text import Invocation, as_invocation
 
 
@@ -40,6 +40,7 @@ class Covariance:
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "function" in vars(cls):
+            require_choice("domain", cls.domain, ["positive", "unit", "autocorrelation", "real"])
             Covariance.kinds[cls.function] = cls
 
     def __init__(self, call: Invocation, matrices: Mapping[str, Matrix]) -> None:
@@ -65,7 +66,7 @@ class Covariance:
 
     def default_prior(self, separations: np.ndarray) -> Prior:
         """For the `shape`, given the fitted levels' separations."""
-        raise NotImplementedError
+        raise ModelError(f"{self.function}() has no default_prior. Give {self.shape!r} a prior.")
 
     def latex(self) -> str:
         """The matrix, in which any shape is rho."""

@@ -9,6 +9,7 @@ from pymc_glms._support.progress import Progress
 from pymc_glms.engine import forms  # noqa: F401  # Importing them declares them.
 from pymc_glms.engine.density import EngineDensity
 from pymc_glms.engine.program import FAST_FORMS
+from pymc_glms.parts.levels import LevelEffects
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling import geometry, starts
 from pymc_glms.sampling.settings import Settings
@@ -21,6 +22,8 @@ def density_of(problem: Problem) -> EngineDensity | None:
     """None if some part has no fast form. An engine that fails its test raises an error."""
     if not all(type(part) in FAST_FORMS for part in problem.parts):
         return None
+    if not all(x.is_smooth for x in problem.parts if isinstance(x, LevelEffects)):
+        return None  # The engine interpolates kernels.
     # Refits share the likelihood, and so the verdict.
     problem.likelihood.remembered("engine tested", lambda: _test(problem))
     return EngineDensity(problem)

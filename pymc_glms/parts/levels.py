@@ -14,6 +14,7 @@ import numpy as np
 from pymc_glms._support.lazy import linalg, sparse
 from pymc_glms.design.covariance import Covariance
 from pymc_glms.design.rows import Rows
+from pymc_glms.errors import ModelError
 from pymc_glms.parts.gaussian import GaussianBlock
 from pymc_glms.parts.shared import correlations
 from pymc_glms.parts.shared.block import Block, Channel
@@ -24,6 +25,8 @@ from pymc_glms.parts.shared.names import Variable
 JITTER = 1e-8
 # New levels are predicted for many draws at once, if their shapes agree to within this share.
 ALIKE = 0.01
+# A kernel is smooth if a cubic through four shapes, a step apart, gives it to within this.
+SMOOTH_STEP, SMOOTH_ERROR, TESTED_LEVELS = 0.1, 3e-4, 200
 
 
 class Conditional(NamedTuple):
@@ -88,13 +91,33 @@ class LevelEffects(GaussianBlock):
         return [sparse.diags_array(x).tocsr() @ membership for x in self.centred_columns(rows).T]
 
     def shape_start(self) -> dict[str, float]:
-        """Where a search begins: the middle of the shape's prior, or else of its default."""
-        if not (self.shape and self.covariance):
-            return {}
+        """Where a search begins."""
+        return self.shape.named(self._likely_shapes(0.5)) if self.shape else {}
+
+    def _likely_shapes(self, shares: Any) -> np.ndarray:
+        """Quantiles of the shape's prior, or else of its default."""
+        assert self.covariance
         prior, domain = self.shape.priors[0], self.shape.domain
         if not prior.is_proper(domain):
             prior = self.covariance.default_prior(self.separations)
-        return self.shape.named(prior.quantile(0.5, domain))
+        return prior.quantile(shares, domain)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether nearby shapes can stand in for each other. With a free period they cannot."""
+        if not self.shape:
+            return True
+        some = np.unique(np.linspace(0, self.count - 1, TESTED_LEVELS).astype(int))
+        separations = self.separations[np.ix_(some, some)]
+        likely = self.shape.unbounded(self._likely_shapes(np.array([[0.01, 0.2, 0.5, 0.8, 0.99]])))
+        errors = []
+        for middle in likely[np.isfinite(likely)]:
+            around = middle + SMOOTH_STEP * np.array([[0, -1.5, -0.5, 0.5, 1.5]])
+            exact, *nodes = (self.among(separations, x) for x in self.shape.bounded(around)[0])
+            _require_correlations(self.name, exact)
+            cubic = np.tensordot(np.array([-1, 9, 9, -1]) / 16, nodes, axes=1)
+            errors.append(np.abs(cubic - exact).max())
+        return all(error < SMOOTH_ERROR for error in errors)
 
     # The covariance.
 
@@ -137,6 +160,8 @@ class LevelEffects(GaussianBlock):
             yield np.arange(len(values)), None
             return
         shapes = self.shape.of(values)[:, 0]
+        if within and not self.is_smooth:
+            within = 0.0
         bins = np.round(self.shape.unbounded(shapes[None])[0] / within) if within else shapes
         order = np.argsort(bins, kind="stable")
         for draws in np.split(order, np.flatnonzero(np.diff(bins[order])) + 1):
@@ -286,3 +311,12 @@ class LevelEffects(GaussianBlock):
             own = (np.sqrt(variances) * column)[..., None] * root[:, None, at]
             loadings[self.channels[at]] = loadings.get(self.channels[at], 0) + own
         return loadings
+
+
+def _require_correlations(name: str, matrix: np.ndarray) -> None:
+    is_scaled = np.isfinite(matrix).all() and np.allclose(np.diag(matrix), 1)
+    if not (is_scaled and np.linalg.eigvalsh(matrix)[0] > 0):
+        raise ModelError(
+            f"The kernel for {name} does not give correlations at every shape that its prior "
+            "allows. They must be finite, positive semi-definite, and 1 on the diagonal."
+        )

@@ -31,7 +31,8 @@ class Layout:
         if shared := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ModelError(
                 f"Two parameters would both be called {first_few(shared)}. "
-                "Rename the column, or remove the repeated term."
+                "Remove the repeated term. To keep both, give one a copy of its column, under "
+                "another name."
             )
 
     @property
