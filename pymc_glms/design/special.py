@@ -51,6 +51,11 @@ class SpecialTerm:
         if hasattr(cls, "function"):
             SpecialTerm.kinds |= dict.fromkeys([cls.function, *cls.synonyms], cls)
 
+    @property
+    def has_derivative(self) -> bool:
+        """Whether what it adds has a slope along its variables."""
+        return True
+
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Option]]:
         """The variable and the options."""

@@ -178,6 +178,11 @@ def _require_slope(roles: ColumnRoles, name: str, kind: str) -> None:
 
 
 def _slope(averager: Averager, name: str, setting: Setting) -> np.ndarray:
+    if name in averager.roles.rough:
+        raise ModelError(
+            f"The process along {name!r} is so rough that it has no slope. Compare two values "
+            "with values=(a, b)."
+        )
     table = Table(averager.frame(setting))
     below, above = difference_points(averager.posterior, table, name, averager.seed)
     frames = (averager.frame(setting | {name: x}) for x in (above, below))

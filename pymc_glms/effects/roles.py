@@ -41,6 +41,8 @@ class ColumnRoles:
     labels, discontinuous, smooth
         The columns that are read as labels, that are compared with a value, and that a special
         term may bend many times.
+    rough
+        The columns along which a term has no derivative.
     logged
         The columns of whose log the model is a smooth.
     averaged
@@ -68,6 +70,7 @@ class ColumnRoles:
         self.bounds: list[str] = []
         self.discontinuous: set[str] = set()
         self.smooth: set[str] = set()
+        self.rough: set[str] = set()
         self.logged: set[str] = set()
         self.averaged = {x for x in self.labels if outcome.table.series(x).nunique() > FEW_LEVELS}
         self.averaged |= posterior.tied_columns
@@ -172,6 +175,7 @@ class FormulaRoles(ColumnRoles):
         for term in specials:
             columns = list(dict.fromkeys(name for x in term.variables for name in x.columns))
             self.smooth |= set(columns)
+            self.rough |= set() if term.has_derivative else set(columns)
             self.logged |= {x.columns[0] for x in term.variables if x.is_log}
             if len(term.variables) > 1 and len(columns) > 1:
                 self.partners[columns[0]] = columns[-1]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact_normal import ExactNormal, assert_draws_match, assert_parameters_match
+from helpers import problem_of
 from made_up import made_up
 from scipy import special, stats
 from scipy.spatial.distance import cdist
@@ -176,3 +177,17 @@ def test_refusals(term, words, no_compiling):
     given = {k: pd.DataFrame(x, [*"abcd"], [*"abcd"]) for k, x in (("A", np.eye(4)), ("D", star))}
     with pytest.raises((pg.ModelError, pg.DataError), match=words):
         pg.GLM(f"y ~ {term}", family="gaussian", matrices=given).fit(table)
+
+
+def test_a_rough_process_has_no_slope():
+    table = {"x": np.arange(12.0), "y": np.sin(np.arange(12.0))}
+    fit = pg.GLM('y ~ gp(x, cov = "exponential")', family="gaussian").fit(table, prior_only=True)
+    with pytest.raises(pg.ModelError, match=r"no slope.*values=\(a, b\)"):
+        fit.average_effect("x")
+
+
+@pytest.mark.parametrize("kernel", ORDERS)
+def test_every_kernel_can_be_interpolated(kernel):
+    table = pd.DataFrame(np.random.default_rng(1).lognormal(size=(300, 3)), columns=[*"xzy"])
+    model = pg.GLM(f'y ~ gp(x, z, cov = "{kernel}")', family="gaussian", data=table)
+    assert all(getattr(part, "is_smooth", True) for part in problem_of(model).parts)

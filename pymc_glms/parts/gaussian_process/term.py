@@ -104,6 +104,10 @@ class ProcessTerm(SpecialTerm):
         return points, columns, (columns[:, : columns.shape[1] // 2] == len(self.knots)).any(axis=1)
 
     @property
+    def has_derivative(self) -> bool:
+        return self.kernel != "exponential"
+
+    @property
     def variables(self) -> tuple[Expression, ...]:
         return (self.variable, self.second) if self.second else (self.variable,)
 
