@@ -154,7 +154,7 @@ class Scales:
 
     def own_steps(self, name: str, output: int = 0) -> np.ndarray:
         """The steps of a predictor's design columns, among the rows that inform their slopes."""
-        return self._joint_steps(name, output).own
+        return np.min([x.own for x in self._of_categories(name, output)], axis=0)
 
     def term_steps(self, name: str, output: int = 0) -> dict[str, np.ndarray]:
         """The same for the slope columns of each special term, by its key."""
@@ -166,7 +166,8 @@ class Scales:
         Without `jointly`, each column is taken alone, as there may be more columns than rows.
         """
         if jointly:
-            *_, distances, span = self._joint_steps(name, output)
+            distances = np.max([x.distances for x in self._of_categories(name, output)], axis=0)
+            span = self._joint_steps(name, output).span
         else:
             matrix, origins, _ = self._columns(name)
             middles = [weighted.median(x, self._weights) for x in matrix.T]
@@ -191,6 +192,13 @@ class Scales:
         matrix, means = np.hstack(blocks), predictor.means[predictor.has_intercept :]
         origins = np.pad(means, (0, matrix.shape[1] - len(means)))  # Terms are not centred.
         return matrix, origins, [block.shape[1] for block in blocks]
+
+    def _of_categories(self, name: str, output: int) -> list[_Steps]:
+        """A choice's categories share one prior for each column: the widest that any needs."""
+        design = self._design
+        is_choice = name == "mu" and design.family.has_baseline
+        outputs = range(len(design.response.labels) - 1) if is_choice else [output]
+        return [self._joint_steps(name, x) for x in outputs]
 
     def _joint_steps(self, name: str, output: int) -> _Steps:
         if (name, output) in self._steps:
