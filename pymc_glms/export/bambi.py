@@ -21,7 +21,7 @@ from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.predictor import Predictor
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
-from pymc_glms.distributions import Call
+from pymc_glms.distributions import Call, Constant
 from pymc_glms.errors import ModelError
 from pymc_glms.export.source import Identifiers
 from pymc_glms.formulas.expressions import Expression
@@ -130,6 +130,8 @@ class BambiTranslator:
 
     def model(self) -> Any:
         """The ``bambi.Model``, once every part has had its say."""
+        if any(isinstance(x, Constant) for x in self.problem.layout.priors.values()):
+            self.lacks("no Constant prior")
         if self._lacks:
             raise ModelError(f"Bambi has {', and '.join(dict.fromkeys(self._lacks))}.")
         design, family = self.problem.design, self.problem.family

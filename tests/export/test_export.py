@@ -1,6 +1,7 @@
 """Exported code, LaTeX and Bambi models."""
 
 import ast
+import math
 import re
 from collections import defaultdict
 
@@ -52,7 +53,11 @@ NO_BAMBI = {
     "non-linear": "non-linear",
     "se(": "standard errors",
     "by_category(": "by_category",
-    **{f"{term}(": rf"{term}\(" for term in ("s", "mo", "cs", "mi", "ar", "gp", "gr", "unstr")},
+    **{f"{term}(": rf"{term}\(" for term in ("s", "mo", "cs", "mi", "ar", "unstr")},
+    "gp(": r"(gp\(|covariance between)",
+    "gr(": "covariance between",
+    "Surv(": "cox",
+    "Constant": "Constant",
 }
 
 
@@ -180,7 +185,7 @@ def assert_same_density_in_bambi(model, problem, values):
     theirs = model.to_bambi()
     theirs.build()
     ours, renamed = variables_of(problem, values), problem.family.bambi[1]
-    point, by_output = {}, defaultdict(list)
+    point, coefficients = {}, defaultdict(list)
     for part in problem.parts:
         if isinstance(part, FamilyParameter):
             name, draws = renamed.get(part.name, part.name), ours[part.variables[0].name]
@@ -188,23 +193,27 @@ def assert_same_density_in_bambi(model, problem, values):
         elif isinstance(part, Coefficients):
             name = part.predictor.parameter
             prefix = "" if name == "mu" else f"{renamed.get(name, name)}_"
+            sign, flat = -1 if prefix == "psi_" else 1, []
             for x in part.variables:
-                draws = ours[x.centred or x.name] * (-1 if prefix == "psi_" else 1)
-                if x.dims and not x.columns[0].factors:
-                    for column, entry in zip(x.columns, draws.T, strict=True):
-                        point[prefix + re.sub(r"\W+", "_", column.name).strip("_")] = entry
-                elif part.predictor.several:
-                    by_output[x.columns[0].term].append(draws)
-                else:
-                    point[prefix + x.columns[0].term] = draws
+                flat.append(sign * ours[x.centred or x.name].reshape(len(values), -1))
+            coefficients[prefix].append(np.hstack(flat))
         elif isinstance(part, Cutpoints):
             point["threshold"] = ours["cutpoint"]
         elif isinstance(part, GroupEffects):
             label = f"{part.effect_names[0].replace('Intercept', '1')}|{part.term.name}"
             point[f"{label}_sigma"] = ours[part.sd_variables[0].name]
             point[f"{label}_offset"] = ours[part.z]
-    point |= {name: np.stack(draws, axis=-1) for name, draws in by_output.items()}
-    difference = log_density(theirs.backend.model, point) - log_density(model.build(), ours)
+    # The coefficients come in our order, under names of Bambi's. Those of mu have no prefix.
+    built = theirs.backend.model
+    for prefix in sorted(coefficients, reverse=True):
+        rest = np.stack(coefficients[prefix], axis=-1).reshape(len(values), -1)
+        for name in [x.name for x in built.free_RVs if x.name.startswith(prefix)]:
+            if name not in point:
+                shape = [len(built.coords[x]) for x in built.named_vars_to_dims.get(name, ())]
+                own, rest = np.hsplit(rest, [math.prod(shape)])
+                point[name] = own.reshape(-1, *shape)
+        assert not rest.size
+    difference = log_density(built, point) - log_density(model.build(), ours)
     np.testing.assert_allclose(difference, difference[0], atol=1e-5)
 
 
