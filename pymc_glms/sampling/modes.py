@@ -165,7 +165,9 @@ def _missed_rival(
     here, there = (mode.constrain(mode.origin)[: len(names)] for mode in (best, rival))
     draws = draws[:, : len(names)]
     # Chains that come and go weigh a mode better than its curvature does.
-    missed = np.flatnonzero((there < draws.min(axis=0)) | (there > draws.max(axis=0)))
+    # An sd of effects can peak far from its mass. Then the draws rightly cover neither peak.
+    low, high = draws.min(axis=0), draws.max(axis=0)
+    missed = np.flatnonzero((low <= here) & (here <= high) & ((there < low) | (there > high)))
     if not missed.size:
         return []
     at = max(
