@@ -9,6 +9,7 @@ import xarray as xr
 
 from pymc_glms._support import seeds
 from pymc_glms._support.lazy import special
+from pymc_glms.api.base import Results
 from pymc_glms.api.fit import Fit
 from pymc_glms.api.glm import GLM
 from pymc_glms.api.pymc_model import PyMCModel
@@ -31,7 +32,7 @@ _OPTIONS = {
 }
 
 
-def by_name(fits: Any, allowed: tuple[type, ...] = (Fit,)) -> dict[str, Any]:
+def by_name(fits: Any, allowed: tuple[type, ...] = (Results,)) -> dict[str, Any]:
     """A dict as it is. The members of a list are named after their catalogue entry or formula."""
     members = list(fits.values()) if isinstance(fits, Mapping) else fits
     members = list(members) if isinstance(members, list | tuple) else [members]

@@ -40,6 +40,7 @@ def kind_of(model):
 
 
 GLMS = [name for name in ENTRIES if isinstance(pg.get_model(name), pg.GLM)]
+GLMS.remove("cats.cox")  # Its source ends in a potential, which predicts nothing.
 FORMULAS = sorted(QUICK | {*{kind_of(pg.get_model(name)): name for name in GLMS}.values()})
 
 

@@ -77,7 +77,7 @@ def awkward_design(kind, rng, size=400):
 @pytest.mark.parametrize(
     "kind", ["a quadratic in a year", "nearly equal columns", "a skewed dose", "an interaction"]
 )
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [x for x in FAMILIES if x != "cox"])  # Its baseline has no MLE.
 def test_every_family_on_awkward_designs(family, kind):
     rng = np.random.default_rng(0)
     right, columns, slopes, intercept = awkward_design(kind, rng)

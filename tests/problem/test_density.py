@@ -27,11 +27,11 @@ from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.target import Target
 
 
-def assert_matches_build(model, rtol=1e-6):
+def assert_matches_build(model, rtol=1e-6, mode=NUMPY):
     """Without group terms or R2, PyMC's unconstrained space is ours, gradients and all."""
     target, built = plain_target_of(model), model.build()
     variables = {x.centred or x.name: x.positions for x in target.density.problem.variables}
-    function = built.compile_fn([built.logp(), built.dlogp()], mode=NUMPY, on_unused_input="ignore")
+    function = built.compile_fn([built.logp(), built.dlogp()], mode=mode, on_unused_input="ignore")
     order = [variables[variable.name] for variable in built.free_RVs]
     points = np.random.default_rng(1).normal(0, 0.3, (3, target.density.problem.layout.size))
     names = [value.name for value in built.value_vars]
@@ -162,7 +162,9 @@ def test_censoring_truncation_and_weights_in_every_family(family):
     data = data.assign(
         until=data["y"] + step, most=np.where(np.arange(24) % 3, data["y"] + 3 * step, np.inf)
     )
-    assert_matches_build(model.update(data=data), rtol=1e-5)
+    # NumPy's mode cannot add as many terms as this family's gradient has.
+    mode = "NUMBA" if family == "exgaussian" else NUMPY
+    assert_matches_build(model.update(data=data), rtol=1e-5, mode=mode)
 
 
 def test_a_row_with_no_weight_is_a_row_left_out():
