@@ -69,14 +69,19 @@ class NewRows:
                 "outcome a column before build."
             )
         joint = Table(joint_table(recipe, new, purpose))
-        for name, key in self._groupings:
-            is_kept = is_constant_within(joint.series(name), list(map(joint.series, key)))
-            if not is_kept and self._is_read_by_group(name):
-                raise DataError(
-                    f"build reads {name!r} once for each group of {first_few(key)}, and these rows "
-                    "give a group another value of it. Keep the group's own value, give each value "
-                    f"a new group, or have build use each row's own {name!r}."
-                )
+        # Where two columns go hand in hand, either may be the one that names the groups.
+        broken = [
+            f"{name!r} once for each group of {first_few(key)}"
+            for name, key in self._groupings
+            if not is_constant_within(joint.series(name), list(map(joint.series, key)))
+            and self._is_read_by_group(name)
+        ]
+        if broken:
+            raise DataError(
+                f"build reads {', or '.join(broken)}, and these rows give a group another value of "
+                "it. Keep the group's own value, give each value a new group, or have build use "
+                "each row's own."
+            )
         extension = self._checked(joint, with_outcome=purpose == "likelihood")
         if purpose == "likelihood":
             require_table_order(extension.joint, joint, roles.outcomes)
