@@ -36,7 +36,7 @@ def test_a_weight_of_zero_leaves_the_row_out(case):
 def test_a_binomial_row_is_its_trials(case):
     # As in brms, centres and knots count each row once, so here there are none.
     case = case.without("cens", "trunc", "mi(", "poly", "ns", "bs", "s(", "uncentred", "(")
-    case = case.with_default_priors().without("0").plus(term("(1 | g)"), UNCENTRED)
+    case = case.with_default_priors().without("0", "departures").plus(term("(1 | g)"), UNCENTRED)
     intercept = case.possible_intercept
     case = case.plus(prior("given", Intercept=intercept, slopes=SMALL, sd=HalfNormal(0.5)))
     table, fit = case.table, case.fit
