@@ -18,6 +18,8 @@ def has_default_scales(case):
 @for_cases(has_default_scales, quick=1, most=3)
 def test_a_model_goes_the_whole_way(case):
     case = case.with_default_priors().without("s(", "parameter ~ s", "(0 + x")
+    if case.family.support.lower == -np.inf:
+        case = case.without("trunc")  # These bounds would leave such a mean free to fall far.
     model, table = case.model, case.table
     fit = model.fit(seed=1)
     assert fit.diagnostics().ok
