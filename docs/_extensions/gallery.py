@@ -41,6 +41,7 @@ values. To find a model by a word, use `pg.list_models(search="overdispersion")`
 in a book, see [From the books](../books.md)."""
 TROUBLES = {
     "prior conflict": "The data contradict this model's priors.",
+    "incomplete imputation": "The model of the uncertain predictor omits one that predicts it.",
     "poor sampling": "This posterior is too hard to sample, so the draws cannot be trusted.",
 }
 
