@@ -102,6 +102,7 @@ class Target:
         """Centred on one of its points."""
         return self.moved(centre=self.coordinates.unbounded(point))
 
+    @np.errstate(over="ignore", invalid="ignore")  # A climb may end where everything overflows.
     def restandardised(self) -> "Target":
         """See `Density`."""
         return self.density.restandardised(self) if self.density.is_standardised.any() else self
