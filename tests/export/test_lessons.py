@@ -32,7 +32,9 @@ def test_a_notebook_has_the_code_that_the_manual_runs(name):
     assert cells(SOLVED[name], "code") == [x.source for x in code]
     withheld = ["# Your answer" if x.metadata.get("tags") else x.source for x in code]
     assert cells(HANDED_OUT[name], "code") == withheld
-    assert withheld[-2:] == ["# Your answer"] * withheld.count("# Your answer")
+    count = withheld.count("# Your answer")
+    assert count >= 2
+    assert withheld[-count:] == ["# Your answer"] * count
 
 
 @pytest.mark.parametrize("name", SOLVED)

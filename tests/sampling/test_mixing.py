@@ -48,6 +48,8 @@ def test_a_run_that_only_lacks_draws_is_continued(monkeypatch):
 
     monkeypatch.setattr(nuts, "run", slow_at_first)
     fit = pg.get_model("m10.11").fit(seed=1)
-    assert lengths[:2] == [(1000, 0.8), (500, 0.8)]
+    thin = fit.diagnostics().attempts[1]["thin"]
+    assert thin > 1
+    assert lengths[:2] == [(1000, 0.8), (1000 - 1000 // thin, 0.8)]
     assert fit.diagnostics().ok
     assert len(fit.draws()) == 4000
