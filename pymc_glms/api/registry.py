@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -72,7 +74,7 @@ class Entry:
 
 
 _ENTRIES: dict[str, Entry] = {}
-_loading = False
+_MODELS = "pymc_glms.models"
 
 
 def entries() -> list[Entry]:
@@ -83,11 +85,14 @@ def entries() -> list[Entry]:
 
 def find_entry(name: str) -> Entry:
     """An entry by its name or label."""
+    _import_models(only=str(name).partition(".")[0])
+    if name in _ENTRIES:
+        return _ENTRIES[name]
     known = {key: entry for entry in entries() for key in entry.keys}
     if name in known:
         return known[name]
     label = SECOND_EDITION + str(name).removeprefix(SECOND_EDITION)
-    left_out = import_module("pymc_glms.models").LEFT_OUT
+    left_out = import_module(_MODELS).LEFT_OUT
     if label in known:
         advice = f"For that model of the second edition of Statistical Rethinking, use {label!r}."
     elif label in left_out:
@@ -152,7 +157,11 @@ def register[M: (GLM, PyMCModel)](
     chapters: tuple[int, ...] = _several(chapter)
     for number in chapters:
         require_count("chapter", number, minimum=0)
-    others = [entry for entry in entries() if not (replace and entry.name == name)]
+    # One of our own modules does not wait for all the others, which take a third of a second.
+    frame = inspect.currentframe()
+    if not (frame and frame.f_back and frame.f_back.f_globals.get("__package__") == _MODELS):
+        _import_models()
+    others = [entry for entry in _ENTRIES.values() if not (replace and entry.name == name)]
     if taken := {name, *labels} & {key for x in others for key in x.keys}:
         raise ModelError(
             f"{taken.pop()!r} is already in the catalogue. Pass replace=True or rename it."
@@ -258,7 +267,7 @@ def list_models(
 
 def _entry_name(model: Model) -> str | None:
     """The name of the entry that a model is, or that a fit's model was fitted from."""
-    return next((x.name for x in entries() if _origin(x.model) is _origin(model)), None)
+    return next((x.name for x in _ENTRIES.values() if _origin(x.model) is _origin(model)), None)
 
 
 def _origin(model: Model) -> object:
@@ -283,10 +292,9 @@ def name_models(models: Sequence[Model]) -> list[str]:
     return names
 
 
-def _import_models() -> None:
-    """Import every module of ``models/``, each of which registers its entries."""
-    global _loading
-    if not _loading:
-        _loading = True
-        for module in pkgutil.iter_modules(import_module("pymc_glms.models").__path__):
-            import_module(f"pymc_glms.models.{module.name}")
+@cache
+def _import_models(only: str | None = None) -> None:
+    """Import the modules of ``models/``, each of which registers its entries."""
+    for module in pkgutil.iter_modules(import_module(_MODELS).__path__):
+        if only in (None, module.name):
+            import_module(f"{_MODELS}.{module.name}")

@@ -194,3 +194,16 @@ def test_the_named_folder_comes_first_and_is_checked(server, tmp_path, monkeypat
     (own / "f.csv").write_bytes(b"edited")
     with pytest.raises(pg.DataError, match=r"own/f\.csv has the wrong SHA-256"):
         fetch(f"{server}/good/f.csv", CHECKSUM)
+
+
+def test_one_entry_is_loaded_alone_and_a_users_name_is_still_checked():
+    script = """
+import sys, pymc_glms as pg
+model = pg.get_model("roaches.poisson")
+assert "pymc_glms.models.wells" not in sys.modules
+try:
+    pg.register("wells.additive", model)
+except pg.ModelError as error:
+    print(error)
+"""
+    assert "already in the catalogue" in run_python(script)
