@@ -59,7 +59,7 @@ AFTER_THE_FIT: dict[str, Callable[[Any], Any]] = {
     "curves": lambda fit: fit.restricted_mean(3650, by="hormon"),
 }
 
-# The categories' sds mix slowly, so that job needs more draws to reach an ESS of 2,000.
+# The categories' sds mix slowly, so that job keeps more draws.
 # By default the fit before `laplace` would be importance sampling too, so it asks for NUTS.
 SETTINGS = {"equal_tuning": {"tune": 1000}, "categories": {"draws": 3000}, "laplace": {"tune": 250}}
 
