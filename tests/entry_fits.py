@@ -7,6 +7,7 @@ its entries and datasets, and the version of every installed library.
 import hashlib
 import shutil
 import sys
+import sysconfig
 import warnings
 from functools import cache
 from importlib import metadata
@@ -25,7 +26,9 @@ def fingerprint(root=ROOT):
         for path in sorted((root / folder).rglob("*")):
             if path.suffix in (".py", ".csv", ".toml"):
                 digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
-    libraries = {f"{x.name} {x.version}" for x in metadata.distributions()}
+    # Not all of sys.path, to which importing setuptools adds the libraries that it bundles.
+    installed = metadata.distributions(path=[sysconfig.get_path("purelib")])
+    libraries = {f"{x.name} {x.version}" for x in installed}
     digest.update(" ".join(sorted(libraries)).encode())
     return digest.hexdigest()[:16]
 

@@ -23,3 +23,13 @@ def test_an_entry_is_fitted_once_and_keeps_its_verdict(tmp_path, monkeypatch):
     second = entry_fits.entry_fit("2e:m4.2")
     assert second.draws().equals(first.draws())
     assert not second.diagnostics().ok
+
+
+def test_what_a_process_has_imported_does_not_change_the_folder(tmp_path, monkeypatch):
+    """Two workers that named different folders would each delete the other's as stale."""
+    before = entry_fits.fingerprint(tmp_path)
+    bundled = tmp_path / "bundled-1.0.dist-info"
+    bundled.mkdir()
+    (bundled / "METADATA").write_text("Name: bundled\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert entry_fits.fingerprint(tmp_path) == before
