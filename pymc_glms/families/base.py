@@ -333,6 +333,11 @@ class Family:
             *(x[..., 0] if name in self.vectors else x for name, x in tensors.items())
         )
 
+    def random_outcomes(self, arguments: Mapping[str, Any], size: Any = None) -> Tensor:
+        """`random` in the outcome's type. Without a `size`, the arguments set the shape."""
+        shape = size if isinstance(size, pt.TensorVariable) else self.batch_shape(arguments)
+        return self.random(shape, **arguments).astype(self.support.dtype)
+
     def variable(self, name: str | None, arguments: Mapping[str, Any], **keywords: Any) -> Tensor:
         """The random variable, from parameters on any link scale."""
         links = {key: given.link for key, given in arguments.items() if isinstance(given, Value)}
@@ -342,10 +347,7 @@ class Family:
             return {key: Value(x, links[key]) if key in links else x for key, x in named}
 
         def random(*inputs: Tensor) -> Tensor:
-            given, size = restore(inputs[:-1]), inputs[-1]
-            sized = isinstance(size, pt.TensorVariable)
-            outcomes = self.random(size if sized else self.batch_shape(given), **given)
-            return outcomes.astype("int64" if self.support.discrete else "float64")
+            return self.random_outcomes(restore(inputs[:-1]), size=inputs[-1])
 
         def logp(y: Tensor, *inputs: Tensor) -> Tensor:
             return self._guarded_logp(y.astype("float64"), restore(inputs))

@@ -47,6 +47,11 @@ class Support:
         return self.measure == "probability"
 
     @property
+    def dtype(self) -> str:
+        """The type that PyMC gives such an outcome."""
+        return "int64" if self.discrete else "float64"
+
+    @property
     def categories(self) -> bool:
         """Whether the expected value is a probability for each of several labels."""
         return self.labels in ("ordered", "unordered")

@@ -244,8 +244,7 @@ class Likelihood:
                 logp = self.row_logp(inputs)
                 return (logp.sum(axis=-1) if logp.ndim == 3 else logp,)
             case ["random"]:
-                outcomes = family.random(family.batch_shape(given), **given)
-                return (outcomes.astype("int64" if family.support.discrete else "float64"),)
+                return (family.random_outcomes(given),)
             case ["random between"]:
                 return (family.random_between(inputs["low"], inputs["high"], **given),)
             case ["mean"] | ["moments"]:

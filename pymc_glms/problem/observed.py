@@ -64,10 +64,8 @@ class ObservedByRow:
         return {"high": upper, "ceiling": upper, "tied_since": 0.0}.get(key, lower)
 
     def _random(self, *inputs: Tensor) -> Tensor:
-        arguments, size = self.likelihood.wrap(self._named(inputs[:-1])), inputs[-1]
-        shape = size if isinstance(size, pt.TensorVariable) else self.family.batch_shape(arguments)
-        outcomes = self.family.random(shape, **arguments)
-        return outcomes.astype("int64" if self.family.support.discrete else "float64")
+        arguments = self.likelihood.wrap(self._named(inputs[:-1]))
+        return self.family.random_outcomes(arguments, size=inputs[-1])
 
     def _truncated(self, *inputs: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
         named = self._named(inputs)

@@ -170,7 +170,7 @@ class Problem:
     @property
     def observed(self) -> np.ndarray:
         """A copy of the outcomes, in the type that PyMC gives the family's variable."""
-        return self.rows["y"].astype(np.int64 if self.family.support.discrete else float)
+        return self.rows["y"].astype(self.family.support.dtype)
 
     def width(self, argument: str) -> int | None:
         """How many linear predictors an argument of the family has, if it is a vector."""
