@@ -60,15 +60,13 @@ def require_allowed(sides: Mapping[str, RightSide], variables: Variables) -> Non
     groupings = [bracket.group for side in sides.values() for bracket in side.brackets]
     groupings += [(x,) for side in sides.values() for x in _fixed(side) if variables.levels(x)]
     for group in dict.fromkeys(groupings):
-        if (is_alike := _alike_within(variable, group, variables)).size and (
-            is_alike.mean() >= _NEARLY_ALL
-        ):
+        is_alike = _alike_within(variable, group, variables)
+        if is_alike.size and is_alike.mean() >= _NEARLY_ALL:
             raise DataError(
                 f"{name!r} has one value in each level of {term_name(group)!r}, but mi() gives "
                 "every row a value of its own. Fill each gap from its group's other rows. If a "
                 f"whole group lacks it, impute one value for it several times, {_IMPUTE}. "
-                "If it has a known error, fit a table with one "
-                "row for each group."
+                "If it has a known error, fit a table with one row for each group."
             )
 
 

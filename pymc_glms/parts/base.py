@@ -21,9 +21,8 @@ from pymc_glms.parts.shared.joining import Row
 from pymc_glms.parts.shared.names import Names, Variable
 from pymc_glms.parts.shared.scales import Scales, wide_prior
 
-type NamedDraws = dict[
-    str, tuple[tuple[str, ...], np.ndarray]
-]  # By variable: its dims and its draws.
+# By variable: its dims and its draws.
+type NamedDraws = dict[str, tuple[tuple[str, ...], np.ndarray]]
 
 # How many starts a part scatters, in a model that may have several modes.
 RANDOM_STARTS = 6

@@ -137,20 +137,14 @@ class Coefficients(Part):
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:
         locations, unit = scales.of(self.predictor.parameter)
-        location, levels, matrix = (
-            locations[self.output],
-            self._levels_for_intercept(),
-            self.matrix(rows),
-        )
+        location, levels = locations[self.output], self._levels_for_intercept()
+        matrix = self.matrix(rows)
         slopes = np.array([location if column in levels else 0.0 for column in self.columns])
         largest = np.maximum(matrix.max(axis=0) - self.means, self.means - matrix.min(axis=0))
         step = unit / np.where(largest > 0, largest, 1.0)
         yield self.intercept.named(location) | self.slopes.named(slopes, step)
-        if (
-            not self.design.may_have_several_modes
-            or self.slopes.has_no_unit
-            or self.intercept.has_no_unit
-        ):
+        has_no_unit = self.slopes.has_no_unit or self.intercept.has_no_unit
+        if has_no_unit or not self.design.may_have_several_modes:
             return
         # The starts are the same for any seed, so that the seed cannot change which mode is found.
         rng = np.random.default_rng(self.slopes.at.start)

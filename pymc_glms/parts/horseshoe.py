@@ -77,9 +77,8 @@ def slope_scale(local: Any, tau: Any, slab: Any, sigma: Any, xp: Any = np) -> An
 class ShrunkSlopes(Coefficients, GaussianBlock):
     """The scales are parameters too, but stay out of the summary."""
 
-    first_attempt = (
-        2  # Small steps are needed where a slope's posterior has both a spike and a slab.
-    )
+    # Small steps are needed where a slope's posterior has both a spike and a slab.
+    first_attempt = 2
 
     def __init__(self, plain: Coefficients, prior: Horseshoe, sigma: Block | None) -> None:
         super().__init__(plain.design, plain.predictor, plain.output)

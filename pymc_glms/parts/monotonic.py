@@ -26,7 +26,6 @@ from pymc_glms.parts.shared.names import Names
 from pymc_glms.parts.shared.scales import Scales, wide_prior
 
 MOST_LEVELS = 100
-
 MOST_STARTS = 12
 
 

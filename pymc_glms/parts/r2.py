@@ -86,10 +86,8 @@ class R2Slopes(Coefficients):
     def pymc_slopes(self, builder: Builder) -> tuple[Any, list[Any]]:
         builder.comment(f"{self.prior} is a multivariate t on the slopes.")
         covariance = builder.let("covariance", builder.np.array(self.covariance.tolist()))
-        origin, scale = (
-            builder.np.zeros(len(self.slopes)),
-            builder.np.linalg.inv(covariance) / self.nu,
-        )
+        origin = builder.np.zeros(len(self.slopes))
+        scale = builder.np.linalg.inv(covariance) / self.nu
         call = Call("MvStudentT", {"nu": self.nu, "mu": origin, "scale": scale})
         slopes = builder.random(self.vector.name, call, self.vector.dims)
         builder.keep_entries(self.slope_variables, slopes)

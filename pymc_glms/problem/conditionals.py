@@ -163,9 +163,8 @@ def innovation_filter(problem: NormalModel, values: np.ndarray) -> Any:
     units = problem.series.units(problem.rows)
     conditionals, _, sd = Residuals.of(problem, values[None], problem.rows.take(units.order), units)
     in_sds, rank = conditionals.innovation_filter(), np.argsort(units.order)
-    return (sparse.diags_array(sd[0]) @ in_sds @ sparse.diags_array(1 / sd[0])).tocsr()[rank][
-        :, rank
-    ]
+    matrix = (sparse.diags_array(sd[0]) @ in_sds @ sparse.diags_array(1 / sd[0])).tocsr()
+    return matrix[rank][:, rank]
 
 
 def _times(bands: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -138,9 +138,8 @@ class Likelihood:
     def out_of_range(self, arguments: Arguments) -> np.ndarray:
         """Where it does, as (draw, row)."""
         (mu,) = self.evaluate("parameter:mu", arguments)
-        return np.atleast_3d(~(self.family.parameters[0].contains(mu) & np.isfinite(mu))).any(
-            axis=-1
-        )
+        is_possible = self.family.parameters[0].contains(mu) & np.isfinite(mu)
+        return np.atleast_3d(~is_possible).any(axis=-1)
 
     def row_logp(self, tensors: Mapping[str, Tensor]) -> Tensor:
         """The log likelihood of one kind of row, from just the tensors that this kind reads."""

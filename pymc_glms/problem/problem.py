@@ -143,14 +143,8 @@ class Problem:
                 block.priors = [
                     choices.priors[key] if key else defaults[block][at] for at, key in given
                 ]
-        return cls(
-            design,
-            rows,
-            Likelihood.of(design, parts),
-            parts,
-            layout,
-            _name_everything(design, parts),
-        )
+        likelihood = Likelihood.of(design, parts)
+        return cls(design, rows, likelihood, parts, layout, _name_everything(design, parts))
 
     @property
     def family(self) -> Family:

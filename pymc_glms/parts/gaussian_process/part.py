@@ -176,10 +176,8 @@ class GaussianProcess(TermPart[ProcessTerm], LevelEffects):
         self.z, self.dims = names.fresh(f"{stem}_z"), self.variable.dims
 
     def pymc(self, builder: Builder) -> None:
-        sd, z = (
-            builder.parameter(self.sd_variable),
-            builder.random(self.z, STANDARD_NORMAL, self.dims),
-        )
+        sd = builder.parameter(self.sd_variable)
+        z = builder.random(self.z, STANDARD_NORMAL, self.dims)
         at_knots = builder.keep(
             self.variable.name, sd * self.pymc_among_levels(builder, z), self.dims
         )

@@ -100,10 +100,8 @@ class GroupEffects(LevelEffects):
 
     def _declare_structure(self, design: Design) -> None:
         kind, call = structure_of(self.term.structure)
-        self.covariance, (predictor, output, _) = (
-            kind(call, design.learned.matrices),
-            self.members[0],
-        )
+        predictor, output, _ = self.members[0]
+        self.covariance = kind(call, design.learned.matrices)
         self.covariance.check(self.labels)
         if kind.shape and self.width > 1:
             raise ModelError(f"{call.text} gives each level one effect. Write a term for each.")

@@ -106,12 +106,10 @@ class Smooth(TermPart[SmoothTerm], GaussianBlock):
 
     def _require_level_means(self) -> None:
         by, predictor = self.term.by, self.predictor
+        if not (by and self.term.levels):
+            return
         terms = [x.variables for x in predictor.columns] + [x.factors for x in predictor.groups]
-        if (
-            by
-            and self.term.levels
-            and not any(x.columns == by.columns for term in terms for x in term)
-        ):
+        if not any(x.columns == by.columns for term in terms for x in term):
             raise ModelError(
                 f"Each curve of {self.term.name} averages zero, so the levels need intercepts of "
                 f"their own. Add the term {by.text} to the formula."
