@@ -452,7 +452,6 @@ class Exponential(Prior):
     Exponential(1)
     """
 
-    domains = ("real", "positive")
     rate: float
 
     def call(self, domain: Domain = "real") -> Call:
@@ -477,7 +476,6 @@ class Gamma(Prior):
     Gamma(2, 0.1)
     """
 
-    domains = ("real", "positive")
     shape: float
     rate: float
 
@@ -503,7 +501,6 @@ class InverseGamma(Prior):
     InverseGamma(0.4, 0.3)
     """
 
-    domains = ("real", "positive")
     shape: float
     scale: float
 
@@ -548,7 +545,6 @@ class HalfNormal(Prior):
     HalfNormal(1)
     """
 
-    domains = ("real", "positive")
     sigma: float
 
     def scipy(self) -> Any:

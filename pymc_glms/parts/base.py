@@ -72,7 +72,7 @@ class Part:
     @classmethod
     def possible_keys(cls, specification: Specification) -> list[Keys]:
         """The prior keys that it could have, as far as the formulas alone can tell."""
-        raise NotImplementedError
+        return []
 
     def settle(self, rows: Rows) -> None:
         """Take what it needs from the fitted rows, once it is known which priors were given."""

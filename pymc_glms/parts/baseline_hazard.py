@@ -16,7 +16,6 @@ from pymc_glms.design.labels import Label
 from pymc_glms.design.response import Response
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.special import SpecialTerm
-from pymc_glms.design.specification import Specification
 from pymc_glms.design.variables import Variables
 from pymc_glms.distributions import Call
 from pymc_glms.errors import DataError, ModelError, first_few
@@ -25,7 +24,7 @@ from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import Invocation
 from pymc_glms.parts.base import Part
 from pymc_glms.parts.shared import notation
-from pymc_glms.parts.shared.block import Block, Keys, Section
+from pymc_glms.parts.shared.block import Block, Section
 from pymc_glms.parts.shared.forms import Builder, Translator
 from pymc_glms.parts.shared.names import Names, Variable
 from pymc_glms.parts.shared.scales import DEGREES, WIDTH, Scales
@@ -123,10 +122,6 @@ class BaselineHazard(Part):
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["BaselineHazard"]:
         return [cls(design)] if design.family.has_baseline_hazard else []
-
-    @classmethod
-    def possible_keys(cls, specification: Specification) -> list[Keys]:
-        return []
 
     def stratum_of(self, rows: Rows) -> np.ndarray:
         """Each row's position among the strata."""

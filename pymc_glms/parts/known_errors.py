@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from pymc_glms.design.design import Design
-from pymc_glms.design.specification import Specification
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.parts.base import Part, RowWise
 from pymc_glms.parts.shared import notation
-from pymc_glms.parts.shared.block import Block, Keys
+from pymc_glms.parts.shared.block import Block
 from pymc_glms.parts.shared.forms import Builder, DataSource, Translator
 from pymc_glms.parts.shared.joining import Row
 
@@ -25,10 +24,6 @@ class KnownErrors(RowWise):
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["KnownErrors"]:
         return [cls(design)] if "se" in design.response.left.by_row else []
-
-    @classmethod
-    def possible_keys(cls, specification: Specification) -> list[Keys]:
-        return []
 
     def pymc(self, builder: Builder) -> None:
         builder.share("se", builder.data("se", "se", self._source))

@@ -7,12 +7,11 @@ import numpy as np
 
 from pymc_glms.design.design import Design
 from pymc_glms.design.rows import Rows
-from pymc_glms.design.specification import Specification
 from pymc_glms.distributions import Cauchy
 from pymc_glms.formulas.nonlinear import input_key, plain_name
 from pymc_glms.parts.base import Part, RowWise
 from pymc_glms.parts.shared import notation
-from pymc_glms.parts.shared.block import Block, Keys
+from pymc_glms.parts.shared.block import Block
 from pymc_glms.parts.shared.forms import Builder, Translator
 from pymc_glms.parts.shared.joining import Row
 from pymc_glms.parts.shared.scales import Scales
@@ -36,10 +35,6 @@ class Arithmetic(RowWise):
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["Arithmetic"]:
         return [cls(design, list(earlier))] if design.is_nonlinear else []
-
-    @classmethod
-    def possible_keys(cls, specification: Specification) -> list[Keys]:
-        return []
 
     def pymc(self, builder: Builder) -> None:
         for key, variable in zip(self.reads, self.inputs, strict=True):
