@@ -14,7 +14,7 @@ from pymc_glms.parts.base import RANDOM_STARTS, Part
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder, Translator
-from pymc_glms.parts.shared.scales import Scales
+from pymc_glms.parts.shared.scales import Scales, rounded
 
 
 def _keys(name: str) -> Keys:
@@ -46,9 +46,9 @@ class FamilyParameter(Part):
         if prior := self.parameter.prior:
             if self.parameter.is_scale:
                 centre = prior.arguments["mu"] + np.log(scales.outcome_spread)
-                prior = LogNormal(float(f"{centre:.9g}"), prior.arguments["sigma"])
+                prior = LogNormal(rounded(centre), prior.arguments["sigma"])
             return {self.block: [prior]}
-        rate = float(f"{1 / scales.outcome_spread:.9g}")
+        rate = rounded(1 / scales.outcome_spread)
         # With a coefficient for every row the data cannot keep the spread from zero, so this must.
         saturated = scales.informative_rows <= len(self.design.predictors["mu"].columns)
         return {self.block: [Gamma(8, 8 * rate) if saturated else Exponential(rate)]}

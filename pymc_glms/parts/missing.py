@@ -31,7 +31,7 @@ from pymc_glms.parts.shared.block import Block, Channel, Keys, Section
 from pymc_glms.parts.shared.forms import Builder, DataSource, Prediction, Translator
 from pymc_glms.parts.shared.joining import Row
 from pymc_glms.parts.shared.names import Names
-from pymc_glms.parts.shared.scales import Scales, wide_prior
+from pymc_glms.parts.shared.scales import Scales, rounded, wide_prior
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class TrueValues(RowWise):
         return [_sigma_keys(name) for name, side in sides if side.role == "measured"]
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        rate = float(f"{1 / scales.of(self.predictor.parameter).unit:.9g}")
+        rate = rounded(1 / scales.of(self.predictor.parameter).unit)
         return {self.sigma: [Exponential(rate)]}
 
     def starts(self, rows: Rows, scales: Scales) -> Iterator[dict[str, float]]:

@@ -37,11 +37,16 @@ class _Steps(NamedTuple):
     span: float
 
 
+def rounded(value: float) -> float:
+    """For a default prior: without a sum's last bits, which depend on the order of the rows."""
+    return float(f"{value:.9g}")
+
+
 def wide_prior(location: float, unit: float) -> StudentT:
     """The default for any coefficient. Its heavy tails give way where the data insist."""
-    # Rounding keeps out a sum's last bits, which depend on the order of the rows.
+    # The location may be many units from zero, so it keeps more digits than the scale.
     location = 0.0 if abs(location) < 1e-12 * unit else location
-    return StudentT(DEGREES, float(f"{location:.13g}"), float(f"{WIDTH * unit:.9g}"))
+    return StudentT(DEGREES, float(f"{location:.13g}"), rounded(WIDTH * unit))
 
 
 def scale_prior(unit: float) -> StudentT:

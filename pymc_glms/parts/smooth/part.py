@@ -19,7 +19,7 @@ from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder, DataSource
 from pymc_glms.parts.shared.names import Names
-from pymc_glms.parts.shared.scales import Scales, wide_prior
+from pymc_glms.parts.shared.scales import Scales, rounded, wide_prior
 from pymc_glms.parts.smooth.term import SmoothTerm
 
 MANY_ROWS = 10_000
@@ -125,7 +125,7 @@ class Smooth(TermPart[SmoothTerm], GaussianBlock):
         own = steps[self.level * count : (self.level + 1) * count]
         # Most curves bend by less than a unit, but one of many cycles needs a hundred.
         return {
-            self.sds: [HalfCauchy(float(f"{self._unit(rows, scales) / 2:.9g}"))] * len(self.sds),
+            self.sds: [HalfCauchy(rounded(self._unit(rows, scales) / 2))] * len(self.sds),
             self.line: [wide_prior(0, unit / step) for step in own],
         }
 
