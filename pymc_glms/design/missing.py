@@ -10,7 +10,7 @@ from pymc_glms.design.by_row import refuse
 from pymc_glms.design.columns import fill_columns, plan_columns
 from pymc_glms.design.redundancy import independent_columns
 from pymc_glms.design.rows import distinct_rows
-from pymc_glms.design.special import SpecialTerm
+from pymc_glms.design.special import variables_in
 from pymc_glms.design.table import Table
 from pymc_glms.design.variables import Variables
 from pymc_glms.errors import DataError, ModelError, first_few
@@ -77,9 +77,7 @@ def _fixed(side: RightSide) -> list[Expression]:
 def _read_as_exact(side: RightSide) -> list[Expression]:
     own = replace(side, inputs=()) if side.role == "measured" else side
     calls = (call for call in side.specials if call.function != "mi")
-    return own.expressions + [
-        x for y in calls for x in SpecialTerm.kinds[y.function].variables_in(y)
-    ]
+    return own.expressions + variables_in(calls)
 
 
 def _alike_within(variable: Expression, group: Term, variables: Variables) -> np.ndarray:
@@ -134,14 +132,13 @@ def _default_formula(variable: Expression, user: RightSide, sides: list[RightSid
     """Whatever the outcome depends on must be here, or it takes the credit for the gaps in x."""
     specials = tuple(x for x in user.specials if x.function in _INHERITED)
     calls = [call for side in sides for call in side.specials]
-    read = {call.text: SpecialTerm.kinds[call.function].variables_in(call) for call in calls}
     own = [call for call in calls if call in specials or call.function == "mi"]
-    taken = {name for call in own for x in read[call.text] for name in x.columns}
+    taken = {name for x in variables_in(own) for name in x.columns}
     brackets = [bracket for side in sides for bracket in side.brackets]
     others: list[Term] = [(x,) for side in sides for x in (*side.offsets, *side.inputs)]
     others += [term for side in sides for term in side.fixed.terms]
     others += [term for bracket in brackets for term in bracket.effects.terms]
-    others += [(x,) for found in read.values() for x in found]
+    others += [(x,) for x in variables_in(calls)]
     others = [tuple(x for x in term if taken.isdisjoint(x.columns)) for term in others]
     borrowed = tuple(x for x in dict.fromkeys(others) if x and x not in user.fixed.terms)
     intercepts = tuple(dict.fromkeys(Bracket(Terms(True, ()), x.group, False) for x in brackets))

@@ -1,6 +1,6 @@
 """Terms such as ``s(x)`` and ``mo(x)``. Each kind is declared beside its part, in ``parts/``."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -119,3 +119,8 @@ class SpecialTerm:
     def key(self, parameter: str) -> str:
         """Where `Rows` holds its columns."""
         return f"{parameter}.{self.name}"
+
+
+def variables_in(calls: Iterable[Invocation]) -> list[Expression]:
+    """Every variable that some special terms name."""
+    return [x for call in calls for x in SpecialTerm.kinds[call.function].variables_in(call)]

@@ -10,7 +10,7 @@ from pymc_glms.design.covariance import Covariance, structure_of
 from pymc_glms.design.labels import Label
 from pymc_glms.design.matrices import Sources
 from pymc_glms.design.response import check_left_side
-from pymc_glms.design.special import SpecialTerm
+from pymc_glms.design.special import SpecialTerm, variables_in
 from pymc_glms.errors import ModelError, nearest
 from pymc_glms.families import Family
 from pymc_glms.formulas.expressions import Expression
@@ -118,12 +118,8 @@ class Specification:
                 left_out = taken | {*special_columns(side, labels), *self._measured_columns}
                 dot = tuple(name for name in columns if name not in left_out)
                 parsed[parameter] = self._parse(parameter, dot)
-            in_specials = [
-                x
-                for call in side.specials
-                for x in SpecialTerm.kinds[call.function].variables_in(call)
-            ]
-            if set(self.left.outcomes) & {*parsed[parameter].expressions, *in_specials}:
+            predictors = {*parsed[parameter].expressions, *variables_in(side.specials)}
+            if predictors & set(self.left.outcomes):
                 raise ModelError(f"The response cannot also be a predictor, as it is in {text!r}.")
         return parsed | missing.default_formulas(parsed)
 
