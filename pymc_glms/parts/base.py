@@ -46,12 +46,15 @@ class Part:
         Its parameters: the one source of their names, ranges, prior keys and priors.
     variables
         The same parameters as PyMC's variables, once `name_variables` has run.
+    widths
+        The length of each vector that it gives the family, by the name of that argument.
     first_attempt
-        How far up the ladder of sampler settings a model with this part starts.
+        Which of the sampler's ever more careful attempts a model with this part starts at.
     """
 
     kinds: ClassVar[list[type["Part"]]] = []
     rank: ClassVar[int] = 30
+    widths: Mapping[str, int] = {}
     first_attempt = 0
     blocks: list[Block]
     variables: list[Variable]

@@ -118,6 +118,7 @@ class BaselineHazard(Part):
         self.trends = Block([f"baseline_trend[{x}]" for x in self.strata], Section.HIDDEN)
         self.levels = Block([f"baseline_level[{x}]" for x in self.strata[1:]], Section.HIDDEN)
         self.blocks = [self.steps, self.trends, self.levels][: 3 if self.term else 2]
+        self.widths = dict.fromkeys(("baseline", "knots"), len(self.knots))
 
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["BaselineHazard"]:

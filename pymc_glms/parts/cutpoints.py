@@ -64,7 +64,7 @@ class Cutpoints(Part):
         self.block = Block(names, Section.CUTPOINTS, keys=[_KEYS] * len(names))
         if coefficients.predictor.is_centred:
             self.block.centred = list(range(len(names)))
-        self.blocks = [self.block]
+        self.blocks, self.widths = [self.block], {"cutpoints": len(names)}
 
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["Cutpoints"]:

@@ -49,7 +49,7 @@ class ModelBuilder(TensorBuilder):
     def __init__(self, problem: Problem) -> None:
         super().__init__()
         self.problem = problem
-        self.rows = problem.series.linked(problem.rows) if problem.series else problem.rows
+        self.rows = problem.graph_rows()
         self.names = copy.deepcopy(problem.names)
         self._designs: dict[str, Tensor] = {}
 

@@ -166,12 +166,15 @@ class Problem:
         """A copy of the outcomes, in the type that PyMC gives the family's variable."""
         return self.rows["y"].astype(self.family.support.dtype)
 
+    def graph_rows(self) -> Rows:
+        """The rows, with any arrays by which the graph finds each one's neighbours in a series."""
+        return self.series.linked(self.rows) if self.series else self.rows
+
     def width(self, argument: str) -> int | None:
-        """How many linear predictors an argument of the family has, if it is a vector."""
-        if argument == "cutpoints":
-            return len(self.design.response.labels) - 1
-        predictor = self.design.predictors.get(argument)
-        return len(predictor.prefixes) if predictor and predictor.several else None
+        """How many entries an argument of the family has in each row, if it is a vector."""
+        if predictor := self.design.predictors.get(argument):
+            return len(predictor.prefixes) if predictor.several else None
+        return next((x.widths[argument] for x in self.parts if argument in x.widths), None)
 
     def summands(
         self, parts: Sequence[Part], values: np.ndarray, rows: Rows, seed: int | None = None
@@ -311,11 +314,9 @@ class Problem:
         return replace(self, rows=rows, weights=None)
 
     def _from_graphs[T](self, kind: Callable[[list[Part], Names, Rows], T]) -> T:
-        def make() -> T:
-            rows = self.series.linked(self.rows) if self.series else self.rows
-            return kind(self.parts, self.names, rows)
-
-        return self.likelihood.remembered(kind, make)
+        return self.likelihood.remembered(
+            kind, lambda: kind(self.parts, self.names, self.graph_rows())
+        )
 
     def prior_table(self) -> pd.DataFrame:
         """One row for each parameter that has a prior key."""
