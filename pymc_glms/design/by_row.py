@@ -28,7 +28,7 @@ def refuse(bad: np.ndarray, values: np.ndarray, name: str, rule: str, variables:
         raise DataError(f"{name!r} is {first_few(values[bad])} in {where}. {rule}.")
 
 
-def tidy_counts(values: np.ndarray) -> np.ndarray:
+def round_near_integers(values: np.ndarray) -> np.ndarray:
     """A count such as ``0.29 * 100`` is whole but for the last bit of its arithmetic."""
     whole = np.rint(values)
     with np.errstate(invalid="ignore"):  # A bound may be infinite.
@@ -43,7 +43,7 @@ def name_of(left: LeftSide, addition: str) -> str:
 
 def trials(left: LeftSide, variables: Variables) -> np.ndarray:
     """The number of trials in each row."""
-    values = tidy_counts(_numbers(left, "trials", variables))
+    values = round_near_integers(_numbers(left, "trials", variables))
     rule = "The number of trials must be a whole number, 0 or greater"
     refuse((values < 0) | (values % 1 != 0), values, name_of(left, "trials"), rule, variables)
     return values
@@ -60,7 +60,7 @@ def standard_errors(left: LeftSide, variables: Variables) -> np.ndarray:
 
 def weights(left: LeftSide, variables: Variables) -> np.ndarray:
     """How many times each row counts."""
-    values, name = tidy_counts(_numbers(left, "weight", variables)), name_of(left, "weight")
+    values, name = round_near_integers(_numbers(left, "weight", variables)), name_of(left, "weight")
     refuse(values < 0, values, name, "A weight cannot be negative", variables)
     if variables.fitting and not left.fractional:
         rule = (
@@ -114,7 +114,7 @@ def truncation(left: LeftSide, support: Support, variables: Variables) -> dict[s
             rule = "A bound cannot be missing. For no bound in a row, make it infinite"
             refuse(np.isnan(values), values, name_of(left, name), rule, variables)
     if support.discrete:
-        lb, ub = np.ceil(tidy_counts(lb)), np.floor(tidy_counts(ub))
+        lb, ub = np.ceil(round_near_integers(lb)), np.floor(round_near_integers(ub))
     floor = np.where(lb <= support.lower, -np.inf, lb - 1 if support.discrete else lb)
     ceiling = np.where(ub >= support.upper, np.inf, ub)
     empty = (floor >= ceiling) | (ub < support.lower) | (lb > support.upper)

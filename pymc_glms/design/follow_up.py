@@ -15,7 +15,7 @@ from pymc_glms.formulas.left import LeftSide
 # One row may end at 0.1 + 0.2, and the next start at 0.3.
 ROUNDING = 1e-10
 # As a share of the median time of an event.
-BRIEF = 0.05
+NEGLIGIBLE_GAP = 0.05
 # As in a histogram, the best number of intervals grows as the cube root of the number of events.
 KNOTS_BY_CUBE_ROOT, FEWEST_KNOTS, MOST_KNOTS = 4, 4, 50
 
@@ -35,36 +35,36 @@ def span_of(learned: Learned) -> tuple[float, float]:
     if not (baseline := learned.baseline):
         return -np.inf, np.inf
     start, middle = baseline["first_entry"], baseline["knots"][len(baseline["knots"]) // 2]
-    return start if start > BRIEF * middle else -np.inf, baseline["end"]
+    return start if start > NEGLIGIBLE_GAP * middle else -np.inf, baseline["end"]
 
 
 def learn(response: Response, table: Table, learned: Learned) -> None:
     """Check the rows of each unit, and place the knots of any baseline hazard."""
-    left, has_baseline = response.left, response.family.has_baseline_hazard
+    left, has_hazard = response.left, response.family.has_baseline_hazard
     table = Table(table.frame, left.interval_starts)
     if left.unit:
         table.require(left.unit.columns)
-    if not (has_baseline or left.unit):
+    if not (has_hazard or left.unit):
         return
     if absent := [name for name in left.columns if name not in table.names]:
-        if has_baseline:
+        if has_hazard:
             raise DataError(
                 f"A baseline hazard takes its knots from the times, and the data has no "
                 f"{first_few(absent)}. To make up waiting times, use family='weibull'."
             )
         return
     variables = Variables(table, Learned(), fitting=True)
-    if has_baseline and "until" not in left.by_row:
-        variables.learned.baseline = _instant(variables.numbers(left.outcomes[0]))
+    if has_hazard and "until" not in left.by_row:
+        variables.learned.baseline = _stand_in_for_zero(variables.numbers(left.outcomes[0]))
     arrays = response.encode(variables, "likelihood")
-    if left.unit and (has_baseline or "lb" in left.by_row):
+    if left.unit and (has_hazard or "lb" in left.by_row):
         _refuse_overlaps(left.unit, units_of(left, table), arrays, variables)
-    if has_baseline:
+    if has_hazard:
         response.refuse_uninformative(arrays)
         learned.baseline = variables.learned.baseline | _baseline(arrays)
 
 
-def _instant(times: np.ndarray) -> dict[str, Any]:
+def _stand_in_for_zero(times: np.ndarray) -> dict[str, Any]:
     """A time of zero was rounded down. It counts as half of the next, which keeps the order."""
     return {"instant": float(times[times > 0].min() / 2)} if times.max() > 0 else {}
 

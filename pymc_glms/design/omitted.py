@@ -35,25 +35,25 @@ def omitted_predictors(design: Design, rows: Rows) -> list[str]:
         lacking = {x[0]: x for other in others for x in _terms(other, seen) if x[0] not in known}
         if not lacking:
             continue
-        squares, freedom = _residual_squares(values, own, seen.weights)
-        errors = np.minimum(rows[f"{key}.error"] ** 2 * freedom / max(squares, 1e-300), 1)
+        squares, df = _residual_squares(values, own, seen.weights)
+        errors = np.minimum(rows[f"{key}.error"] ** 2 * df / max(squares, 1e-300), 1)
         unseen = np.average(np.where(rows[f"{key}.seen"], errors, 1), weights=rows.weights)
-        culprits = []
+        omitted = []
         for term in lacking.values():
-            left, left_freedom = _residual_squares(values, [*own, term], seen.weights)
-            if not (0 < left_freedom < freedom and left > 0):
+            squares_with, df_with = _residual_squares(values, [*own, term], seen.weights)
+            if not (0 < df_with < df and squares_with > 0):
                 continue
-            chi_square, count = (squares - left) / left * left_freedom, freedom - left_freedom
-            is_clear = stats.f.sf(chi_square / count, count, left_freedom) < (
+            chi_square, count = (squares - squares_with) / squares_with * df_with, df - df_with
+            is_significant = stats.f.sf(chi_square / count, count, df_with) < (
                 FALSE_ALARMS / len(lacking)
             )
             # The term's bias, in standard errors, is at most the root of this product.
-            if is_clear and chi_square * unseen > 1:
-                culprits.append(term[0])
-        if culprits:
+            if is_significant and chi_square * unseen > 1:
+                omitted.append(term[0])
+        if omitted:
             errors_text = "".join(x.text for x in predictor.inputs[1:])
             found.append(
-                f"The formula for {name!r} lacks {first_few(culprits)}, which predicts it, and so "
+                f"The formula for {name!r} lacks {first_few(omitted)}, which predicts it, and so "
                 f"takes some of the slope of mi({name}). Write '{name} | mi({errors_text}) ~ .' "
                 "for all of the outcome's predictors."
             )
@@ -79,7 +79,7 @@ def _terms(predictor: Predictor, rows: Rows) -> Iterator[_Term]:
 def _residual_squares(
     values: np.ndarray, terms: Sequence[_Term], weights: np.ndarray
 ) -> tuple[float, float]:
-    """Of least squares with an intercept, and their degrees of freedom."""
+    """Of least squares with an intercept, and their degrees of df."""
     columns = np.column_stack([values, *(x for term in terms for x in term[1])])
     columns = columns - np.average(columns, axis=0, weights=weights)
     sizes = np.where(np.ptp(columns, axis=0) > 0, np.abs(columns).max(axis=0), np.inf)

@@ -211,12 +211,12 @@ def learn_predictor(
     _refuse_too_many_coefficients(predictor, encoded, response)
     if specials:
         # A prior that tells collinear columns apart also tells them from a special term.
-        rivals = [] if allow_collinear else [at for at, x in enumerate(columns) if x != INTERCEPT]
-        rivals = [at for at in rivals if not is_fixed(parameter, columns[at])]
+        checked = [] if allow_collinear else [at for at, x in enumerate(columns) if x != INTERCEPT]
+        checked = [at for at in checked if not is_fixed(parameter, columns[at])]
         refuse_collinear_terms(
             encoded,
-            [columns[at] for at in rivals],
-            matrix[:, rivals],
+            [columns[at] for at in checked],
+            matrix[:, checked],
             weights,
             has_constant=fixed.intercept,
         )

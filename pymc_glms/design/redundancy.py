@@ -66,26 +66,26 @@ def refuse_collinear_terms(
     *,
     has_constant: bool,
 ) -> None:
-    """Refuse a special term, given with its encoded rows, whose slope other terms can imitate."""
+    """Refuse a special term, given with its encoded rows, that is collinear with other terms."""
 
-    def weighed(values: np.ndarray) -> np.ndarray:
+    def weighted(values: np.ndarray) -> np.ndarray:
         means = np.average(values, axis=0, weights=weights) if has_constant else 0.0
         return (values - means) * np.sqrt(weights[:, None])
 
-    names, known = [column.term for column in columns], _unit_columns(weighed(matrix))
+    names, known = [column.term for column in columns], _unit_columns(weighted(matrix))
     shared: list[np.ndarray] = []
     for term, encoded in sorted(terms, key=lambda x: (x[0].has_one_slope, x[0].reads_labels)):
         slopes = term.slope_columns(encoded)
         if not slopes.size:
-            # A smooth that repeats has no slope, so it is lost only if all of it is imitated.
+            # A smooth that repeats has no slope, so it is aliased only if its whole basis is.
             if encoded.size and term.is_basis and not term.joins_rows:
-                shares, rest = _regress(own := weighed(encoded), known)
+                shares, rest = _regress(own := weighted(encoded), known)
                 if np.linalg.norm(rest) < TOLERANCE * (size := np.linalg.norm(own)):
-                    raise _imitated(term, names, np.abs(shares).max(axis=1) / size)
+                    raise _collinear_term(term, names, np.abs(shares).max(axis=1) / size)
             continue
         if term.has_one_slope:
-            # One coefficient serves every category, so it is lost only if all columns are imitated.
-            rest = _regress(weighed(slopes), known)[1]
+            # One coefficient serves every category, so it is aliased only if all columns are.
+            rest = _regress(weighted(slopes), known)[1]
             shared.append(rest.ravel() / np.sqrt(weights @ np.square(slopes).sum(axis=1)))
             if np.linalg.matrix_rank(np.column_stack(shared), TOLERANCE) < len(shared):
                 raise DataError(
@@ -94,19 +94,19 @@ def refuse_collinear_terms(
                     "data cannot tell its effect. Remove it or them; '0 +' removes the intercepts."
                 )
             continue
-        own = _unit_columns(weighed(slopes))
+        own = _unit_columns(weighted(slopes))
         shares, rest = _regress(own, known)
         _, sizes, directions = np.linalg.svd(rest, full_matrices=False)
-        imitations = shares @ directions[sizes < TOLERANCE].T
+        aliased = shares @ directions[sizes < TOLERANCE].T
         if term.reads_labels:  # Each step from one level to the next has a size of its own.
-            shares, rest = _regress(_unit_columns(weighed(slopes > np.unique(slopes)[:-1])), known)
-            imitations = np.hstack([imitations, shares[:, np.abs(rest).max(axis=0) < TOLERANCE]])
-        if imitations.shape[1]:
-            raise _imitated(term, names, imitations[:, 0])
+            shares, rest = _regress(_unit_columns(weighted(slopes > np.unique(slopes)[:-1])), known)
+            aliased = np.hstack([aliased, shares[:, np.abs(rest).max(axis=0) < TOLERANCE]])
+        if aliased.shape[1]:
+            raise _collinear_term(term, names, aliased[:, 0])
         names, known = names + [term.name] * own.shape[1], np.hstack([known, own])
 
 
-def _imitated(term: SpecialTerm, names: Sequence[str], shares: np.ndarray) -> DataError:
+def _collinear_term(term: SpecialTerm, names: Sequence[str], shares: np.ndarray) -> DataError:
     others = dict.fromkeys(compress(names, np.abs(shares) > 1e-7))
     return DataError(
         f"{term.name} is collinear with {first_few(others or ['Intercept'])}, so the data "

@@ -249,7 +249,7 @@ class Response:
             if "instant" in variables.learned.baseline:
                 values = np.where(values == 0, variables.learned.baseline["instant"], values)
             if support.discrete:
-                values = by_row.tidy_counts(values)
+                values = by_row.round_near_integers(values)
                 too_large = values > LARGEST_COUNT
                 refuse(too_large, values, outcome.text, "The limit for a count is 1e12", variables)
             if support.trials and np.all(np.abs(values) <= 1):

@@ -250,7 +250,7 @@ class Family:
 
     @staticmethod
     def residual(y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """A miss with mean 0 and sd 1, for the checks of trends. It should have light tails."""
+        """A residual with mean 0 and sd 1, for the checks of trends. It should have light tails."""
         has_sd = np.isfinite(variance) & (variance > 0)
         return (y - mean) * np.where(has_sd, variance**-0.5, 1.0)
 

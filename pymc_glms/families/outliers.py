@@ -23,21 +23,21 @@ def rows_without_outliers(
     columns: np.ndarray, y: np.ndarray | None, weights: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The rows of low leverage, and then those that lie near each of the best lines."""
-    remoteness = np.zeros(len(columns))
+    leverage = np.zeros(len(columns))
     for values in columns.T:
         distances = np.abs(values - weighted.median(values, weights))
         if distances.any():
             typical = weighted.median(distances, weights * (distances > 0))
-            remoteness = np.maximum(remoteness, distances / typical)
-    if remoteness.max() > CENTRAL_DEVIATIONS:
-        yield remoteness <= max(CENTRAL_DEVIATIONS, weighted.median(remoteness, weights))
+            leverage = np.maximum(leverage, distances / typical)
+    if leverage.max() > CENTRAL_DEVIATIONS:
+        yield leverage <= max(CENTRAL_DEVIATIONS, weighted.median(leverage, weights))
     if y is not None and 0 < columns.shape[1] <= MOST_COLUMNS:
-        for line, spread in _best_lines(columns, y, weights, remoteness):
+        for line, spread in _best_lines(columns, y, weights, leverage):
             yield np.abs(y - columns @ line) <= NEAR_SPREADS * spread
 
 
 def _best_lines(
-    columns: np.ndarray, outcome: np.ndarray, weights: np.ndarray, remoteness: np.ndarray
+    columns: np.ndarray, outcome: np.ndarray, weights: np.ndarray, leverage: np.ndarray
 ) -> Iterator[tuple[np.ndarray, float]]:
     """A few lines that differ, each with the distance within which `SHARE` of the rows lie."""
     rng, width = np.random.default_rng(0), columns.shape[1]
@@ -49,12 +49,12 @@ def _best_lines(
     x, y = columns[rows] / scale, outcome[rows]
     chosen = rng.integers(size, size=(LINES, width + 1))
     # Many outliers far out in the predictors spoil nearly every random line.
-    chosen[::2] = np.argsort(remoteness[rows])[chosen[::2] // 2]
+    chosen[::2] = np.argsort(leverage[rows])[chosen[::2] // 2]
     for _ in range(REFITS):
         lines = (np.linalg.pinv(x[chosen]) @ y[chosen, None])[..., 0]
-        misses = np.abs(y - lines @ x.T)
-        chosen = np.argpartition(misses, count, axis=1)[:, :count]
-    spreads = np.take_along_axis(misses, chosen, axis=1).max(axis=1)
+        residuals = np.abs(y - lines @ x.T)
+        chosen = np.argpartition(residuals, count, axis=1)[:, :count]
+    spreads = np.take_along_axis(residuals, chosen, axis=1).max(axis=1)
     spreads += 1e-12 * np.median(np.abs(y))  # An exact line still has its rounding.
     remaining = np.argsort(spreads)
     for _ in range(KEPT):

@@ -87,11 +87,11 @@ class Coefficients(Part):
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
         locations, unit = scales.of(self.predictor.parameter)
         location, levels = locations[self.output], self._levels_for_intercept()
-        unit *= scales.crowding_of_categories(self.predictor.parameter)[self.output]
+        unit *= scales.category_inflation(self.predictor.parameter)[self.output]
         priors: dict[Block, list[Prior]] = {}
         if self.predictor.has_intercept:
             priors[self.intercept] = [
-                wide_prior(location, unit * self.room_for_constant(rows, scales))
+                wide_prior(location, unit * self.intercept_inflation(rows, scales))
             ]
         elif not (self.predictor.has_constant or levels):
             unit = math.hypot(unit, location)  # The slopes alone must reach the outcome's level.
@@ -103,10 +103,10 @@ class Coefficients(Part):
             ]
         return priors
 
-    def room_for_constant(self, rows: Rows, scales: Scales) -> float:
-        """By what factor the slopes could carry an intercept away from the outcome's level."""
+    def intercept_inflation(self, rows: Rows, scales: Scales) -> float:
+        """By what factor to widen the intercept's prior, for what the slopes could add to it."""
         jointly = None in self.slopes.given or 2 * len(self.columns) < rows.weights.sum()
-        return scales.room_for_constant(self.predictor.parameter, self.output, jointly=jointly)
+        return scales.intercept_inflation(self.predictor.parameter, self.output, jointly=jointly)
 
     def _levels_for_intercept(self) -> list[Column]:
         """In a formula with ``0 +``, the indicators that stand in for the intercept."""

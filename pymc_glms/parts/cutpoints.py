@@ -87,8 +87,8 @@ class Cutpoints(Part):
         return RANGES["real"] if self.prior.joint else self.prior.bounds("real")
 
     def default_priors(self, rows: Rows, scales: Scales) -> dict[Block, list[Prior]]:
-        room = self.coefficients.room_for_constant(rows, scales)
-        each = wide_prior(0.0 - scales.of("mu").locations[0], room)
+        inflation = self.coefficients.intercept_inflation(rows, scales)
+        each = wide_prior(0.0 - scales.of("mu").locations[0], inflation)
         return {self.block: [MvStudentT(each.nu, each.mu, each.sigma)] * len(self.block)}
 
     def name_variables(self, names: Names) -> None:

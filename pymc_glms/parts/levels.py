@@ -192,9 +192,9 @@ class LevelEffects(GaussianBlock):
         places = {label: at for at, label in enumerate(self.labels)}
         fitted = [at for at, label in enumerate(labels) if label in places]
         new = [at for at, label in enumerate(labels) if label not in places]
-        own, strangers = [places[labels[at]] for at in fitted], [labels[at] for at in new]
-        across = covariance.separations(self.labels, strangers)
-        alone = np.array([covariance.separations([x], [x])[0, 0] for x in strangers])
+        own, new_labels = [places[labels[at]] for at in fitted], [labels[at] for at in new]
+        across = covariance.separations(self.labels, new_labels)
+        alone = np.array([covariance.separations([x], [x])[0, 0] for x in new_labels])
         effects, weights = self.effects_of(values), np.empty((self.count, len(labels)))
         for draws, shape in self.by_shape(values, ALIKE):
             factor = linalg.cho_factor(self.among(self.separations, shape))
@@ -238,10 +238,10 @@ class LevelEffects(GaussianBlock):
         """
         assert self.covariance
         others = sorted({*self.covariance.known, *labels} - {*self.labels})
-        everyone = [*self.labels, *others[: 1 + max(map(others.index, labels))]]
-        wanted = [*range(self.count), *map(everyone.index, labels)]
-        separations = self.covariance.separations(everyone, everyone)
-        noise = self._noise(n_draws, everyone, seed)
+        all_labels = [*self.labels, *others[: 1 + max(map(others.index, labels))]]
+        wanted = [*range(self.count), *map(all_labels.index, labels)]
+        separations = self.covariance.separations(all_labels, all_labels)
+        noise = self._noise(n_draws, all_labels, seed)
 
         def sample(draws: np.ndarray, shape: Any) -> np.ndarray:
             return noise[draws] @ np.linalg.cholesky(self.among(separations, shape))[wanted].T

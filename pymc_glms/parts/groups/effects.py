@@ -19,7 +19,7 @@ from pymc_glms.errors import ModelError, first_few
 from pymc_glms.formulas.right import term_name
 from pymc_glms.parts.base import NamedDraws, Part, possible_prefixes, prefixes_for
 from pymc_glms.parts.groups import keys
-from pymc_glms.parts.groups.identification import can_pass_for_errors
+from pymc_glms.parts.groups.identification import is_confounded_with_errors
 from pymc_glms.parts.levels import LevelEffects
 from pymc_glms.parts.shared import correlations, notation
 from pymc_glms.parts.shared.block import Block, Channel, Keys, Section
@@ -197,7 +197,7 @@ class GroupEffects(LevelEffects):
                 alike = [x for x in alike if x.structure == term.structure]
                 first = sum(len(x.columns) for x in alike[: alike.index(term)])
                 matrix = np.column_stack([rows[x.design_key] for x in alike])
-                steps = scales.steps_apart(matrix)[first : first + len(term.columns)].tolist()
+                steps = scales.partial_steps(matrix)[first : first + len(term.columns)].tolist()
             unit = scales.of(predictor.parameter).unit / np.sqrt(self.variance)
             sds += [scale_prior(unit / step) for step in steps]
         priors: dict[Block, list[Prior]] = {self.sds: sds, self.cors: [LKJ(2)] * len(self.cors)}
@@ -252,7 +252,7 @@ class GroupEffects(LevelEffects):
         if alike[:1] != [self]:  # The first term of a grouping answers for all.
             return None
         columns, level = [x.centred_columns(rows) for x in alike], rows[self.term.level_key]
-        if not can_pass_for_errors(columns, level, rows.weights):
+        if not is_confounded_with_errors(columns, level, rows.weights):
             return None
         return self.term.name, [at for x in alike for at in x.sds.positions.tolist()]
 

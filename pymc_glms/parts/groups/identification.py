@@ -1,4 +1,4 @@
-"""Group effects that can pass for a normal model's errors, so that no data could tell them apart.
+"""Group effects that are confounded with a normal model's errors: no data could tell them apart.
 
 The rows of a group have the covariance ``Z C Z' + sigma**2 I``, where ``Z`` has the effects'
 columns and ``C`` is their covariance. If some ``Z D Z'`` is ``I`` in every group, variance can move
@@ -8,7 +8,9 @@ between sigma and the effects without changing the likelihood.
 import numpy as np
 
 
-def can_pass_for_errors(terms: list[np.ndarray], level: np.ndarray, weights: np.ndarray) -> bool:
+def is_confounded_with_errors(
+    terms: list[np.ndarray], level: np.ndarray, weights: np.ndarray
+) -> bool:
     """By least squares for ``D``, which has a free entry for each pair of one term's columns."""
     columns = np.hstack(terms)
     if np.bincount(level, weights).max() > columns.shape[1]:

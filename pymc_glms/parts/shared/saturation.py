@@ -66,7 +66,7 @@ def _log_odds(matrix: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np
     scaled = [(x - weighted.median(x, weights)) / spreads.step(x, weights) for x in varying]
     columns = np.column_stack([np.ones(len(shares)), *scaled])
 
-    def height(slopes: np.ndarray, scale: float) -> float:
+    def log_posterior(slopes: np.ndarray, scale: float) -> float:
         eta = columns @ slopes
         log_prior = -2 * np.log1p(np.square(slopes[1:] / scale) / 3).sum()
         return weights @ (shares * eta - np.logaddexp(0, eta)) + log_prior
@@ -74,20 +74,20 @@ def _log_odds(matrix: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np
     slopes = np.zeros(columns.shape[1])
     slopes[0] = special.logit(np.average(shares, weights=weights).clip(1e-9, 1 - 1e-9))
     for scale in PRIOR_SCALES:
-        reached = height(slopes, scale)
+        reached = log_posterior(slopes, scale)
         for _ in range(MOST_ITERATIONS):
             chances = special.expit(columns @ slopes)
             ridge = np.append(0, 4 / (3 * scale**2 + slopes[1:] ** 2))
             gradient = (weights * (shares - chances)) @ columns - ridge * slopes
-            rooted = columns * np.sqrt(weights * chances * (1 - chances))[:, None]
-            curvature = rooted.T @ rooted + np.diag(ridge)
+            weighted_columns = columns * np.sqrt(weights * chances * (1 - chances))[:, None]
+            curvature = weighted_columns.T @ weighted_columns + np.diag(ridge)
             curvature += np.diag(1e-12 * np.diag(curvature) + 1e-12)
-            move = np.linalg.solve(curvature, gradient)
-            if gradient @ move < TOLERANCE:
+            newton_step = np.linalg.solve(curvature, gradient)
+            if gradient @ newton_step < TOLERANCE:
                 break
             for _ in range(MOST_HALVINGS):
-                if (tried := height(slopes + move, scale)) > reached:
-                    slopes, reached = slopes + move, tried
+                if (tried := log_posterior(slopes + newton_step, scale)) > reached:
+                    slopes, reached = slopes + newton_step, tried
                     break
-                move /= 2
+                newton_step /= 2
     return (columns @ slopes).clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)

@@ -43,14 +43,14 @@ def rounded(value: float) -> float:
 
 
 def wide_prior(location: float, unit: float) -> StudentT:
-    """The default for any coefficient. Its heavy tails give way where the data insist."""
+    """The default for any coefficient. Its heavy tails let the data overrule it."""
     # The location may be many units from zero, so it keeps more digits than the scale.
     location = 0.0 if abs(location) < 1e-12 * unit else location
     return StudentT(DEGREES, float(f"{location:.13g}"), rounded(WIDTH * unit))
 
 
 def scale_prior(unit: float) -> StudentT:
-    """The default for the sd of some coefficients. It is narrower, and gives way as they do."""
+    """The default for the sd of some coefficients. It is narrower, with the same tails."""
     return wide_prior(0, unit / WIDTH)
 
 
@@ -152,9 +152,9 @@ class Scales:
         """A typical change in a column."""
         return spreads.step(values, self._weights)
 
-    def steps_apart(self, matrix: np.ndarray) -> np.ndarray:
-        """For each column, a typical change in it that the other columns cannot imitate."""
-        steps = spreads.steps_apart(matrix, self._weights)
+    def partial_steps(self, matrix: np.ndarray) -> np.ndarray:
+        """For each column, a typical change in it, adjusted for the other columns."""
+        steps = spreads.partial_steps(matrix, self._weights)
         return np.where(np.isnan(steps), list(map(self.step, matrix.T)), steps)
 
     def own_steps(self, name: str, output: int = 0) -> np.ndarray:
@@ -165,8 +165,8 @@ class Scales:
         """The same for the slope columns of each special term, by its key."""
         return self._joint_steps(name, output).of_terms
 
-    def room_for_constant(self, name: str, output: int, *, jointly: bool = True) -> float:
-        """By what factor the slopes could carry an intercept away from the outcome's level.
+    def intercept_inflation(self, name: str, output: int, *, jointly: bool = True) -> float:
+        """By what factor to widen an intercept's prior, for what the slopes could add to it.
 
         Without `jointly`, each column is taken alone, as there may be more columns than rows.
         """
@@ -180,11 +180,13 @@ class Scales:
             span = 0.0
         # An indicator's mean may lie half a step from all its rows. Further out, this prior would
         # pull on the slope as the slope's own does, so it is twice as wide as that.
-        room = math.hypot(1, *np.maximum(2 * distances - 1, 0))
+        inflation = math.hypot(1, *np.maximum(2 * distances - 1, 0))
         if self._design.family.has_cutpoints:  # Their mean gap, which strong predictors widen.
-            room = max(room, span / max(len(self._design.response.labels) - 2, 1))
+            inflation = max(inflation, span / max(len(self._design.response.labels) - 2, 1))
         variances = self._variances(name)
-        return max(room, 2 / math.sqrt(np.sum(1 / variances))) if variances.all() else room
+        return (
+            max(inflation, 2 / math.sqrt(np.sum(1 / variances))) if variances.all() else inflation
+        )
 
     def _columns(self, name: str) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """All the columns that have slopes, where the intercept's prior applies, and their blocks.
@@ -212,7 +214,7 @@ class Scales:
         weights, span = self._information(name, output, matrix)
         constant = int(predictor.has_constant)
         whole = np.hstack([np.ones((len(matrix), constant)), matrix])
-        steps = spreads.steps_apart(whole, weights, self._variances(name))[constant:]
+        steps = spreads.partial_steps(whole, weights, self._variances(name))[constant:]
         own, *by_term = np.split(steps, np.cumsum(widths)[:-1])  # These are views.
         for term, apart in zip(predictor.specials, by_term, strict=True):
             if term.has_one_slope and np.isfinite(apart).any():
@@ -262,8 +264,8 @@ class Scales:
             noise = weighted.sd(linked[usable], self._weights[usable]) if usable.any() else 0
         return noise**2 / self._weights
 
-    def crowding_of_categories(self, name: str) -> np.ndarray:
-        """`crowding` for each output. Unordered categories all move with their baseline."""
+    def category_inflation(self, name: str) -> np.ndarray:
+        """`prior_inflation` for each output. Unordered categories all move with their baseline."""
         outputs = len(self._design.predictors[name].prefixes)
         if name != "mu" or not self._design.family.has_baseline:
             return np.ones(outputs)
@@ -273,4 +275,4 @@ class Scales:
         else:
             counts = np.bincount(y.astype(int), self._weights, outputs + 1)
         variances = 1 / (counts + 0.5)  # Of the log of a count.
-        return spreads.crowding(np.diag(variances[1:]) + variances[0])
+        return spreads.prior_inflation(np.diag(variances[1:]) + variances[0])

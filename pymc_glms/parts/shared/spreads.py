@@ -1,4 +1,4 @@
-"""A column's step: a typical change in it, by itself or apart from the other columns.
+"""A column's step: a typical change in it, by itself or adjusted for the other columns.
 
 Steps are continuous in the data, so values that differ by rounding count as ties.
 """
@@ -32,10 +32,10 @@ def _typical(distances: np.ndarray, weights: np.ndarray) -> float:
     return float(greatest * min(_TO_SD * np.exp(np.average(np.log(shares), weights=counted)), 1))
 
 
-def steps_apart(
+def partial_steps(
     matrix: np.ndarray, weights: np.ndarray, variances: np.ndarray | float = 0.0
 ) -> np.ndarray:
-    """For each column, a typical change in it that the other columns cannot imitate.
+    """For each column, a typical change in it, adjusted for the other columns.
 
     Least squares estimates a coefficient as ``contrast @ y``. For a lone indicator the contrast's
     absolute values add up to two over the step, however rare it is. Any excess over that is
@@ -58,16 +58,16 @@ def steps_apart(
         own = [step(values, weights) for values in matrix.T]
     else:  # No columns add up to a constant, so a slope is measured from zero.
         own = [_typical(np.abs(values), weights) for values in matrix.T]
-    is_slope, crowded = np.ptp(matrix, axis=0) > 0, np.ones(len(own))
-    crowded[is_slope] = crowding(root[is_slope] @ root[is_slope].T)
+    is_slope, inflation = np.ptp(matrix, axis=0) > 0, np.ones(len(own))
+    inflation[is_slope] = prior_inflation(root[is_slope] @ root[is_slope].T)
     for at, row in enumerate(root @ root.T):
         contrast = weights * (matrix @ row)
-        reach = max(1 / own[at], np.abs(contrast).sum() - 1 / own[at]) * crowded[at]
+        reach = max(1 / own[at], np.abs(contrast).sum() - 1 / own[at]) * inflation[at]
         steps[kept[at]] = 1 / max(reach, 2 * np.sqrt(np.sum(variances * contrast**2)))
     return steps
 
 
-def crowding(covariance: np.ndarray) -> np.ndarray:
+def prior_inflation(covariance: np.ndarray) -> np.ndarray:
     """By what factor to widen each prior, for estimates with a covariance of this shape.
 
     Sixty levels' coefficients all move with their baseline. Sixty priors would each pull a little

@@ -276,7 +276,7 @@ def _distinct(values: np.ndarray, period: float | None) -> np.ndarray:
 
 
 def _vast_gaps(distinct: np.ndarray) -> tuple[Numbers, Numbers]:
-    """A spline across a vast gap would leave no digits, and no prior, for the rest of the curve."""
+    """How to shrink outlying gaps, which would make the basis ill-conditioned and set its scale."""
     lower, middle, upper = np.quantile(distinct, [0.25, 0.5, 0.75], method="nearest")
     excess = np.maximum(np.diff(distinct) - WIDEST_GAP * (upper - lower), 0)
     # Values move towards the middle, from either side, so that most stay exactly where they are.
