@@ -69,7 +69,8 @@ _RESPELT = {
     **dict.fromkeys(("relevel", "T", "Treatment"), 'Write C(x, ref = "level").'),
     **dict.fromkeys(("B", "binary"), 'Write I(x == "level").'),
     **dict.fromkeys(("np.power", "np.square"), "Write I(x^2)."),
-    **dict.fromkeys(("cr", "hsgp", "gp"), "For a curve, write s(x)."),
+    "cr": "For a curve, write s(x).",
+    "hsgp": "For a Gaussian process, write gp(x), and for a smooth, s(x).",
 }
 MOST_NODES = 400
 OPERATORS: dict[type, Callable[..., Any]] = {

@@ -67,6 +67,8 @@ def as_invocation(text: str) -> Invocation | None:
     positional, keywords = [], {}
     for argument in split_outside_brackets(text[start.end() : -1], ","):
         if keyword := re.fullmatch(rf"\s*({NAME})\s*=(?!=)(.*)", argument, re.DOTALL):
+            if keyword[1] in keywords:
+                raise ModelError(f"{text} gives {keyword[1]} twice. Keep one.")
             keywords[keyword[1]] = keyword[2].strip()
         elif argument.strip():
             positional.append(argument.strip())

@@ -30,6 +30,7 @@ from pymc_glms.parts.shared.joining import Row
 from pymc_glms.parts.shared.scales import Scales
 
 _KEYS = Keys([("", "ar")], ("mu", "ar"))
+_ARGUMENTS = ("time", "gr", "p", "cov", "step")
 DAY = 86_400
 
 
@@ -97,7 +98,7 @@ class AutoregressionTerm(WithinUnits):
 
     @classmethod
     def variables_in(cls, call: Invocation) -> tuple[Expression, ...]:
-        given = call.named(["time", "gr", "p", "cov", "step"])
+        given = call.named(_ARGUMENTS)
         if "time" not in given or given.get("p", "1") != "1" or given.get("cov", "T")[:1] != "T":
             raise ModelError(
                 f"Cannot read {call.text}. Write ar(time) or ar(time, group), which is of the "
@@ -108,7 +109,8 @@ class AutoregressionTerm(WithinUnits):
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Any]]:
         time, *groups = cls.variables_in(call)
-        step = call.option("step", call.keywords["step"]) if "step" in call.keywords else None
+        given = call.named(_ARGUMENTS)
+        step = call.option("step", given["step"]) if "step" in given else None
         if step is not None and not (isinstance(step, float) and 0 < step < np.inf):
             raise ModelError(
                 f"In {call.text}, step must be a positive number: in the time's own units or, for "

@@ -145,3 +145,12 @@ def test_a_declared_order_sets_the_baseline_and_unseen_levels_go():
 def test_refused(formula, message):
     with pytest.raises(pg.ModelError, match=message):
         bound(formula)
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [("s(x, k = 5, k = 9)", "gives k twice"), ("ar(x, g, 1, TRUE, -2)", "step must be a positive")],
+)
+def test_no_argument_is_ignored(term, message):
+    with pytest.raises(pg.ModelError, match=message):
+        pg.GLM(f"y ~ {term}", family="gaussian")
