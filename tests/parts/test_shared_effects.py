@@ -79,3 +79,9 @@ def test_shared_brackets_need_one_covariance():
     matrices = {"A": pd.DataFrame(np.eye(6), [*range(6)], [*range(6)])}
     with pytest.raises(pg.ModelError, match="same covariance"):
         pg.GLM(*formulas, family="gaussian", matrices=matrices).fit(TABLE)
+
+
+def test_a_fixed_sd_beside_a_centred_one_is_exact():
+    priors = {"sd_g_v": Constant(0.7)}
+    model = pg.GLM("y ~ (1 + v | g)", family="gaussian", data=TABLE, priors=priors)
+    assert set(model.fit(prior_only=True, draws=50, seed=1).draws()["sd_g_v"]) == {0.7}

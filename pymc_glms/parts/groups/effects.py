@@ -266,7 +266,9 @@ class GroupEffects(LevelEffects):
 
     def _transform(self, values: np.ndarray, matrix: np.ndarray) -> None:
         sds, cors = correlations.sds_and_correlations(matrix @ self.covariance_factor(values))
-        self.sds.of(values)[...], self.cors.of(values)[...] = sds, cors
+        # The other sds do not change, and a fixed one must not gain rounding noise.
+        self.sds.of(values)[..., self.sds.centred] = sds[..., self.sds.centred]
+        self.cors.of(values)[...] = cors
         self.set_effects(values, matrix @ self.effects_of(values))
 
     def check_values(self, values: np.ndarray) -> None:
