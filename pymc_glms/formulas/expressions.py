@@ -34,6 +34,7 @@ _NUMPY_FUNCTIONS = (
 _OTHER_FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "asin": lambda xp, x: xp.arcsin(x),
     "inv_logit": lambda xp, x: special.expit(x) if xp is np else xp.sigmoid(x),
+    "log1p_exp": lambda xp, x: xp.logaddexp(0.0, x),
     "logit": lambda xp, x: xp.log(x) - xp.log1p(-x),
     "Phi": lambda xp, x: special.ndtr(x) if xp is np else 0.5 * xp.erfc(-x / 2**0.5),
 }
@@ -174,7 +175,8 @@ class Expression:
             raise ModelError(f"Cannot read {text!r}. {ALLOWED}") from error
         if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MOST_NODES:
             raise ModelError(f"{text[:40]!r}... is too long. Compute it as a column of the data.")
-        expression = cls(text.strip().replace("`", ""), tuple(columns), ast.unparse(tree))
+        source = ast.unparse(_Stabiliser().visit(tree))
+        expression = cls(text.strip().replace("`", ""), tuple(columns), source)
         if not (columns or may_be_constant):
             raise ModelError(f"{text!r} uses no column.")
         return expression
@@ -275,6 +277,45 @@ class Expression:
         with np.errstate(all="ignore"):
             values = np.asarray(walk(self.tree), dtype=float)
         return values if self.columns else np.full(len(table.weights), values)
+
+
+class _Stabiliser(ast.NodeTransformer):
+    """Respells the softplus and the logistic function, in which ``exp(u)`` would overflow."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        """``log1p(exp(u))`` and ``log(1 + exp(u))`` are ``log1p_exp(u)``."""
+        self.generic_visit(node)
+        power = None
+        if _function(node) == "log1p":
+            power = node.args[0]
+        elif _function(node) == "log":
+            power = _added_to_one(node.args[0])
+        if isinstance(power, ast.Call) and _function(power) == "exp":
+            return ast.Call(ast.Name("log1p_exp"), power.args, [])
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        """``exp(u) / (1 + exp(u))`` is ``inv_logit(u)``, also after a factor."""
+        self.generic_visit(node)
+        power = _added_to_one(node.right) if isinstance(node.op, ast.Div) else None
+        if not (isinstance(power, ast.Call) and _function(power) == "exp"):
+            return node
+        logistic = ast.Call(ast.Name("inv_logit"), power.args, [])
+        match node.left:
+            case above if ast.dump(above) == ast.dump(power):
+                return logistic
+            case ast.BinOp(factor, ast.Mult(), above) if ast.dump(above) == ast.dump(power):
+                return ast.BinOp(factor, ast.Mult(), logistic)
+        return node
+
+
+def _added_to_one(node: ast.expr) -> ast.expr | None:
+    match node:
+        case ast.BinOp(ast.Constant(1), ast.Add(), other):
+            return other
+        case ast.BinOp(other, ast.Add(), ast.Constant(1)):
+            return other
+    return None
 
 
 def functions_in(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_means, assert_typesets, by_chain, flat, mcse
+from helpers import assert_same_means, assert_typesets, by_chain, flat, mcse, run_code
 from made_up import made_up
 from scipy import optimize, special, stats
 
@@ -207,3 +207,30 @@ def test_a_parameter_that_the_data_would_make_negative_is_piled_up():
     model = nonlinear("y ~ a * x", "a ~ 1", priors={"a_Intercept": HalfNormal(5)})
     with pytest.warns(pg.GLMWarning, match="piles up"):
         model.fit({"x": x, "y": y}, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("curve", "exact"),
+    [
+        ("log1p(exp(a * x))", lambda a, x: np.logaddexp(0, a * x)),
+        ("log(exp(a * x) + 1)", lambda a, x: np.logaddexp(0, a * x)),
+        ("a * log(1 + exp(x))", lambda a, x: a * np.logaddexp(0, x)),
+        ("exp(a * x) / (1 + exp(a * x))", lambda a, x: special.expit(a * x)),
+        ("a * exp(a * x) / (1 + exp(a * x))", lambda a, x: a * special.expit(a * x)),
+    ],
+)
+def test_the_softplus_and_the_logistic_do_not_overflow(curve, exact):
+    x = np.array([-5000, -1, 0, 2, 5000])
+    data = {"x": x, "y": exact(0.4, x) + np.array([1, -1, 2, 0, 1])}
+    priors = {"a_Intercept": Normal(0, 1), "sigma": Constant(1)}
+    model = nonlinear(f"y ~ {curve}", "a ~ 1", data=data, priors=priors)
+    fit = made_up(model)
+    np.testing.assert_allclose(flat(fit.expected()), exact(fit.draws()[["a_Intercept"]].values, x))
+
+    def logp(a):
+        return stats.norm.logpdf(data["y"], exact(a, x)).sum() + stats.norm.logpdf(a)
+
+    slope = (logp(0.4 + 1e-6) - logp(0.4 - 1e-6)) / 2e-6
+    for built in (model.build(), run_code(model)):
+        assert built.compile_dlogp()({"a_Intercept": 0.4}) == pytest.approx([slope], rel=1e-5)
+    assert_typesets(model.latex())

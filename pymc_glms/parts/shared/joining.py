@@ -9,7 +9,8 @@ import numpy as np
 from pymc_glms._support.lazy import pt
 from pymc_glms.families.continuous import Gaussian
 from pymc_glms.families.links import Link, Value
-from pymc_glms.formulas.expressions import OPERATORS, Expression
+from pymc_glms.families.numerics import softplus
+from pymc_glms.formulas.expressions import OPERATORS, Expression, apply_function
 from pymc_glms.formulas.nonlinear import compute
 
 
@@ -50,7 +51,12 @@ class Row:
 
     def arithmetic(self, expression: Expression) -> Any:
         """A non-linear formula's value."""
-        return compute(expression, self.values, pt, _WITH_FINITE_GRADIENTS)
+        return compute(expression, self.values, pt, _WITH_FINITE_GRADIENTS, _apply)
+
+
+def _apply(function: str, value: Any, xp: Any) -> Any:
+    """PyTensor's ``logaddexp`` is stable only once it is compiled, and predictions are not."""
+    return softplus(value) if function == "log1p_exp" else apply_function(function, value, xp)
 
 
 def _power(base: Any, exponent: Any) -> Any:

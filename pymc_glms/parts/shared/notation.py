@@ -28,6 +28,7 @@ _FUNCTIONS = {
     "Phi": r"\Phi",
     "asin": r"\arcsin",
     **{name: f"\\{name}" for name in ("exp", "log", "sin", "cos", "tanh")},
+    "log1p_exp": r"\operatorname{softplus}",
     "inv_logit": r"\operatorname{logit}^{-1}",
 }
 
