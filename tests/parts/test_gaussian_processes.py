@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact_normal import ExactNormal, assert_draws_match, assert_parameters_match
-from helpers import problem_of
+from helpers import flat, problem_of
 from made_up import made_up
 from scipy import special, stats
 from scipy.spatial.distance import cdist
@@ -143,6 +143,17 @@ def test_units_change_only_the_length_scale(options):
     np.testing.assert_allclose(fits[0].expected(), fits[1].expected())
 
 
+@pytest.mark.parametrize("term", ["gp(scale(x), scale(z))", "gp(x, z, iso = TRUE)"])
+def test_each_remedy_for_unlike_columns_has_the_distances_that_it_says(term):
+    table = field(8, 2)[1].assign(z=lambda table: table["z"] / 1000)
+    points = table[["x", "z"]]
+    points, lscale = (points, 300) if "iso" in term else (points / points.std(), 1)
+    priors = {"Intercept": Constant(0), "sdgp": Constant(1), "lscale": Constant(lscale)}
+    model = pg.GLM(f"y ~ {term}", family="gaussian", data=table, priors=priors)
+    draws = pd.DataFrame(flat(model.fit(prior_only=True, seed=1).expected()))
+    assert_draws_match(draws, np.zeros(8), Matern(lscale, nu=np.inf)(points), effective=len(draws))
+
+
 def test_distances_over_a_globe_serve_every_kernel():
     rng = np.random.default_rng(1)
     points = rng.normal([3, 0, 0], 1, (10, 3))
@@ -164,6 +175,8 @@ def test_distances_over_a_globe_serve_every_kernel():
         ("gp(x, z, y2)", "one or two columns"),
         ("gp(x, by = place)", "no argument 'by'"),
         ('gp(x, cov = "matern")', "matern32"),
+        ("gp(x, z, iso = FALSE)", r"only be TRUE.*s\(x, z\)"),
+        ("gp(x, I(z / 1000))", r"one length scale.*gp\(scale\(x\), .*iso = TRUE"),
         ("gp(x, k = 5000)", "at most 1,000"),
         ("gp(place)", "distance = D"),
         ("gp(place, distance = A)", "does not hold distances"),

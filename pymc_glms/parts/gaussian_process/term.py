@@ -17,6 +17,8 @@ from pymc_glms.parts.gaussian_process.knots import cubic_stencils, knots_and_wei
 
 # Up to this many distinct points are each a knot. With more, a grid has so many for each column.
 MOST_EXACT, KNOTS_A_COLUMN = 400, 200
+# Two columns whose sds differ by more than this factor are taken to be in different units.
+MOST_SD_RATIO = 10
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class ProcessTerm(SpecialTerm):
 
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Any]]:
-        for name in call.keywords.keys() - {"cov", "k"}:
-            hint = nearest(name, ["cov", "k", "distance"])
+        for name in call.keywords.keys() - {"cov", "k", "iso"}:
+            hint = nearest(name, ["cov", "k", "iso", "distance"])
             raise ModelError(f"{call.text} has no argument {name!r}. {hint}")
         if len(call.positional) not in (1, 2):
             raise ModelError(f"{call.text} takes one or two columns, as in gp(x) or gp(x, z).")
@@ -55,6 +57,13 @@ class ProcessTerm(SpecialTerm):
                     f"least {least} and at most {MOST_LEVELS:,}."
                 )
             options["k"] = count
+        if "iso" in call.keywords:
+            options["iso"] = call.option("iso", call.keywords["iso"])
+            if options["iso"] is not True:
+                raise ModelError(
+                    f"In {call.text}, iso can only be TRUE, since a process has one length scale. "
+                    "For a smoothness along each column, write s(x, z)."
+                )
         return first, options
 
     @classmethod
@@ -74,12 +83,27 @@ class ProcessTerm(SpecialTerm):
             )
         points = np.unique(term.points(variables), axis=0)
         require_distinct(term.name, np.arange(len(points)), 3)
+        if "iso" not in options:
+            term._require_one_unit(points)
         if len(points) > options.get("k", MOST_EXACT):
             origin, spacing, points = _grid(
                 points, options.get("k", KNOTS_A_COLUMN * points.shape[1])
             )
             term = replace(term, origin=tuple(origin.tolist()), spacing=spacing)
         return replace(term, knots=tuple(map(tuple, points.tolist())))
+
+    def _require_one_unit(self, points: np.ndarray) -> None:
+        """With one length scale, a column of far smaller spread would have next to no effect."""
+        sds = points.std(axis=0)
+        if np.ptp(points, axis=0).all() and sds.max() > MOST_SD_RATIO * sds.min():
+            x, z = (axis.text for axis in self.variables)
+            raise DataError(
+                f"{self.name} has one length scale for both columns, but their sds are "
+                f"{sds[0]:.3g} and {sds[1]:.3g}, so it would all but ignore one. If their units "
+                f"differ, write s({x}, {z}), which learns a smoothness for each, or "
+                f"gp(scale({x}), scale({z})). If they are in one unit, as on a long, narrow "
+                f"map, say so: gp({x}, {z}, iso = TRUE)."
+            )
 
     def points(self, variables: Variables) -> np.ndarray:
         """Each row's, as (row, column)."""
