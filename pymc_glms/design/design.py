@@ -1,5 +1,6 @@
 """A specification as learned from the fitted table, ready to encode that table or another."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -329,8 +330,32 @@ def learn_design(
             is_fixed=is_fixed,
         )
         arrays |= encoded
+    _warn_of_lone_labels(predictors.values(), table)
     design = Design(response, specification.link_name, predictors, variables.learned)
     return design, Rows(len(table), arrays)
+
+
+def _warn_of_lone_labels(predictors: Collection[Predictor], table: Table) -> None:
+    """A ``p`` that no other bracket shares does nothing. Say so where it looks like a slip."""
+    # Each category or response has its own copy of a bracket, and those copies share its label.
+    terms = [(x.parameter, term) for x in predictors for term in x.groups for _ in x.prefixes]
+    counts = Counter((term.shared, term.factors) for _, term in terms)
+    for parameter, term in terms:
+        label, group = term.shared, term.name
+        if not label or counts[label, term.factors] > 1:
+            continue
+        others = [x for owner, x in terms if owner != parameter]
+        if any(x.shared == label or (x.factors == term.factors and not x.shared) for x in others):
+            remedy = f"Write | {label} | {group} in each bracket that it should join, or drop it."
+        elif label in table.names:
+            remedy = f"For groups nested in the column {label!r}, write (1 | {label}/{group})."
+        else:
+            continue
+        warn(
+            f"No other bracket shares the {label!r} of (... | {label} | {group}), so its effects "
+            f"are independent of all others. {remedy}"
+        )
+        return
 
 
 def _require_one_meaning(parameters: Collection[str], main: RightSide, table: Table) -> None:

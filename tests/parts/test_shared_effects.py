@@ -85,3 +85,23 @@ def test_a_fixed_sd_beside_a_centred_one_is_exact():
     priors = {"sd_g_v": Constant(0.7)}
     model = pg.GLM("y ~ (1 + v | g)", family="gaussian", data=TABLE, priors=priors)
     assert set(model.fit(prior_only=True, draws=50, seed=1).draws()["sd_g_v"]) == {0.7}
+
+
+@pytest.mark.parametrize(
+    ("formulas", "remedy"),
+    [
+        (["y ~ (1 | p | g)", "sigma ~ (1 | g)"], "in each bracket"),
+        (["y ~ (1 | p | g)", "sigma ~ (1 | p | v)"], "in each bracket"),
+        (["y ~ (1 | v | g)"], r"nested.*\(1 \| v/g\)"),
+    ],
+)
+def test_a_label_that_was_meant_to_join_brackets_warns(formulas, remedy):
+    with pytest.warns(pg.GLMWarning, match=f"No other bracket shares.*{remedy}"):
+        pg.GLM(*formulas, family="gaussian", data=TABLE).prior_summary()
+
+
+def test_dropping_the_other_formula_leaves_a_plain_group_term():
+    joined = pg.GLM("y ~ (1 | p | g)", "sigma ~ (1 | p | g)", family="gaussian", data=TABLE)
+    plain = pg.GLM("y ~ (1 | g)", family="poisson", data=TABLE)
+    dropped = joined.update(family="poisson")
+    pd.testing.assert_frame_equal(dropped.prior_summary(), plain.prior_summary())
