@@ -44,11 +44,9 @@ def omitted_predictors(design: Design, rows: Rows) -> list[str]:
             if not (0 < df_with < df and squares_with > 0):
                 continue
             chi_square, count = (squares - squares_with) / squares_with * df_with, df - df_with
-            is_significant = stats.f.sf(chi_square / count, count, df_with) < (
-                FALSE_ALARMS / len(lacking)
-            )
+            p_value = stats.f.sf(chi_square / count, count, df_with)
             # The term's bias, in standard errors, is at most the root of this product.
-            if is_significant and chi_square * unseen > 1:
+            if p_value < FALSE_ALARMS / len(lacking) and chi_square * unseen > 1:
                 omitted.append(term[0])
         if omitted:
             errors_text = "".join(x.text for x in predictor.inputs[1:])
@@ -79,7 +77,7 @@ def _terms(predictor: Predictor, rows: Rows) -> Iterator[_Term]:
 def _residual_squares(
     values: np.ndarray, terms: Sequence[_Term], weights: np.ndarray
 ) -> tuple[float, float]:
-    """Of least squares with an intercept, and their degrees of df."""
+    """Of least squares with an intercept, and their degrees of freedom."""
     columns = np.column_stack([values, *(x for term in terms for x in term[1])])
     columns = columns - np.average(columns, axis=0, weights=weights)
     sizes = np.where(np.ptp(columns, axis=0) > 0, np.abs(columns).max(axis=0), np.inf)

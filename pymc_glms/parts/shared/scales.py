@@ -184,9 +184,9 @@ class Scales:
         if self._design.family.has_cutpoints:  # Their mean gap, which strong predictors widen.
             inflation = max(inflation, span / max(len(self._design.response.labels) - 2, 1))
         variances = self._variances(name)
-        return (
-            max(inflation, 2 / math.sqrt(np.sum(1 / variances))) if variances.all() else inflation
-        )
+        if variances.all():  # At least two standard errors of the mean.
+            inflation = max(inflation, 2 / math.sqrt(np.sum(1 / variances)))
+        return inflation
 
     def _columns(self, name: str) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """All the columns that have slopes, where the intercept's prior applies, and their blocks.
