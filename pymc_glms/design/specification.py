@@ -1,7 +1,7 @@
 """A model's formulas, checked against its family before any data is seen."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pymc_glms import families
@@ -11,7 +11,7 @@ from pymc_glms.design.labels import Label
 from pymc_glms.design.matrices import Sources
 from pymc_glms.design.response import check_left_side
 from pymc_glms.design.special import SpecialTerm, variables_in
-from pymc_glms.errors import ModelError, nearest
+from pymc_glms.errors import ModelError, first_few, nearest, warn
 from pymc_glms.families import Family
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.left import LeftSide, parse_left, parse_measured
@@ -99,6 +99,18 @@ class Specification:
                     )
         combinations.refuse_unsupported(family, link_name, left, parsed)
         return specification
+
+    def warn_of_unused_matrices(self, names: Iterable[str]) -> None:
+        """For matrices that were just given. One that a changed model inherits may well be idle."""
+        brackets = (x for side in self.parse().values() for x in side.brackets if x.structure)
+        structures = (structure_of(bracket.structure) for bracket in brackets)
+        used = {name for kind, call in structures for name in kind.matrices_in(call)}
+        if unused := [name for name in names if name not in used]:
+            warn(
+                f"No formula uses the matrix {first_few(unused)}, so it has no effect. For groups "
+                f"with that covariance, write (1 | gr(g, cov = {unused[0]})); for those "
+                f"distances, gp(g, distance = {unused[0]})."
+            )
 
     def parse(
         self, columns: Sequence[str] = (), labels: Sequence[Label] = ()

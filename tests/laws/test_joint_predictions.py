@@ -125,7 +125,8 @@ def fit_of(family, effects, residuals=None):
     priors = PRIORS | {"sigma": Gamma(8, 16)} if family == "gaussian" else dict(PRIORS)
     priors |= (TERMS[effects][0] if effects else {}) | RESIDUALS.get(residuals, [{}])[0]
     right = " + ".join(filter(None, ["x", effects, residuals]))
-    model = pg.GLM(f"y ~ {right}", family=family, priors=priors, matrices=MATRICES)
+    matrices = {name: x for name, x in MATRICES.items() if f"= {name}" in right}
+    model = pg.GLM(f"y ~ {right}", family=family, priors=priors, matrices=matrices)
     return model.fit(FITTED, prior_only=True, chains=2, draws=DRAWS // 2, seed=1)
 
 

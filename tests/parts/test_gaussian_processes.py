@@ -37,7 +37,8 @@ def study(term, kernel, dimensions):
     distances = pd.DataFrame(cdist(points, points), table["place"], table["place"])
     priors = PRIORS | {"lscale": LogNormal(5.5, 0.5)}
     formula = f'y ~ gp({term}, cov = "{kernel}")'
-    model = pg.GLM(formula, family="gaussian", priors=priors, matrices={"D": distances})
+    matrices = {"D": distances} if "= D" in term else {}
+    model = pg.GLM(formula, family="gaussian", priors=priors, matrices=matrices)
     correlations = cache(lambda lscale: Matern(lscale, nu=ORDERS[kernel])(points))
     exact = ExactNormal(
         table["y"][:FITTED],
@@ -188,6 +189,7 @@ def test_refusals(term, words, no_compiling):
     table = field(4, 2)[1].assign(place=list("abcd"))
     star = np.array([[0, 1, 1, 1], [1, 0, 2, 2], [1, 2, 0, 2], [1, 2, 2, 0]])
     given = {k: pd.DataFrame(x, [*"abcd"], [*"abcd"]) for k, x in (("A", np.eye(4)), ("D", star))}
+    given = {name: matrix for name, matrix in given.items() if f"= {name}" in term}
     with pytest.raises((pg.ModelError, pg.DataError), match=words):
         pg.GLM(f"y ~ {term}", family="gaussian", matrices=given).fit(table)
 

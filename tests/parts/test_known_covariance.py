@@ -87,7 +87,8 @@ def with_slopes(matrix, term="gr(species, cov = A)"):
     rng = np.random.default_rng(2)
     table = {"species": np.repeat(tree(8).index, 4), "x": rng.normal(3, 1, 32)}
     table["y"] = rng.poisson(3, 32)
-    return pg.GLM(f"y ~ x + (1 + x | {term})", family="poisson", data=table, matrices={"A": matrix})
+    model = pg.GLM(FORMULA, family="poisson", data=table, matrices={"A": matrix})
+    return model.update(f"y ~ x + (1 + x | {term})")
 
 
 def assert_are_one_model(one, other):
@@ -171,3 +172,10 @@ def test_what_the_model_lacks_is_named():
         pg.GLM(FORMULA, family="gaussian")
     with pytest.raises(pg.ModelError, match=r"needs a matrix.*\(1 \| g\)"):
         pg.GLM("y ~ (1 | gr(g))", family="gaussian")
+
+
+def test_a_matrix_that_no_formula_uses_is_named():
+    with_slopes(tree(8)).description.specification.warn_of_unused_matrices(["A"])
+    plain = with_slopes(tree(8), "species")
+    with pytest.warns(pg.GLMWarning, match=r"No formula uses the matrix 'A'.*gr\(g, cov = A\)"):
+        plain.description.specification.warn_of_unused_matrices(["A"])
