@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from pymc_glms import families
+from pymc_glms._support.listed import as_list
 from pymc_glms.api.glm import GLM
 from pymc_glms.api.pymc_model import PyMCModel
 from pymc_glms.catalogue.datasets import dataset_names
@@ -153,8 +154,8 @@ def register[M: (GLM, PyMCModel)](
     """
     if not isinstance(name, str) or not isinstance(model, GLM | PyMCModel):
         raise ModelError("register takes a name, and a GLM or a PyMCModel.")
-    labels: tuple[str, ...] = _several(label)
-    chapters: tuple[int, ...] = _several(chapter)
+    labels, topics = (tuple(filter(None, as_list(x))) for x in (label, topics))
+    chapters = tuple(as_list(chapter))
     for number in chapters:
         require_count("chapter", number, minimum=0)
     # One of our own modules does not wait for all the others, which take a third of a second.
@@ -168,15 +169,9 @@ def register[M: (GLM, PyMCModel)](
         )
     dataset = dataset or (name.partition(".")[0] if "." in name else None)
     _ENTRIES[name] = Entry(
-        name, model, title, teaches, labels, dataset, book, chapters, _several(topics), trouble
+        name, model, title, teaches, labels, dataset, book, chapters, topics, trouble
     )
     return model
-
-
-def _several(value: Any) -> tuple[Any, ...]:
-    """None, one value or a list of them, as a tuple."""
-    values = value if pd.api.types.is_list_like(value) else [value]
-    return tuple(x for x in values if x not in (None, ""))
 
 
 def get_model(name: str) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_glms._support.listed import as_list, is_one_value
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.design.table import Table, as_frame
@@ -232,14 +233,3 @@ def read_settings(
         if not listed or not all(map(is_one_value, listed)):
             raise ModelError(f"at= needs a value or a list of values for {name!r}, not {given!r}.")
     return values, [str(name) for name, given in (at or {}).items() if not is_one_value(given)]
-
-
-def is_one_value(value: Any) -> bool:
-    return not pd.api.types.is_list_like(value)
-
-
-def as_list(given: Any) -> list[Any]:
-    """One value, several or None, as a list."""
-    if given is None:
-        return []
-    return [given] if is_one_value(given) else list(given)

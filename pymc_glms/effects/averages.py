@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_glms._support.listed import as_list, is_one_value
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.table import Table, as_frame
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.averager import Averager, Setting, as_list, is_one_value
+from pymc_glms.effects.averager import Averager, Setting
 from pymc_glms.effects.roles import ColumnRoles, roles_of
 from pymc_glms.effects.slopes import difference_points
 from pymc_glms.errors import (

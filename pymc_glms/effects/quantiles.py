@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_glms._support.listed import as_list
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.averager import Setting, as_list
+from pymc_glms.effects.averager import Setting
 from pymc_glms.effects.survival import Survival
 from pymc_glms.errors import ModelError, require_share, warn
 

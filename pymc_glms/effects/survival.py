@@ -7,13 +7,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
+from pymc_glms._support.listed import as_list, is_one_value
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design.rows import Rows
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.averager import Averager, Setting, as_list
+from pymc_glms.effects.averager import Averager, Setting
 from pymc_glms.effects.interpolation import ChebyshevSeries
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.families import Family
@@ -67,7 +67,7 @@ class Survival:
             within, whole = np.median(areas, axis=1).T
             if note := follow_up.note(outcome, whole, within):
                 warn(note)
-        if pd.api.types.is_list_like(limit):
+        if not is_one_value(limit):
             return found
         return found.squeeze(found.dims[-1], drop=True)
 

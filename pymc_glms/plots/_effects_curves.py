@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_glms._support.listed import as_list, is_one_value
 from pymc_glms.api.scores import by_name, model_weights
 from pymc_glms.comparison.blend import mix
 from pymc_glms.design.table import Table
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.averager import Averager, CellMeans, as_list
+from pymc_glms.effects.averager import Averager, CellMeans
 from pymc_glms.effects.roles import ColumnRoles, roles_of
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots._effects_grid import Aesthetics, Grid, value_in_each_level
@@ -219,7 +220,7 @@ def _aesthetics(request: Request) -> tuple[Aesthetics, dict[str, list]]:
         raise ModelError("x names one or more columns, and by and facet each name one.")
     by, facet = (None if name is None else str(name) for name in (request.by, request.facet))
     for name, values in at.items():
-        if not values or any(map(pd.api.types.is_list_like, values)):
+        if not values or not all(map(is_one_value, values)):
             raise ModelError(f"at= needs a value or a list of values for {name!r}.")
         if len(values) == 1 or name in (*xs, by, facet):
             continue

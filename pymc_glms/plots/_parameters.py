@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pymc_glms._support.listed import as_list
 from pymc_glms.api.fit import Fit
-from pymc_glms.effects.averager import as_list
 from pymc_glms.effects.coefficients import LARGEST_LOG, group_draws, log_ratios
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots import _style as style

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pymc_glms._support.listed import as_list
 from pymc_glms.api.fit import Fit
 from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.special import SpecialTerm
-from pymc_glms.effects.averager import as_list
 from pymc_glms.effects.coefficients import LARGEST_LOG, kind_of_ratio, log_base
 from pymc_glms.effects.roles import roles_of
 from pymc_glms.errors import ModelError, first_few, require_choice, require_share
