@@ -4,6 +4,12 @@ An entry with a label is that model of Statistical Rethinking, with the book's r
 priors. One that Regression and Other Stories fits with rstanarm has its priors, written as numbers.
 """
 
+from functools import partial
+
+import pymc_glms as pg
+
+register = partial(pg.register, built_in=True)
+
 _AGAIN = "It is {} fitted to a second simulation, whose wage is the column 'wage_masked'."
 
 # The names in the code of Statistical Rethinking that have no entry, and why. All but the funnel

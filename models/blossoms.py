@@ -1,8 +1,9 @@
 """When Kyoto's cherry trees flower (Statistical Rethinking, second edition, chapter 4)."""
 
 import pandas as pd
+from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset, register
+from pymc_glms import GLM, load_dataset
 from pymc_glms.priors import Exponential, Normal
 
 

@@ -1,6 +1,8 @@
 """Six polynomials through seven species (Statistical Rethinking, second edition, chapter 7)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Constant, LogNormal, Normal
 
 linear = register(

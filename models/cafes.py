@@ -1,6 +1,8 @@
 """Waiting times by cafe and time of day (Statistical Rethinking, second edition, chapter 14)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import LKJ, Exponential, Normal
 
 varying_slopes = register(

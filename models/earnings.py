@@ -1,8 +1,9 @@
 """Earnings, height and sex in a 1990 survey (Regression and Other Stories, chapters 6 to 15)."""
 
 import pandas as pd
+from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset, register
+from pymc_glms import GLM, load_dataset
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Flat, Logistic, Normal, StudentT
 

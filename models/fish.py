@@ -1,6 +1,8 @@
 """Fish caught by visitors to a park (data from Statistical Rethinking's R package)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
 
 zero_inflated = register(

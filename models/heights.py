@@ -1,6 +1,8 @@
 """Mothers' and daughters' heights (Regression and Other Stories, chapter 6)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
 
 mother = register(

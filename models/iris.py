@@ -1,6 +1,8 @@
 """Three species of iris, told apart by their measurements."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Normal, StudentT
 
 categorical = register(

@@ -3,8 +3,9 @@
 from typing import Any
 
 import pandas as pd
+from pymc_glms.models import register
 
-from pymc_glms import PyMCModel, register
+from pymc_glms import PyMCModel
 
 
 def cycles_model(data: pd.DataFrame) -> Any:

@@ -1,6 +1,8 @@
 """Days with no manuscript (Statistical Rethinking, second edition, chapter 12)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Normal
 
 zero_inflated = register(

@@ -1,6 +1,8 @@
 """Young chimpanzees learning to crack nuts (Statistical Rethinking, second edition, chapter 16)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import LogNormal
 
 growth = register(

@@ -1,6 +1,8 @@
 """Roaches trapped in city apartments (Regression and Other Stories, chapter 15)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Flat, Gamma, InverseGamma, Logistic, Normal, StudentT
 
 _PREDICTORS = "roach100 + treatment + senior"

@@ -1,6 +1,8 @@
 """Rugged terrain and national income (Statistical Rethinking, second edition, chapters 8 and 9)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
 
 pooled = register(

@@ -1,8 +1,9 @@
 """Encouragement to watch Sesame Street (Regression and Other Stories, chapters 18 and 21)."""
 
 import pandas as pd
+from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset, register
+from pymc_glms import GLM, load_dataset
 from pymc_glms.priors import LKJ, Exponential, Normal
 
 compliance = register(

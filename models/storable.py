@@ -1,8 +1,9 @@
 """Votes cast in a storable-votes experiment (Regression and Other Stories, chapter 15)."""
 
 import pandas as pd
+from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset, register
+from pymc_glms import GLM, load_dataset
 from pymc_glms.priors import R2, Exponential, Normal
 
 

@@ -1,6 +1,8 @@
 """Tulips need both water and light (Statistical Rethinking, second edition, chapter 8)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
 
 additive = register(

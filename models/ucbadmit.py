@@ -1,6 +1,8 @@
 """Graduate admissions at Berkeley in 1973 (Statistical Rethinking, chapters 11 and 12)."""
 
-from pymc_glms import GLM, register
+from pymc_glms.models import register
+
+from pymc_glms import GLM
 from pymc_glms.priors import LKJ, Exponential, Normal, Truncated
 
 _ADMITTED = "p(admit, applications)"

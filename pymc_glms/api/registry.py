@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -116,6 +115,7 @@ def register[M: (GLM, PyMCModel)](
     topics: str | Sequence[str] | None = None,
     trouble: str = "",
     replace: bool = False,
+    built_in: bool = False,
 ) -> M:
     """Add a model to the catalogue.
 
@@ -139,6 +139,9 @@ def register[M: (GLM, PyMCModel)](
         For a model that is meant to fail, what its fit warns of, such as ``"prior conflict"``.
     replace
         Whether it may take the place of an entry with the same name.
+    built_in
+        For the package's own entries, so that one dataset's can be loaded alone. Any other model
+        first loads them all, to check that its name and labels are free.
 
     Returns
     -------
@@ -158,9 +161,7 @@ def register[M: (GLM, PyMCModel)](
     chapters = tuple(as_list(chapter))
     for number in chapters:
         require_count("chapter", number, minimum=0)
-    # One of our own modules does not wait for all the others, which take a third of a second.
-    frame = inspect.currentframe()
-    if not (frame and frame.f_back and frame.f_back.f_globals.get("__package__") == _MODELS):
+    if not built_in:
         _import_models()
     others = [entry for entry in _ENTRIES.values() if not (replace and entry.name == name)]
     if taken := {name, *labels} & {key for x in others for key in x.keys}:
