@@ -1,15 +1,12 @@
 """When Kyoto's cherry trees flower (Statistical Rethinking, second edition, chapter 4)."""
 
-import pandas as pd
 from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset
+from pymc_glms import GLM
+from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
 
-
-def _recorded_years() -> pd.DataFrame:
-    return load_dataset("blossoms").dropna(subset="doy").reset_index(drop=True)
-
+_RECORDED_YEARS = rows_of("blossoms", "doy.notna()")
 
 basis = register(
     "blossoms.basis",
@@ -17,7 +14,7 @@ basis = register(
         "doy ~ bs(year, df = 12)",
         family="gaussian",
         priors={"Intercept": Normal(100, 10), "slopes": Normal(0, 10), "sigma": Exponential(1)},
-        data=_recorded_years,
+        data=_RECORDED_YEARS,
     ),
     title="A curve from B-splines",
     teaches="A curve is a regression on a few local bumps, and you choose how many.",
@@ -47,7 +44,7 @@ knots = register(
         nonlinear=True,
         family="gaussian",
         priors={"a_Intercept": Normal(100, 10), "b_slopes": Normal(0, 10), "sigma": Exponential(1)},
-        data=_recorded_years,
+        data=_RECORDED_YEARS,
     ),
     label="2e:m4.7",
     title="B-splines on fifteen knots",

@@ -1,16 +1,12 @@
 """Earnings, height and sex in a 1990 survey (Regression and Other Stories, chapters 6 to 15)."""
 
-import pandas as pd
 from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset
+from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Flat, Logistic, Normal, StudentT
 
-
-def _earners() -> pd.DataFrame:
-    return load_dataset("earnings").query("earn > 0").reset_index(drop=True)
-
+_EARNERS = rows_of("earnings", "earn > 0")
 
 positive = register(
     "earnings.positive",
@@ -23,7 +19,7 @@ positive = register(
             "male": Normal(0, 4.6),
             "sigma": Exponential(1.1),
         },
-        data=_earners,
+        data=_EARNERS,
     ),
     title="Log earnings of those who earn",
     teaches="On the log scale, coefficients are proportional differences.",
@@ -176,7 +172,7 @@ log_height = register(
             "height": Normal(0, 0.584),
             "sigma": Exponential(1.11),
         },
-        data=_earners,
+        data=_EARNERS,
     ),
     title="Log earnings from height",
     teaches="A slope of 0.06 on the log scale is about 6% more for each inch.",
@@ -196,7 +192,7 @@ log_log = register(
             "male": Normal(0, 4.6),
             "sigma": Exponential(1.11),
         },
-        data=_earners,
+        data=_EARNERS,
     ),
     title="Both in logs",
     teaches="With both sides in logs, the slope is an elasticity: percent for percent.",
@@ -217,7 +213,7 @@ log_interaction = register(
             "z_height:male": Normal(0, 3.4),
             "sigma": Exponential(1.11),
         },
-        data=_earners,
+        data=_EARNERS,
     ),
     title="An interaction on the log scale",
     teaches="With height as a z-score, the coefficient of sex compares people of average height.",

@@ -1,19 +1,16 @@
 """Votes cast in a storable-votes experiment (Regression and Other Stories, chapter 15)."""
 
-import pandas as pd
 from pymc_glms.models import register
 
-from pymc_glms import GLM, load_dataset
+from pymc_glms import GLM
+from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import R2, Exponential, Normal
 
-
-def _one_player() -> pd.DataFrame:
-    return load_dataset("storable").query("person == 401").reset_index(drop=True)
-
+_ONE_PLAYER = rows_of("storable", "person == 401")
 
 ordered_logit = register(
     "storable.ordered_logit",
-    GLM("vote ~ value", family="cumulative", priors={"slopes": R2(0.3)}, data=_one_player),
+    GLM("vote ~ value", family="cumulative", priors={"slopes": R2(0.3)}, data=_ONE_PLAYER),
     title="Ordered logit for one player",
     teaches="Cutpoints divide a latent scale into ordered categories.",
     book="ros",
