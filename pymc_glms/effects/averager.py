@@ -84,9 +84,9 @@ class CellMeans:
             factors = self.bootstrap.factors(self.rows[where], len(values))[..., None]
             values = values * factors
         scaled = membership if self.scales is None else membership * self.scales[where]
-        return BatchSums(
-            present, np.tensordot(scaled, values, (1, 1)), np.tensordot(membership, factors, (1, 1))
-        )
+        # Curves and polynomials lie in memory as (time or term, draw, row), so this copies nothing.
+        sums = np.tensordot(scaled, np.moveaxis(values, -1, 0), (1, 2)).swapaxes(1, 2)
+        return BatchSums(present, sums, np.tensordot(membership, factors, (1, 1)))
 
     def means(self, batches: Iterable[BatchSums]) -> np.ndarray:
         """From the results of `add_up`, as (draw, cell, label). A cell with no weight has NaN."""
