@@ -10,7 +10,7 @@ from pymc_glms.api.glm import from_description
 from pymc_glms.api.pymc_model import PyMCModel, with_rows
 from pymc_glms.api.registry import entries
 from pymc_glms.errors import DataError, ModelError
-from pymc_glms.storage.files import read_tree, restore
+from pymc_glms.storage.files import HANDWRITTEN_KEY, read_tree, restore
 
 
 def load_fit(path: str | Path, model: PyMCModel | None = None) -> Any:
@@ -44,7 +44,7 @@ def load_fit(path: str | Path, model: PyMCModel | None = None) -> Any:
     'poisson'
     """
     tree = read_tree(path)
-    if "pymc_glms_pymc_model" in tree.attrs:
+    if HANDWRITTEN_KEY in tree.attrs:
         return _load_handwritten(tree, path, model)
     if model is not None:
         raise ModelError(f"{path} is the fit of a formula, and holds its model. Leave out model=.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_glms.design.labels import Label
 from pymc_glms.design.table import Table
@@ -13,7 +14,7 @@ from pymc_glms.design.table import Table
 def encode_column(table: Table, name: str) -> tuple[dict[str, Any], np.ndarray]:
     """Labels are stored as positions among their levels."""
     series = table.series(name)
-    if series.isna().any():  # Only the ends of intervals may have gaps.
+    if series.isna().any():  # Such as an open end of an interval, or a column in mi().
         return {"name": name, "dtype": "float64"}, table.numbers(name)
     if table.is_logical(name):
         return {"name": name, "dtype": "bool"}, series.to_numpy(np.int8)
@@ -38,6 +39,15 @@ def decode_column(entry: dict[str, Any], stored: np.ndarray) -> Any:
     if "times" in entry:
         return pd.Series(pd.array(levels.to_numpy(object), dtype=entry["times"]).take(stored))
     return pd.Series(levels.take(stored), dtype=levels.dtype)
+
+
+def decode_frame(tree: xr.DataTree, described: dict[str, Any]) -> pd.DataFrame:
+    """A file's fitted rows. A hand-written model may read no column, so its file counts them."""
+    columns = {
+        entry["name"]: decode_column(entry, tree["model_data"][f"column_{i}"].to_numpy())
+        for i, entry in enumerate(described["columns"])
+    }
+    return pd.DataFrame(columns, index=range(described["rows"]) if "rows" in described else None)
 
 
 def _exactly(labels: list[Label]) -> pd.Index:

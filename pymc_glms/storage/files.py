@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_glms import families
@@ -25,7 +24,7 @@ from pymc_glms.problem.prior_keys import Choices
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.mixing import Mixing
-from pymc_glms.storage.columns import decode_column, encode_column
+from pymc_glms.storage.columns import decode_column, decode_frame, encode_column
 from pymc_glms.storage.migrations import FORMAT, upgrade
 from pymc_glms.storage.schema import (
     decode,
@@ -36,6 +35,8 @@ from pymc_glms.storage.schema import (
     encode_prior,
 )
 
+# The attribute that describes the model says which kind of fit a file holds.
+FORMULA_KEY, HANDWRITTEN_KEY = "pymc_glms_description", "pymc_glms_pymc_model"
 CHECKSUM, FIRST_FORMAT_WITH_CHECKSUM = "pymc_glms_checksum", 4
 
 
@@ -84,7 +85,7 @@ def save_record(record: FitRecord, path: str | Path) -> None:
     arrays = {f"column_{i}": ("row", x) for i, (_, x) in enumerate(stored)}
     arrays |= {f"imputed_{i}": ("row", x) for i, (*_, x) in enumerate(imputed)}
     tree["model_data"] = xr.Dataset(arrays)
-    tree.attrs = {"pymc_glms_description": json.dumps(description)}
+    tree.attrs = {FORMULA_KEY: json.dumps(description)}
     write_tree(tree, path)
 
 
@@ -144,17 +145,8 @@ def restore(tree: xr.DataTree, path: str | Path) -> FitRecord:
 
 
 def _restore(tree: xr.DataTree, version: int) -> FitRecord:
-    described = json.loads(tree.attrs["pymc_glms_description"])
-    arrays = (
-        tree["model_data"][f"column_{i}"].to_numpy() for i in range(len(described["columns"]))
-    )
-    frame = pd.DataFrame(
-        {
-            x["name"]: decode_column(x, array)
-            for x, array in zip(described["columns"], arrays, strict=True)
-        }
-    )
-    family = _family(described)
+    described = json.loads(tree.attrs[FORMULA_KEY])
+    frame, family = decode_frame(tree, described), _family(described)
     upgrade(described, version, frame, family)
     design = decode_design(described["design"], family, described["link"])
     choices = Choices(

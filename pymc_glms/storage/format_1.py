@@ -78,9 +78,8 @@ def recover_design(described: dict[str, Any], frame: pd.DataFrame, family: Famil
             tuple(dict.fromkeys(x for x in mentioned if x.wrapper == "offset")),
             tuple(replace(group, key=f"{parameter}.{at}") for at, group in enumerate(groups)),
         )
-        predictors[parameter].encode(
-            variables
-        )  # This learns the constants of center() and scale().
+        # Encoding learns the constants of center() and scale().
+        predictors[parameter].encode(variables)
     return Design(response, described["link"], predictors, variables.learned)
 
 

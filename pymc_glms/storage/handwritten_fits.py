@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_glms._version import __version__
@@ -17,11 +16,10 @@ from pymc_glms.handwritten.provenance import log_density, read_posterior
 from pymc_glms.handwritten.recipe import Recipe
 from pymc_glms.handwritten.record import GraphRecord
 from pymc_glms.posterior.datatree import to_datatree
-from pymc_glms.storage.columns import decode_column, encode_column
-from pymc_glms.storage.files import write_tree
+from pymc_glms.storage.columns import decode_frame, encode_column
+from pymc_glms.storage.files import HANDWRITTEN_KEY, write_tree
 from pymc_glms.storage.schema import decode, encode
 
-_KEY = "pymc_glms_pymc_model"
 _DRAWS_COMPARED = 3
 
 
@@ -49,7 +47,7 @@ def save_handwritten(record: GraphRecord, path: str | Path) -> None:
     tree = to_datatree(draws.problem, draws.values, record.samples.statistics)
     tree = tree.map_over_datasets(_with_plain_labels)
     tree["model_data"] = xr.Dataset({f"column_{i}": ("row", x) for i, (_, x) in enumerate(stored)})
-    tree.attrs = {_KEY: json.dumps(description)}
+    tree.attrs = {HANDWRITTEN_KEY: json.dumps(description)}
     if not was_fitted_with(tree, recipe.build):
         raise ModelError(
             "A file keeps only the table's columns, and build makes another model from those. If "
@@ -60,8 +58,8 @@ def save_handwritten(record: GraphRecord, path: str | Path) -> None:
 
 def was_fitted_with(tree: xr.DataTree, build: Build) -> bool:
     """Whether a function builds the very model that was fitted, priors included."""
-    described = json.loads(tree.attrs[_KEY])
-    frame, posterior = _frame(tree, described), tree["posterior"].data_vars
+    described = json.loads(tree.attrs[HANDWRITTEN_KEY])
+    frame, posterior = decode_frame(tree, described), tree["posterior"].data_vars
     variables = {str(name): x.to_numpy().reshape(-1, *x.shape[2:]) for name, x in posterior.items()}
     try:
         found = _density_sample(run_build(build, frame), variables)
@@ -72,8 +70,8 @@ def was_fitted_with(tree: xr.DataTree, build: Build) -> bool:
 
 def restore_handwritten(tree: xr.DataTree, build: Build) -> GraphRecord:
     """With the function that it `was_fitted_with`."""
-    described = json.loads(tree.attrs[_KEY])
-    frame, posterior = _frame(tree, described), tree["posterior"].to_dataset()
+    described = json.loads(tree.attrs[HANDWRITTEN_KEY])
+    frame, posterior = decode_frame(tree, described), tree["posterior"].to_dataset()
     recipe = Recipe(build, frame, tuple(frame.columns), tuple(described["left_out"]))
     free = read_posterior(posterior, recipe.snapshot, recipe.shapes)
     draws = GraphPosterior.of_recipe(recipe, joined(free.values(), 2))
@@ -87,14 +85,6 @@ def restore_handwritten(tree: xr.DataTree, build: Build) -> GraphRecord:
         seed=described["seed"],
         is_own=described["has_own_rows"],
     )
-
-
-def _frame(tree: xr.DataTree, described: dict[str, Any]) -> pd.DataFrame:
-    columns = {
-        x["name"]: decode_column(x, tree["model_data"][f"column_{i}"].to_numpy())
-        for i, x in enumerate(described["columns"])
-    }
-    return pd.DataFrame(columns, index=range(described["rows"]))
 
 
 def _with_plain_labels(group: xr.Dataset) -> xr.Dataset:
