@@ -231,7 +231,10 @@ def cumulative_incidence(
         averagers = [
             Averager(x.for_groups(groups), data, None, by, weights, seed) for x in posteriors
         ]
-        incidence.share_settings(averagers, at)
+        # A column in at= need be a predictor of only one cause.
+        settable = [name for averager in averagers for name in averager.roles.settable]
+        for averager in averagers:
+            averager.hold(at, settable)
         causes = {x: Survival.of_units(one, since) for x, one in zip(fits, averagers, strict=True)}
         results.append(incidence.cumulative_incidence(causes, times))
     return averages.finish(averages.pooled(results), prob, summary)

@@ -117,10 +117,8 @@ class Averager:
         self.table = self.roles.table if data is None else Table(as_frame(data))
         # Fitted rows that stand for other people are a survey. A table in `data` is a census.
         self.is_fitted, self.is_survey = data is None, data is None and weights is not None
-        self.at, self.listed = read_settings(at, self.roles.settable)
         self.by = [str(name) for name in as_list(by)]
-        if repeated := [name for name in self.by if name in self.at or self.by.count(name) > 1]:
-            raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
+        self.hold(at, self.roles.settable)
         self.table.require_complete(self.by, "Every row needs a value to be placed.")
         factors = [self.table.factor(name).seen() for name in self.by]
         self.levels = {name: self.table.seen_levels(name) for name in self.by}
@@ -134,6 +132,22 @@ class Averager:
         if factors:
             self.cells += np.ravel_multi_index([factor.codes for factor in factors], self.shape)
         self.weight_column, self.weights = weights, self._weights(weights)
+
+    def hold(self, at: Mapping[Any, Any] | None, settable: list[str]) -> None:
+        """Set `at`, the values for each column, and `listed`, the columns that were given lists."""
+        if at is not None and not isinstance(at, Mapping):
+            raise ModelError(f"at must be a dict such as {{'age': [30, 60]}}, not {at!r}.")
+        self.at: dict[str, list[Any]] = {}
+        for name, given in (at or {}).items():
+            require_choice("predictor in at=", str(name), settable)
+            self.at[str(name)] = values = as_list(given)
+            if not values or not all(map(is_one_value, values)):
+                raise ModelError(
+                    f"at= needs a value or a list of values for {name!r}, not {given!r}."
+                )
+        self.listed = [str(name) for name, given in (at or {}).items() if not is_one_value(given)]
+        if repeated := [name for name in self.by if name in self.at or self.by.count(name) > 1]:
+            raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
 
     def settings(self) -> Iterator[Setting]:
         """Each combination of the values in `at`."""
@@ -218,18 +232,3 @@ class Averager:
             )
             raise DataError(f"The weights {name!r} are {where}. They must count people or units.")
         return weights
-
-
-def read_settings(
-    at: Mapping[Any, Any] | None, settable: list[str]
-) -> tuple[dict[str, list], list[str]]:
-    """The values for each column, and the columns that were given as lists."""
-    if at is not None and not isinstance(at, Mapping):
-        raise ModelError(f"at must be a dict such as {{'age': [30, 60]}}, not {at!r}.")
-    values = {}
-    for name, given in (at or {}).items():
-        require_choice("predictor in at=", str(name), settable)
-        values[str(name)] = listed = as_list(given)
-        if not listed or not all(map(is_one_value, listed)):
-            raise ModelError(f"at= needs a value or a list of values for {name!r}, not {given!r}.")
-    return values, [str(name) for name, given in (at or {}).items() if not is_one_value(given)]

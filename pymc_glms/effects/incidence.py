@@ -4,7 +4,7 @@ In a short step, those who are still free of every event are shared among the ca
 to the hazards (Aalen and Johansen 1978). That is exact where the hazards keep their ratios.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -15,7 +15,7 @@ import xarray as xr
 from pymc_glms._support.parallel import map_in_order
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.effects import follow_up
-from pymc_glms.effects.averager import Averager, Setting, read_settings
+from pymc_glms.effects.averager import Setting
 from pymc_glms.effects.survival import Survival, chances, read_times
 from pymc_glms.errors import ModelError
 from pymc_glms.posterior.draws import at_most, batches, count_of
@@ -48,16 +48,6 @@ def require_competing(outcomes: Mapping[Any, Outcome]) -> None:
                 f"{first!r} and {second!r} both end {one.table.rows(both)}, so they do not "
                 "compete. In each fit, count only its own cause as the event."
             )
-
-
-def share_settings(averagers: Sequence[Averager], at: Any) -> None:
-    """Give each the same ``at``, whose columns need be predictors of only one cause."""
-    settable = [name for averager in averagers for name in averager.roles.settable]
-    values, listed = read_settings(at, settable)
-    if repeated := [name for name in averagers[0].by if name in values]:
-        raise ModelError(f"{repeated[0]!r} is named twice in at= and by=. Name it once.")
-    for averager in averagers:
-        averager.at, averager.listed = values, listed
 
 
 def cumulative_incidence(causes: Mapping[Any, Survival], times: Any) -> xr.DataArray:
