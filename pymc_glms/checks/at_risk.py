@@ -11,8 +11,8 @@ from pymc_glms.checks.survival import product_limit, weight_in_range
 from pymc_glms.posterior.draws import Draws, array_of, at_most, batches, count_of
 from pymc_glms.problem.bounded import at_rows, log_tails
 
-# The hazard is worked out over about this many stretches of time, and is level within each.
-STRETCHES = 80
+# The hazard is piecewise constant, over about this many intervals of time.
+INTERVALS = 80
 # A large table pins its parameters down, so its replicates can share a few of the draws.
 MOST_CELLS, FEWEST_DRAWS = 5_000_000, 4
 
@@ -26,11 +26,11 @@ def replicated_curves(
     times = np.append(np.nextafter(times[:1], -np.inf), times)
     if outcome.support.discrete:
         times[:1] = np.floor(times[:1])
-    # Short stretches wherever many rows leave, and none that is long.
-    busy = weighted.quantiles(exits, weights, np.linspace(0, 1, STRETCHES // 2))
-    even = np.linspace(times[0], times[-1], STRETCHES // 2)
-    knots = np.unique(times[np.searchsorted(times[:-1], [busy, even])])
-    some = at_most(draws, min(count, max(MOST_CELLS // (len(rows) * STRETCHES), FEWEST_DRAWS)))
+    # Short intervals wherever many rows leave, and none that is long.
+    by_rank = weighted.quantiles(exits, weights, np.linspace(0, 1, INTERVALS // 2))
+    even = np.linspace(times[0], times[-1], INTERVALS // 2)
+    knots = np.unique(times[np.searchsorted(times[:-1], [by_rank, even])])
+    some = at_most(draws, min(count, max(MOST_CELLS // (len(rows) * INTERVALS), FEWEST_DRAWS)))
     hazards = cumulative_hazards(draws, some, rows, knots, seed)
     at_risk = np.ceil(weight_in_range(times[1:], outcome.bounds[0][rows], exits, weights) - 1e-6)
     curves = []
@@ -43,7 +43,7 @@ def replicated_curves(
 def cumulative_hazards(
     draws: Draws, some: Draws, rows: np.ndarray, knots: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Of the rows that are at risk in each stretch, taken together, as (draw, knot)."""
+    """Of the rows that are at risk in each interval, taken together, as (draw, knot)."""
     outcome, lengths = draws.outcome, np.diff(knots)
     events, exposure = np.zeros((count_of(some), len(lengths))), np.zeros(len(lengths))
     for where in batches(len(rows), count_of(some) * len(knots)):

@@ -22,26 +22,28 @@ from pymc_glms.posterior.from_priors import with_fresh_effects
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.tallies import Tally, map_tallies
 
-# A predictor describes groups if a group's rows agree on its bin more than this, beyond chance.
-LEAST_AGREEMENT = 0.25
+# A predictor is group-level if the rows of a group agree on its bin with a kappa above this.
+LEAST_KAPPA = 0.25
 
 
 def with_group_trends(trends: Trends, draws: Draws, seed: int) -> dict[str, Pair]:
     """The rows ``trend[x]``: the greater of the misfit of the rows, and that of the groups."""
     found = trends.statistics()
     if isinstance(draws, Posterior):
-        for terms, names in _described_groupings(trends, draws).items():
+        for terms, names in _group_level_predictors(trends, draws).items():
             # The groups of the coarsest grouping are independent of each other.
             coarsest = min(terms, key=lambda term: len(term.cells))
             levels = draws.problem.rows[coarsest.level_key][trends.rows]
             first, cells = distinct_rows([levels, *(trends.bins[x] for x in names)], len(levels))
-            scores = _scores(draws, {term.name for term in terms}, trends.rows, cells, seed)
+            scores = _normal_scores(draws, {term.name for term in terms}, trends.rows, cells, seed)
             for name in names:
-                found[name] = _greater(found[name], _misfit(scores, trends.bins[name][first]))
+                found[name] = _maximum_statistic(
+                    found[name], _chi_squared(scores, trends.bins[name][first])
+                )
     return {f"trend[{name}]": pair for name, pair in found.items()}
 
 
-def _described_groupings(
+def _group_level_predictors(
     trends: Trends, posterior: Posterior
 ) -> dict[tuple[GroupTerm, ...], list[str]]:
     """The predictors that describe the groups of the same terms."""
@@ -52,14 +54,14 @@ def _described_groupings(
         described = tuple(
             term
             for term in terms
-            if _agreement(rows[term.level_key][trends.rows], bins, copies) > LEAST_AGREEMENT
+            if _kappa(rows[term.level_key][trends.rows], bins, copies) > LEAST_KAPPA
         )
         if described and name not in groupings:
             found[described].append(name)
     return found
 
 
-def _agreement(levels: np.ndarray, bins: np.ndarray, copies: np.ndarray) -> float:
+def _kappa(levels: np.ndarray, bins: np.ndarray, copies: np.ndarray) -> float:
     """Cohen's kappa, of the bins of two rows of one group."""
 
     def pairs(*keys: np.ndarray) -> float:
@@ -72,10 +74,10 @@ def _agreement(levels: np.ndarray, bins: np.ndarray, copies: np.ndarray) -> floa
     return (pairs(levels, bins) / within - by_chance) / (1 - by_chance)
 
 
-def _scores(
+def _normal_scores(
     posterior: Posterior, groupings: set[str], rows: np.ndarray, cells: np.ndarray, seed: int
 ) -> list[np.ndarray]:
-    """Each cell's miss as a normal score, as (cell, draw, label): in the data, and in replicates.
+    """Each cell's residual as a normal score, as (cell, draw, label), for data and replicates.
 
     Ranks keep a few huge groups from deciding, and free the scores from the groups' sd, which the
     misfit itself inflates.
@@ -107,12 +109,12 @@ def _scores(
     for source, kind in ((posterior, "completed"), (fresh, "random")):
         sums = (x for _, x in map_tallies(source, of_outcomes, [kind], rows=rows, seed=seed))
         with np.errstate(all="ignore"):
-            misses = np.nan_to_num(Family.residual(averaged(sums), mean, variance))
-        scores.append(special.ndtri(stats.rankdata(misses, axis=0) / (len(sizes) + 1)))
+            residuals = np.nan_to_num(Family.residual(averaged(sums), mean, variance))
+        scores.append(special.ndtri(stats.rankdata(residuals, axis=0) / (len(sizes) + 1)))
     return scores
 
 
-def _misfit(scores: list[np.ndarray], bins: np.ndarray) -> Pair:
+def _chi_squared(scores: list[np.ndarray], bins: np.ndarray) -> Pair:
     """How far the sums of the bins' scores are from those of the replicates, in their sds."""
     membership = bins == np.arange(bins.max() + 1)[:, None]
     observed, replicated = (np.tensordot(membership, x, 1) for x in scores)
@@ -123,7 +125,7 @@ def _misfit(scores: list[np.ndarray], bins: np.ndarray) -> Pair:
     return observed, replicated
 
 
-def _greater(of_rows: Pair, of_groups: Pair) -> Pair:
+def _maximum_statistic(of_rows: Pair, of_groups: Pair) -> Pair:
     """The groups' statistic is put on the scale of the rows' one, through their replicates."""
     ordered = np.sort(of_groups[1])
 

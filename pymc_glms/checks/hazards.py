@@ -33,12 +33,15 @@ def hazard_statistics(draws: Draws, rows: np.ndarray, seed: int) -> dict[str, Pa
     if not tested or outcome.weights[rows] @ ~outcome.censored[rows] < FEWEST_EVENTS:
         return {}
     observed, expected = _events(draws, rows, seed)
-    (score, drift), (information, coupling, of_drift) = _scores(
+    (score, drift), (information, cross_information, drift_information) = _scores(
         columns, observed, expected, _strata(draws)[rows]
     )
-    # The constant slopes were estimated, so the drift counts only for what they cannot imitate.
-    imitated = coupling @ np.linalg.pinv(information, 1e-10, hermitian=True)
-    drift, covariance = drift - imitated @ score, of_drift - imitated @ coupling
+    # The efficient score: the constant slopes were estimated, so their score is projected out.
+    projection = cross_information @ np.linalg.pinv(information, 1e-10, hermitian=True)
+    drift, covariance = (
+        drift - projection @ score,
+        drift_information - projection @ cross_information,
+    )
     found, shares = {}, (np.arange(REPLICATES) + 0.5) / REPLICATES
     for name, own in tested.items():
         variances, axes = np.linalg.eigh(covariance[np.ix_(own, own)])

@@ -28,7 +28,7 @@ from pymc_glms.posterior.tallies import Tally, map_tallies
 
 # A large table gets fewer replicates, though never so few that p is unsure by more than about 0.01.
 MOST_CELLS, FEWEST_REPLICATES = 2_000_000, 400
-# A draw within a range takes about this many plain ones.
+# A censored or truncated draw costs about this many plain ones.
 COST_OF_A_RANGE = 3
 MOST_LEVELS = 500
 KINDS = ("completed", "random")

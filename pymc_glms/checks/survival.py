@@ -31,7 +31,7 @@ def survival_curve(
 
 
 def enough_entered(outcome: Outcome, rows: np.ndarray) -> float:
-    """While only one or two rows are at risk, their events would end a Kaplan-Meier curve."""
+    """When enough rows have entered. The events of the first one or two would end a curve."""
     entries, weights = outcome.bounds[0][rows], outcome.weights[rows]
     share = min(ENOUGH_ROWS / weights.sum(), 0.25)
     return float(np.quantile(entries, share, weights=weights, method="inverted_cdf"))
@@ -42,7 +42,7 @@ def weight_in_range(
 ) -> np.ndarray:
     """For each of some sorted values, the weight of the rows that have low < value <= high."""
     first, last = np.searchsorted(values, [low, high], "right")
-    return _spread(first, last, weights, len(values))
+    return _sum_over_ranges(first, last, weights, len(values))
 
 
 def product_limit(events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ def _turnbull(
     bounds: tuple[np.ndarray, np.ndarray],
     weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Share each row among the values in its range, by their masses, until that settles.
+    """Turnbull's EM algorithm: share each row among the values in its range, by their masses.
 
     A value's mass is its share of the rows, over its chance of being within their bounds.
     """
@@ -65,20 +65,24 @@ def _turnbull(
     masses = np.full(len(ends), 1 / len(ends))
     for _ in range(2000):
         below = np.append(0, np.cumsum(masses))
-        claims, chances = (
-            _spread(first, last, weights / np.maximum(below[last] - below[first], 1e-12), len(ends))
+        expected_counts, chances = (
+            _sum_over_ranges(
+                first, last, weights / np.maximum(below[last] - below[first], 1e-12), len(ends)
+            )
             for first, last in places
         )
-        updated = masses * claims.clip(0) / np.maximum(chances, weights.min())
+        updated = masses * expected_counts.clip(0) / np.maximum(chances, weights.min())
         updated /= updated.sum()
-        settled, masses = np.abs(updated - masses).sum() < 1e-6, updated
-        if settled:
+        has_converged, masses = np.abs(updated - masses).sum() < 1e-6, updated
+        if has_converged:
             break
     finite = np.isfinite(ends)
     return ends[finite], (1 - np.cumsum(masses))[finite].clip(0, 1)
 
 
-def _spread(first: np.ndarray, last: np.ndarray, amounts: np.ndarray, size: int) -> np.ndarray:
+def _sum_over_ranges(
+    first: np.ndarray, last: np.ndarray, amounts: np.ndarray, size: int
+) -> np.ndarray:
     """At each of `size` places, the sum of the amounts that have first <= place < last."""
     changes = np.bincount(first, amounts, size + 1) - np.bincount(last, amounts, size + 1)
     return np.cumsum(changes)[:-1]

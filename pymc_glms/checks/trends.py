@@ -32,18 +32,20 @@ class Trends:
     ----------
     bins
         For each predictor, the bin of each of `rows`. It is -1 where the value is missing.
-    moving
-        The same as (draw, row), for the predictors that each draw has completed in its own way.
+    imputed_bins
+        The same as (draw, row), for the predictors whose missing values each draw imputes.
     """
 
-    def __init__(self, outcome: Outcome, rows: np.ndarray, draws: Draws | None = None) -> None:
+    def __init__(self, outcome: Outcome, rows: np.ndarray, draws: Draws) -> None:
         self.outcome, self.rows = outcome, rows
         filled = draws.filled if isinstance(draws, Completed) else {}
         bins = {x: _bins(outcome, x, rows) for x in outcome.predictors if x not in filled}
         self.bins = {name: codes for name, codes in bins.items() if codes.max() > 0}
-        self.moving = {name: _moving_bins(x, rows) for name, x in filled.items() if x is not None}
+        self.imputed_bins = {
+            name: _bins_by_draw(x, rows) for name, x in filled.items() if x is not None
+        }
         counts = [codes.max() + 1 for codes in self.bins.values()]
-        self.starts = np.cumsum([0, *counts, *[NUMERIC_BINS] * len(self.moving)])
+        self.starts = np.cumsum([0, *counts, *[NUMERIC_BINS] * len(self.imputed_bins)])
         self.places = np.empty((len(rows), len(self.bins)), dtype=np.int32)
         for at, codes in enumerate(self.bins.values()):
             self.places[:, at] = np.where(codes < 0, self.starts[-1], self.starts[at] + codes)
@@ -51,7 +53,7 @@ class Trends:
 
     def of_batch(self, tally: Tally, mean: np.ndarray, variance: np.ndarray) -> list[BinSums]:
         """The sums of a batch's residuals, and of their variances."""
-        if not (self.bins or self.moving):
+        if not (self.bins or self.imputed_bins):
             return []
         terms = residuals_and_variances(self.outcome, tally.values, mean, variance)
         return [self._by_bin(tally, x) for x in terms]
@@ -59,7 +61,9 @@ class Trends:
     def _by_bin(self, tally: Tally, cells: np.ndarray) -> BinSums:
         at, cells = np.searchsorted(self.rows, tally.rows), np.atleast_3d(cells)
         found = [sum_by_bin(tally, self.places[at], cells)] if self.bins else []
-        for start, codes in zip(self.starts[len(self.bins) :], self.moving.values(), strict=False):
+        for start, codes in zip(
+            self.starts[len(self.bins) :], self.imputed_bins.values(), strict=False
+        ):
             sums = [tally.total(cells * (codes[:, at, None] == x)) for x in range(NUMERIC_BINS)]
             found.append((start + np.arange(NUMERIC_BINS), np.array(sums)))
         shape = found[-1][1].shape[1:]
@@ -78,12 +82,12 @@ class Trends:
 
     def statistics(self) -> dict[str, Pair]:
         """For each predictor."""
-        if not (names := [*self.bins, *self.moving]):
+        if not (names := [*self.bins, *self.imputed_bins]):
             return {}
-        observed, replicated = (self._squares(*self.sums[x]) for x in ("completed", "random"))
+        observed, replicated = (self._chi_squared(*self.sums[x]) for x in ("completed", "random"))
         return dict(zip(names, zip(observed, replicated, strict=True), strict=True))
 
-    def _squares(self, residuals: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    def _chi_squared(self, residuals: np.ndarray, variances: np.ndarray) -> np.ndarray:
         squares = np.divide(
             np.square(residuals), variances, out=np.zeros(residuals.shape), where=variances > 0
         )
@@ -98,15 +102,14 @@ def residuals_and_variances(
         # At or below each category, which is where the odds should be proportional.
         at_or_below = np.triu(np.ones((outcome.width, outcome.width - 1)))
         expected = mean @ at_or_below
-        return at_or_below[values.astype(np.int64, copy=False)] - expected, expected * (
-            1 - expected
-        )
+        observed = at_or_below[values.astype(np.int64, copy=False)]
+        return observed - expected, expected * (1 - expected)
     if outcome.support.labels:
         return outcome.by_label(values) - mean, variance
     # Rows differ widely in spread, so each counts in its own sds.
     with np.errstate(all="ignore"):
-        misses = outcome.residual(values, mean, variance)
-    return np.where(np.isfinite(misses), misses, 0.0), np.ones((1, values.shape[1]))
+        residuals = outcome.residual(values, mean, variance)
+    return np.where(np.isfinite(residuals), residuals, 0.0), np.ones((1, values.shape[1]))
 
 
 def sum_by_bin(tally: Tally, places: np.ndarray, cells: np.ndarray) -> BinSums:
@@ -121,7 +124,7 @@ def sum_by_bin(tally: Tally, places: np.ndarray, cells: np.ndarray) -> BinSums:
     return present, sums.reshape(len(present), len(cells), -1)
 
 
-def _moving_bins(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _bins_by_draw(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """From values as (chain, draw, row). The first draw places the edges."""
     values = values[..., rows].reshape(-1, len(rows))
     edges = np.quantile(values[0], np.arange(1, NUMERIC_BINS) / NUMERIC_BINS)

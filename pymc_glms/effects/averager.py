@@ -173,7 +173,7 @@ class Averager:
         )
 
     def cell_means(self, kinds: np.ndarray, scale: np.ndarray | None = None) -> CellMeans:
-        """Rows of one kind have the same values, and so are evaluated once for each cell."""
+        """Rows with the same number in `kinds` are identical, so are evaluated once in a cell."""
         bootstrap = self._bootstrap() if self.is_survey else None
         if bootstrap:
             kinds = distinct_rows([kinds, bootstrap.units], len(kinds))[1]

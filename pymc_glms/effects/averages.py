@@ -135,7 +135,7 @@ def contrast(posterior: Draws, a: Any, b: Any, kind: str, seed: int) -> xr.DataA
     if sizes[0] != sizes[1] and 1 not in sizes:
         raise DataError(f"A contrast pairs rows, but a has {sizes[0]} and b has {sizes[1]}.")
     first, second = (posterior.labelled(rows, "mean", seed, kind) for rows in tables)
-    if note := max(follow_up.note_on_means(posterior, frame, seed) for frame in frames):
+    if note := max(follow_up.extrapolation_of_means(posterior, frame, seed) for frame in frames):
         warn(note)
     notes = dict.fromkeys(x.attrs["new_groups"] for x in (first, second) if x.attrs)
     require_memory(2 * max(first.size, second.size), "The contrast", "Ask for fewer with draws=.")
@@ -195,6 +195,8 @@ def _slope(averager: Averager, name: str, setting: Setting) -> np.ndarray:
 def _warn_of_follow_up(averager: Averager, settings: list[Setting]) -> None:
     posterior, cells, weights = averager.posterior, averager.cells, averager.weights
     for frame in map(averager.frame, settings):
-        if note := follow_up.note_on_means(posterior, frame, averager.seed, cells, weights):
+        if note := follow_up.extrapolation_of_means(
+            posterior, frame, averager.seed, cells, weights
+        ):
             warn(note)
             return

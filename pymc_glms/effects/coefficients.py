@@ -39,7 +39,7 @@ def group_draws(record: FitRecord, group: str) -> pd.DataFrame:
 
 
 def group_effects(record: FitRecord, group: str, prob: float) -> pd.DataFrame:
-    """Their estimates."""
+    """The summary of `group_draws`."""
     draws = group_draws(record, group)
     return estimates(draws.to_numpy(), draws.columns, prob)
 
@@ -93,7 +93,7 @@ def log_base(design: Design, parameter: str) -> float:
 
 
 def hazard_ratios(record: FitRecord, prob: float) -> pd.DataFrame:
-    """Of the models whose hazards are proportional."""
+    """Summarise the hazard ratios of a model whose hazards are proportional."""
     problem, factor = record.draws.problem, _log_hazard_factor(record)
     baselines = _baselines(problem)
     positions = [

@@ -9,7 +9,7 @@ from pymc_glms.errors import ModelError, first_few
 from pymc_glms.posterior.draws import Draws, at_most
 from pymc_glms.posterior.outcome import Outcome
 
-TRIAL_CELLS, TRIAL_DRAWS = 2_000_000, (20, 400)
+PILOT_CELLS, PILOT_DRAWS = 2_000_000, (20, 400)
 
 
 def rows_to_average(averager: Averager, units: np.ndarray | None) -> np.ndarray:
@@ -65,7 +65,7 @@ def _require_entry_at_zero(outcome: Outcome, remedy: str) -> None:
 
 
 def require_means(outcome: Outcome, *, of_fitted_rows: bool) -> None:
-    """The expected end of one row of a split follow-up is nobody's expected time."""
+    """Refuse E[y] where it is unknown, or where a row may be one period of a unit's follow-up."""
     outcome.require_mean()
     floor = outcome.bounds[0]
     may_be_split = outcome.is_censored and outcome.has_follow_up and np.any(floor != floor[0])
@@ -98,18 +98,18 @@ def end_of_follow_up(outcome: Outcome) -> float:
     return float(outcome.exits.max()) if outcome.right_censored.any() else np.inf
 
 
-def note_on_means(
+def extrapolation_of_means(
     posterior: Draws,
     frame: pd.DataFrame,
     seed: int,
     cells: np.ndarray | None = None,
     weights: np.ndarray | float = 1.0,
 ) -> str:
-    """What must be said of each row's E[y], or of its average in each of some `cells`."""
+    """The `extrapolation_note` for each row's E[y], or for its average in each of some `cells`."""
     end = end_of_follow_up(posterior.outcome)
     if np.isinf(end) or posterior.outcome.support.trials:
         return ""
-    few = at_most(posterior, np.clip(TRIAL_CELLS // len(frame), *TRIAL_DRAWS))
+    few = at_most(posterior, np.clip(PILOT_CELLS // len(frame), *PILOT_DRAWS))
 
     def by_row(where: slice, means: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         return np.array([np.median(means, axis=0), np.minimum(drawn, end).mean(axis=0)])
@@ -120,11 +120,14 @@ def note_on_means(
         np.bincount(cells, weights * x) for x in (np.ones(len(frame)), *np.hstack(list(batches)))
     ]
     totals, means, within = np.array(sums)[:, sums[0] > 0]
-    return note(posterior.outcome, means / totals, within / totals)
+    return extrapolation_note(posterior.outcome, means / totals, within / totals)
 
 
-def note(outcome: Outcome, means: np.ndarray, within: np.ndarray) -> str:
-    """A mean is the area under a survival curve, of which the follow-up covers only `within`."""
+def extrapolation_note(outcome: Outcome, means: np.ndarray, within: np.ndarray) -> str:
+    """A warning if any of `means` rests largely on times beyond the follow-up, or else "".
+
+    `within` has the same means, restricted to the follow-up.
+    """
     end = end_of_follow_up(outcome)
     if not np.any((means > end) | (outcome.support.amounts & (within < means / 2))):
         return ""

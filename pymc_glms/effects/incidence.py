@@ -16,7 +16,7 @@ from pymc_glms._support.parallel import map_in_order
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.averager import Setting
-from pymc_glms.effects.survival import Survival, chances, read_times
+from pymc_glms.effects.survival import Survival, read_times, survival_by_row
 from pymc_glms.errors import ModelError
 from pymc_glms.posterior.draws import at_most, batches, count_of
 from pymc_glms.posterior.outcome import Outcome
@@ -58,7 +58,7 @@ def cumulative_incidence(causes: Mapping[Any, Survival], times: Any) -> xr.DataA
         follow_up.require_within_span(model.posterior.outcome, model.since, times)
         averager.weights = np.minimum(averager.weights, model.averager.weights)
     settings = list(averager.settings())
-    n_rows = _kinds(models, settings[0]).max() + 1
+    n_rows = _identical_rows(models, settings[0]).max() + 1
     wanted = max(MOST_CELLS // (n_rows * len(grid) * len(settings)), FEWEST_DRAWS)
     count = min(wanted, *(count_of(model.posterior) for model in models))
     for model in models:
@@ -83,7 +83,8 @@ def _grid(models: list[Survival], times: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate(points).clip(start, max(times.max(), start)))
 
 
-def _kinds(models: list[Survival], setting: Setting) -> np.ndarray:
+def _identical_rows(models: list[Survival], setting: Setting) -> np.ndarray:
+    """A number for each row, which rows share if they are identical in every model."""
     kinds = [model.rows(setting).distinct()[1] for model in models]
     return distinct_rows(kinds, len(kinds[0]))[1]
 
@@ -93,7 +94,10 @@ def _risks(
 ) -> np.ndarray:
     """As (draw, cell, cause and time)."""
     averager, count = models[0].averager, count_of(models[0].posterior)
-    cells, rows = averager.cell_means(_kinds(models, setting)), [x.rows(setting) for x in models]
+    cells, rows = (
+        averager.cell_means(_identical_rows(models, setting)),
+        [x.rows(setting) for x in models],
+    )
     # Fits with one seed could have correlated draws, though their posteriors are independent.
     rng = np.random.default_rng(averager.seed)
     orders = [np.arange(count), *(rng.permutation(count) for _ in models[1:])]
@@ -101,7 +105,9 @@ def _risks(
     def of_batch(where: slice) -> Any:
         curves = [
             x.posterior.array(
-                own.take(cells.rows[where]), partial(chances, x.likelihood, grid), averager.seed
+                own.take(cells.rows[where]),
+                partial(survival_by_row, x.likelihood, grid),
+                averager.seed,
             )[order]
             for x, own, order in zip(models, rows, orders, strict=True)
         ]
@@ -112,4 +118,4 @@ def _risks(
         return cells.add_up(where, np.concatenate([*risks, free[..., :1]], axis=-1))
 
     slices = batches(len(cells.rows), count * len(models) * 4)
-    return models[0].given_since(cells.means(map_in_order(of_batch, slices)))
+    return models[0].conditional(cells.means(map_in_order(of_batch, slices)))

@@ -18,7 +18,7 @@ from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.likelihood import Arguments
 
 TERMS, FEWEST_ROWS = 32, 300
-# Of the last two terms, beside the average. A series that has not converged is not used.
+# The size of the last two terms, relative to the average, at which a series has converged.
 TOLERANCE = 1e-5
 NODES = chebyshev.chebpts1(TERMS)
 
@@ -32,7 +32,7 @@ class ChebyshevSeries:
 
     @classmethod
     def of(cls, posterior: Draws, rows: Rows, cells: CellMeans, seed: int) -> Self | None:
-        """None if the rows are few, or differ in more than that."""
+        """None if the rows are few, or differ in more than their linear predictor."""
         if not isinstance(posterior, Posterior) or len(cells.rows) < FEWEST_ROWS:
             return None
         likelihood, arguments = posterior.likelihood, posterior.arguments(np.array([0, 0]), seed)
@@ -44,14 +44,14 @@ class ChebyshevSeries:
             return posterior.map_rows(rows, function, [lambda x: x["mu"]], cells.rows, seed)
 
         ends = np.hstack(list(over_rows(lambda _, x: np.stack([x.min(1), x.max(1)], axis=1))))
-        centre, reach = (
+        centre, half_width = (
             x[:, None] / 2 for x in (ends.max(1) + ends.min(1), np.ptp(ends, 1) + 1e-9)
         )
 
         def add_up(where: slice, eta: np.ndarray) -> Any:
-            return cells.add_up(where, chebyshev.chebvander((eta - centre) / reach, TERMS - 1))
+            return cells.add_up(where, chebyshev.chebvander((eta - centre) / half_width, TERMS - 1))
 
-        return cls(shared | {"mu": centre + reach * NODES}, cells.means(over_rows(add_up)))
+        return cls(shared | {"mu": centre + half_width * NODES}, cells.means(over_rows(add_up)))
 
     def average(self, function: Callable[[Arguments], np.ndarray]) -> np.ndarray | None:
         """Of a function that gives (draw, row, ...), as (draw, cell, ...); or None."""
@@ -61,5 +61,5 @@ class ChebyshevSeries:
         ]
         terms = np.linalg.inv(chebyshev.chebvander(NODES, TERMS - 1)) @ np.vstack(values)
         found, error = self.means @ terms, np.abs(terms[:, -2:]).sum(axis=1, keepdims=True)
-        is_rough = np.isnan(error) | (error > TOLERANCE * np.abs(found) + 1e-12)
-        return None if is_rough.any() else found
+        is_unconverged = np.isnan(error) | (error > TOLERANCE * np.abs(found) + 1e-12)
+        return None if is_unconverged.any() else found

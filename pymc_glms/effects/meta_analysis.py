@@ -58,7 +58,7 @@ class MetaAnalysis:
                 "This model assumes that the studies share one true effect, so it cannot say how "
                 "much they differ. Add a term such as (1 | study)."
             )
-        between = self._between(self.population)
+        between = self._tau_squared(self.population)
         draws = np.column_stack([np.sqrt(between), between / (between + self._typical_variance())])
         new = estimates(self.new_estimates(0.0)[:, None], ["new_study"], prob)
         return pd.concat([estimates(draws, ["tau", "I2"], prob), new])
@@ -109,28 +109,28 @@ class MetaAnalysis:
         or from related species, share their weight.
         """
         few, exact = at_most(self.population, DRAWS_FOR_WEIGHTS), ~self.outcome.censored
-        own = np.median(self._between(replace(few, skipped=frozenset())))
+        own = np.median(self._tau_squared(replace(few, skipped=frozenset())))
         covariance = np.diag((self.errors**2 + own) / self.outcome.weights)
         problem = self.posterior.problem
         for name in dict.fromkeys(term.name for term in self.design.outcome_groups):
             parts = [x for x in problem.parts if isinstance(x, LevelEffects) and x.name == name]
             shared = sum(_covariance_of_rows(x, few.flat, problem.rows) for x in parts)
             # That is on the link's scale, and the estimates are not.
-            variance = np.median(self._of_groups(replace(few, skipped=frozenset([name]))))
+            variance = np.median(self._variance_of_groups(replace(few, skipped=frozenset([name]))))
             covariance += variance * shared / np.diag(shared).mean()
         shares = np.full(len(exact), np.nan)
         shares[exact] = np.linalg.solve(covariance[np.ix_(exact, exact)], np.ones(exact.sum()))
         return shares / shares[exact].sum()
 
-    def _between(self, posterior: Posterior) -> np.ndarray:
-        """Draws of tau squared: from the skipped groups and from sigma, averaged over the rows."""
-        total = self._of_groups(posterior)
+    def _tau_squared(self, posterior: Posterior) -> np.ndarray:
+        """Draws of the variance from the skipped groups and from sigma, averaged over the rows."""
+        total = self._variance_of_groups(posterior)
         if self.has_sigma:
             rows = _true_effects(posterior)
             total += _average(posterior, rows, self.outcome.weights, ["variance"])
         return total
 
-    def _of_groups(self, posterior: Posterior) -> np.ndarray:
+    def _variance_of_groups(self, posterior: Posterior) -> np.ndarray:
         centre = self.overall.mean()  # The squares of large means would cancel.
 
         def square(arguments: Arguments) -> np.ndarray:

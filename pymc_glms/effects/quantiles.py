@@ -11,13 +11,13 @@ from pymc_glms.effects.averager import Setting
 from pymc_glms.effects.survival import Survival
 from pymc_glms.errors import ModelError, require_share, warn
 
-# A curve is taken as straight over this change in its log odds. The error is about its square / 8.
-STRAIGHT = 0.04
+# A curve is interpolated over this change in its log odds. The error is about its square / 8.
+LINEAR_WITHIN = 0.04
 MOST_ROUNDS = 60
 
 
 def crossings(model: Survival, levels: Any) -> xr.DataArray:
-    """Infinite where a curve does not fall so far within the times that the model speaks of."""
+    """Infinite where a curve does not fall so far within the model's span of times."""
     if not (levels := as_list(levels)):
         raise ModelError("Give a level of the survival curve, such as 0.5 for the median.")
     for level in levels:
@@ -41,7 +41,7 @@ def _search(model: Survival, setting: Setting, levels: np.ndarray) -> np.ndarray
     first = max(model.since, outcome.support.lower)
     last = min(outcome.span[1], outcome.support.upper)
     new = np.append(np.quantile(outcome.exits, np.linspace(0, 1, 5)), [first, first + 1])
-    times, curves, average = np.zeros(0), None, model.averaging(setting, is_costly=True)
+    times, curves, average = np.zeros(0), None, model.averaging(setting, interpolate=True)
     for _ in range(MOST_ROUNDS):
         new = new[np.isfinite(new)].clip(first, last)
         if not (new := np.setdiff1d(np.floor(new) if discrete else new, times)).size:
@@ -52,7 +52,9 @@ def _search(model: Survival, setting: Setting, levels: np.ndarray) -> np.ndarray
         after = np.stack([(curves > level).sum(axis=-1) for level in levels], axis=-1)
         ends = np.clip([after - 1, after], 0, len(times) - 1)
         above, below = (np.take_along_axis(curves, end, axis=-1) for end in ends)
-        steep = np.unique(after[above - below > STRAIGHT * levels * (1 - levels) * (not discrete)])
+        steep = np.unique(
+            after[above - below > LINEAR_WITHIN * levels * (1 - levels) * (not discrete)]
+        )
         inner = np.linspace(times[steep - 1], times[steep], 4)[1:-1].ravel()
         is_outside = [(curves[..., 0, None] <= levels).any(), (after == len(times)).any()]
         outer = times[[0, -1]] + 3 * (np.ptp(times) or 1) * np.array([-1, 1])

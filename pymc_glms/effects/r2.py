@@ -11,7 +11,7 @@ from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
 from pymc_glms.posterior.draws import Draws, at_most
 
-TRIAL_DRAWS = 20
+PILOT_DRAWS = 20
 
 
 def r2(posterior: Draws) -> xr.DataArray:
@@ -36,9 +36,9 @@ def r2(posterior: Draws) -> xr.DataArray:
     weights = np.bincount(inverse, outcome.weights)
     baselines: Iterable[np.ndarray] = repeat(outcome.as_numbers(outcome.y).mean())
     is_scaled = False
-    if sizes := _sizes(posterior, rows):
-        alike = rows.take(np.full(rows.size, _typical_row(posterior, rows, sizes, weights)))
-        baselines = (mean for _, mean, _ in _moments(posterior, alike.replace(**sizes)))
+    if exposures := _exposures(posterior, rows):
+        alike = rows.take(np.full(rows.size, _typical_row(posterior, rows, exposures, weights)))
+        baselines = (mean for _, mean, _ in _moments(posterior, alike.replace(**exposures)))
         is_scaled = outcome.support.lower == 0 and not outcome.support.categories
 
     sums = np.zeros((6, 1))
@@ -70,19 +70,19 @@ def _moments(posterior: Draws, rows: Rows) -> Iterable[tuple[slice, np.ndarray, 
     )
 
 
-def _sizes(posterior: Draws, rows: Rows) -> dict[str, np.ndarray]:
+def _exposures(posterior: Draws, rows: Rows) -> dict[str, np.ndarray]:
     """The trials, bounds and offsets that differ between the rows."""
     keys = [x for x in ("trials", "floor", "ceiling", *posterior.offset_keys) if x in rows.arrays]
     return {key: rows[key] for key in keys if (rows[key] != rows[key][0]).any()}
 
 
 def _typical_row(
-    posterior: Draws, rows: Rows, sizes: dict[str, np.ndarray], weights: np.ndarray
+    posterior: Draws, rows: Rows, exposures: dict[str, np.ndarray], weights: np.ndarray
 ) -> int:
-    """The row whose E[y] would be the median, if all had one size."""
-    common = {key: weighted.median(x, weights) for key, x in sizes.items()}
-    common |= {"floor": -np.inf, "ceiling": np.inf, "trials": np.max(sizes.get("trials", 1))}
-    even = rows.replace(**{key: np.full(rows.size, common[key]) for key in sizes})
-    batches = _moments(at_most(posterior, TRIAL_DRAWS), even)
+    """The row whose E[y] would be the median, if all had the same exposure."""
+    common = {key: weighted.median(x, weights) for key, x in exposures.items()}
+    common |= {"floor": -np.inf, "ceiling": np.inf, "trials": np.max(exposures.get("trials", 1))}
+    even = rows.replace(**{key: np.full(rows.size, common[key]) for key in exposures})
+    batches = _moments(at_most(posterior, PILOT_DRAWS), even)
     means = np.concatenate([mean.mean(axis=0) for _, mean, _ in batches])
     return int(np.argmax(means == weighted.median(means, weights)))

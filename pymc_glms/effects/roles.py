@@ -39,8 +39,8 @@ class ColumnRoles:
     unused_by_mean, imputed
         The columns that the model reads though E[y] ignores them; and those in ``mi()``.
     labels, discontinuous, smooth
-        The columns that are read as labels, that are compared with a value, and that a special
-        term may bend many times.
+        The columns that are read as labels, that are compared with a value, and that are in
+        a special term, such as a smooth.
     rough
         The columns along which a term has no derivative.
     logged

@@ -10,7 +10,7 @@ from pymc_glms.posterior.record import Record
 
 # The authors' limit, above which a change is worth a look.
 NOTICEABLE = 0.05
-FAR_APART, VISIBLE_PULL, VISIBLE_SHARE = 2.0, 0.5, 0.25
+FAR_APART, VISIBLE_SHIFT, VISIBLE_SHARE = 2.0, 0.5, 0.25
 FEWEST_DRAWS = 100
 POWERS = (0.99, 1.01)
 
@@ -26,22 +26,27 @@ def sensitivity(record: Record) -> pd.DataFrame:
         raise ModelError(
             "These draws are of several imputed tables. Ask it of a fit to one of them."
         )
-    totals = {
+    log_densities = {
         "prior": posterior.problem.log_prior(posterior.values),
         "likelihood": _log_likelihood(posterior).reshape(chains, length),
     }
     (free,) = np.nonzero(np.ptp(posterior.flat[:, : record.n_summary], axis=0))
     names = [record.names[at] for at in free]
     draws = np.moveaxis(posterior.values[..., free], -1, 0)
-    table = pd.DataFrame({name: _response(draws, x) for name, x in totals.items()}, index=names)
-    pull, share = _pull_and_share(draws.reshape(len(names), -1), totals["prior"].ravel())
+    table = pd.DataFrame(
+        {name: _power_scaling_sensitivity(draws, x) for name, x in log_densities.items()},
+        index=names,
+    )
+    shift, share = _shift_and_prior_share(
+        draws.reshape(len(names), -1), log_densities["prior"].ravel()
+    )
     # Were all normal, the prior's centre would be this many standard errors from the data's.
-    distance = pull / np.sqrt(share * (1 - share))
+    distance = shift / np.sqrt(share * (1 - share))
     diagnoses = {
         "ok": table["prior"] < NOTICEABLE,
         "the prior decides": table["likelihood"] < NOTICEABLE,
         "prior and data disagree": distance >= FAR_APART,
-        "the prior matters": (pull >= VISIBLE_PULL) | (share >= VISIBLE_SHARE),
+        "the prior matters": (shift >= VISIBLE_SHIFT) | (share >= VISIBLE_SHARE),
     }
     return table.assign(diagnosis=np.select(list(diagnoses.values()), list(diagnoses), "ok"))
 
@@ -54,7 +59,9 @@ def _log_likelihood(posterior: Draws) -> np.ndarray:
     return sum(totals, np.zeros(len(posterior.flat))) + posterior.logp_of_predictors()
 
 
-def _pull_and_share(draws: np.ndarray, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _shift_and_prior_share(
+    draws: np.ndarray, log_prior: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """How many sds a refit with the priors squared would move each parameter, and their share of
     its precision, both to first order.
 
@@ -65,7 +72,7 @@ def _pull_and_share(draws: np.ndarray, log_prior: np.ndarray) -> tuple[np.ndarra
     return np.abs(scores @ change), np.clip(-np.square(scores) @ change, 0.1, 0.9)
 
 
-def _response(draws: np.ndarray, log_density: np.ndarray) -> np.ndarray:
+def _power_scaling_sensitivity(draws: np.ndarray, log_density: np.ndarray) -> np.ndarray:
     """How far draws as (parameter, chain, draw) move as a density's power moves about 1."""
     from arviz_stats.base import array_stats
 

@@ -15,7 +15,7 @@ from pymc_glms.design.table import Table
 from pymc_glms.errors import DataError, ModelError, first_few
 from pymc_glms.posterior.draws import Draws, at_most, gather, keep_batch
 
-TRIAL_DRAWS, TRIAL_ROWS = 8, 20_000
+PILOT_DRAWS, PILOT_ROWS = 8, 20_000
 # Relative errors: the target, and the most that a row's best step may have.
 CONVERGED, TOLERATED = 1e-6, 1e-3
 # The longest step, in sds of the column; and the share of a step that checks it. That share is no
@@ -33,8 +33,8 @@ def difference_points(
     inverse = posterior.rows(table.frame, "per trial").distinct()[1]
     values = table.numbers(name)
     first, inverse = distinct_rows([inverse, values], len(table))
-    search = _StepSearch(at_most(posterior, TRIAL_DRAWS), table, name, seed)
-    found = [search.best(rows) for rows in np.array_split(first, -(-len(first) // TRIAL_ROWS))]
+    search = _StepSearch(at_most(posterior, PILOT_DRAWS), table, name, seed)
+    found = [search.best(rows) for rows in np.array_split(first, -(-len(first) // PILOT_ROWS))]
     steps, errors, is_flat = np.hstack(found)[:, inverse]
     if search.refusal and np.isinf(errors).any():
         raise type(search.refusal)(

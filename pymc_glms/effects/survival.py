@@ -22,7 +22,7 @@ from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 
 TIMES_AT_ONCE = 16
-TRIAL_DRAWS = 40
+PILOT_DRAWS = 40
 
 
 class Survival:
@@ -30,7 +30,7 @@ class Survival:
 
     def __init__(self, averager: Averager, since: Any = None) -> None:
         self.averager, self.posterior = averager, averager.posterior
-        self.likelihood = _with_tails(self.posterior)
+        self.likelihood = _require_log_tails(self.posterior)
         self.since = -np.inf if since is None else float(read_times("since", [since])[0])
         # The outcome is a whole row's count, so its trials do not weigh.
         if averager.weight_column is None:
@@ -62,10 +62,10 @@ class Survival:
             raise ModelError(f"limit must be greater than since, which is {self.since:g}.")
         found = self._labelled("restricted mean", "limit", limits, areas=True)
         if (end := follow_up.end_of_follow_up(outcome)) < limits.max():
-            few, both = at_most(self.posterior, TRIAL_DRAWS), np.array([end, limits.max()])
+            few, both = at_most(self.posterior, PILOT_DRAWS), np.array([end, limits.max()])
             areas = [self.average(setting, both, True, few) for setting in self.averager.settings()]
             within, whole = np.median(areas, axis=1).T
-            if note := follow_up.note(outcome, whole, within):
+            if note := follow_up.extrapolation_note(outcome, whole, within):
                 warn(note)
         if not is_one_value(limit):
             return found
@@ -80,23 +80,26 @@ class Survival:
         self, setting: Setting, times: np.ndarray, areas: bool, posterior: Draws | None = None
     ) -> np.ndarray:
         """The curve, or with `areas` the restricted mean, as (draw, cell, time)."""
-        is_costly = areas or len(times) > TIMES_AT_ONCE
-        return self.averaging(setting, is_costly, posterior)(times, areas)
+        interpolate = areas or len(times) > TIMES_AT_ONCE
+        return self.averaging(setting, interpolate, posterior)(times, areas)
 
     def averaging(
-        self, setting: Setting, is_costly: bool, posterior: Draws | None = None
+        self, setting: Setting, interpolate: bool, posterior: Draws | None = None
     ) -> Callable[[np.ndarray, bool], np.ndarray]:
-        """`average`, as a function of the times and of `areas` that may be called many times."""
+        """`average`, as a function of the times and of `areas` that may be called many times.
+
+        With `interpolate`, a `ChebyshevSeries` stands for the rows wherever it has converged.
+        """
         draws, rows, seed = posterior or self.posterior, self.rows(setting), self.averager.seed
         cells = self.averager.cell_means(rows.distinct()[1])
-        series = ChebyshevSeries.of(draws, rows, cells, seed) if is_costly else None
+        series = ChebyshevSeries.of(draws, rows, cells, seed) if interpolate else None
 
         def among_survivors(times: np.ndarray, areas: bool) -> np.ndarray:
             stops = np.append(np.maximum(times, self.since), self.since)
-            by_row = partial(areas_under if areas else chances, self.likelihood, stops)
+            by_row = partial(areas_by_row if areas else survival_by_row, self.likelihood, stops)
             if not series or (means := series.average(by_row)) is None:
                 means = cells.means(draws.map_rows(rows, cells.add_up, [by_row], cells.rows, seed))
-            return self.given_since(means)
+            return self.conditional(means)
 
         def average(times: np.ndarray, areas: bool) -> np.ndarray:
             chunks = np.array_split(times, -(-len(times) // TIMES_AT_ONCE))
@@ -105,8 +108,8 @@ class Survival:
 
         return average
 
-    def given_since(self, means: np.ndarray) -> np.ndarray:
-        """Some averages over the last of them, which is the chance of outlasting `since`."""
+    def conditional(self, means: np.ndarray) -> np.ndarray:
+        """Condition on y > since: divide some averages by the last, which is P(y > since)."""
         if (means[..., -1] < np.finfo(float).tiny).any():
             raise ModelError(
                 f"The model leaves no chance of outlasting {self.since:g}. Give a lower value "
@@ -134,7 +137,7 @@ def read_times(what: str, given: Any) -> np.ndarray:
     return np.array(listed)
 
 
-def _with_tails(posterior: Draws) -> Likelihood:
+def _require_log_tails(posterior: Draws) -> Likelihood:
     outcome, likelihood = posterior.outcome, posterior.likelihood
     if outcome.labels:
         raise ModelError(
@@ -153,16 +156,19 @@ def _with_tails(posterior: Draws) -> Likelihood:
     return likelihood
 
 
-def chances(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:
-    """Of outlasting each time, as (draw, row, time)."""
+def survival_by_row(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:
+    """P(y > t) at each time, as (draw, row, time)."""
     return np.moveaxis(np.exp(likelihood.log_survival(arguments, times)), 0, -1)
 
 
-def areas_under(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:
-    """Each row's curve, from the last time to each of the others; and its height at the last."""
+def areas_by_row(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:
+    """The area under each row's curve from the last time, `since`, to each of the others.
+
+    The last entry is P(y > since), for `Survival.conditional`.
+    """
     support, since = likelihood.family.support, times[-1]
-    found = chances(likelihood, times, arguments)
-    reached, origin = found[..., -1], _origin(since)
+    found = survival_by_row(likelihood, times, arguments)
+    at_start, origin = found[..., -1], _origin(since)
 
     def bound(time: float) -> np.ndarray:
         return np.full((1, 1), np.floor(time) if support.discrete else time)
@@ -170,12 +176,12 @@ def areas_under(likelihood: Likelihood, times: np.ndarray, arguments: Arguments)
     is_below = since < support.lower if support.closed else since <= support.lower
     floor = {} if is_below else {"floor": bound(since)}
     for at, time in enumerate(times[:-1]):
-        beyond, earlier = found[..., at], time
+        at_end, mean_within = found[..., at], time
         if time > max(since, support.lower):
             ceiling = {"ceiling": bound(time)} if time < support.upper else {}
-            (earlier,) = likelihood.evaluate("mean", arguments, **floor, **ceiling)
-            earlier = np.where(beyond < reached * (1 - 1e-14), earlier, time)
-        found[..., at] = beyond * (time - origin) + (reached - beyond) * (earlier - origin)
+            (mean_within,) = likelihood.evaluate("mean", arguments, **floor, **ceiling)
+            mean_within = np.where(at_end < at_start * (1 - 1e-14), mean_within, time)
+        found[..., at] = at_end * (time - origin) + (at_start - at_end) * (mean_within - origin)
     return found
 
 

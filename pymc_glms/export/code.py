@@ -205,7 +205,7 @@ class SourceBuilder(Builder):
             elif not family.parameter(name).latent:
                 links[name] = design.link(name)
         if design.is_nonlinear:
-            values["mu"] = _Nothing("0")
+            values["mu"] = _EmptySum("0")
         if self.problem.series:
             values["y"] = Source(self.data_lines.numbers(design.response.left.outcomes[0]))
         row = SourceRow(values, links, self)
@@ -280,7 +280,7 @@ def _apply_by_name(function: str, value: Source, pt: Source) -> Source:
     return apply_function(function, value, pt)
 
 
-class _Nothing(Source):
+class _EmptySum(Source):
     """A sum with no terms yet."""
 
     def __add__(self, other: Source) -> Source:

@@ -27,7 +27,9 @@ MOST_CELLS, FEWEST_DRAWS = 100_000_000, 200
 MOST_SERIES = 30
 # Up to this many rows, all of a curve's averages are predicted from one table.
 MOST_STACKED = 100_000
-MOST_COMBINATIONS, VAGUE = 200, 2.5
+MOST_COMBINATIONS = 200
+# A curve whose upper limit is everywhere this many times its median says too little.
+VAGUE_RATIO = 2.5
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,12 @@ class Curves:
         return estimates(flat, index if len(levels) > 1 else index.get_level_values(0), prob)
 
     @property
-    def is_vague(self) -> bool:
+    def population_is_vague(self) -> bool:
         """Whether a few groups leave the population's mean, ``exp(sd^2 / 2)``, all but unknown."""
         if not (self.skipped and self.groups == "population" and self.outcome.support.amounts):
             return False
         medians, upper = np.quantile(self.draws[:, self.known], [0.5, 0.975], axis=0)
-        return bool(np.all(upper > VAGUE * medians))
+        return bool(np.all(upper > VAGUE_RATIO * medians))
 
     def _without_typical_value(self, roles: ColumnRoles, free: list[str]) -> set[str]:
         names = [x for x in free if x in roles.predictors and x not in roles.averaged]
@@ -132,10 +134,10 @@ class Curves:
         if self.request.parameter or not self.outcome.is_censored:
             return ""
         if not self.request.average:
-            return follow_up.note_on_means(posterior, self.rows[self.known], seed)
+            return follow_up.extrapolation_of_means(posterior, self.rows[self.known], seed)
         highest = self.grid.frame.iloc[np.nanargmax(self.draws.mean(axis=0))].to_dict()
         frame, cells = self.grid.table.assign(highest), np.zeros(len(self.outcome), int)
-        return follow_up.note_on_means(posterior, frame, seed, cells, self.outcome.weights)
+        return follow_up.extrapolation_of_means(posterior, frame, seed, cells, self.outcome.weights)
 
     def _draws(self, posteriors: list[Draws], seed: int) -> np.ndarray:
         count, name = min(map(count_of, posteriors)), self.request.parameter
@@ -194,7 +196,7 @@ class Curves:
 def curves_for(fit: Any, request: Request) -> Curves:
     """By default over the population of groups or, if that says too little, the fitted groups."""
     curves = Curves(fit, request)
-    if request.groups is None and curves.is_vague:
+    if request.groups is None and curves.population_is_vague:
         return Curves(fit, replace(request, groups="fitted"))
     return curves
 
@@ -204,7 +206,7 @@ def _default_groups(posterior: Draws, request: Request) -> str:
 
 
 def _enclosing(outcome: Outcome, names: list[str | None]) -> list[str]:
-    """The labels that some others settle, as a class settles its school."""
+    """The groupings in which some others are nested, as classes are in schools."""
     labels = outcome.label_columns
     pairs = product(labels - set(names), labels.intersection(names))
     return [outer for outer, inner in pairs if value_in_each_level(outcome.table, outer, inner)]

@@ -76,7 +76,7 @@ def forest(
     >>> pg.plots.forest(fit).axes[0].get_yticklabels()[-1].get_text()
     'a new study'
     """
-    meta, shares = MetaAnalysis(formula_record(fit)), _shares(prob)
+    meta, probs = MetaAnalysis(formula_record(fit)), _quantile_probs(prob)
     outcome, scale = meta.outcome, _scale(meta, exp)
     if len(outcome) > MOST_STUDIES:
         raise ModelError(
@@ -84,9 +84,9 @@ def forest(
             "pg.plots.funnel."
         )
     lines, weights = _lines(meta, label, by), meta.weights()
-    observed = scale(outcome.y + np.outer(special.ndtri(shares), meta.errors))
+    observed = scale(outcome.y + np.outer(special.ndtri(probs), meta.errors))
     summaries = {
-        at: scale(np.quantile(x.draws, shares)) for at, x in lines.items() if x.draws is not None
+        at: scale(np.quantile(x.draws, probs)) for at, x in lines.items() if x.draws is not None
     }
     places = np.empty(len(outcome))
     for at, line in lines.items():
@@ -107,7 +107,7 @@ def forest(
         )
     }
     if has_own_effects:
-        pooled = scale(np.quantile(meta.studies(), shares, axis=0))
+        pooled = scale(np.quantile(meta.studies(), probs, axis=0))
         ax.hlines(places + 0.26, pooled[0], pooled[2], color=style.MODEL, linewidth=1)
         (entries["true effect, by the model"],) = ax.plot(
             pooled[1], places + 0.26, "o", color=style.MODEL, ms=2.5
@@ -172,13 +172,13 @@ def funnel(
     >>> pg.plots.funnel(pg.get_model("schools.multilevel").fit(seed=1)).axes[0].get_ylabel()
     'standard error'
     """
-    meta, shares = MetaAnalysis(formula_record(fit)), _shares(prob)
+    meta, probs = MetaAnalysis(formula_record(fit)), _quantile_probs(prob)
     outcome, scale = meta.outcome, _scale(meta, exp)
     require_exact(outcome)
     centre = meta.overall.mean() if meta.moderators else 0.0
     # The limits bend most near the top.
     errors = 1.06 * (meta.errors.max() or 1.0) * np.linspace(0, 1, FUNNEL_STEPS) ** 1.5
-    limits = np.array([np.quantile(meta.new_estimates(x), shares) for x in errors]) - centre
+    limits = np.array([np.quantile(meta.new_estimates(x), probs) for x in errors]) - centre
     low, _, high = scale(limits.T)
     figure, ax = style.panel(ax, (6.4, 4.6))
     region = ax.fill_betweenx(errors, low, high, color=style.MODEL, alpha=0.15, linewidth=0)
@@ -189,7 +189,7 @@ def funnel(
     (points,) = ax.plot(values, meta.errors, "o", color=style.DATA, ms=size, alpha=0.7, mew=0)
     entries = {"observed": points, f"{100 * prob:g}% predicted": region}
     if meta.is_heterogeneous:
-        sides = scale(middle + special.ndtri(shares) * [1, 0, 1] * errors[-1])
+        sides = scale(middle + special.ndtri(probs) * [1, 0, 1] * errors[-1])
         look: dict[str, Any] = {"color": style.MODEL, "linewidth": 0.9, "linestyle": ":"}
         (entries["from error alone"],) = ax.plot(sides, [errors[-1], 0, errors[-1]], **look)
     ax.set(ylim=(errors[-1], 0), ylabel="standard error")
@@ -205,7 +205,7 @@ def funnel(
     return figure
 
 
-def _shares(prob: float) -> np.ndarray:
+def _quantile_probs(prob: float) -> np.ndarray:
     require_share("prob", prob)
     return np.array([(1 - prob) / 2, 0.5, (1 + prob) / 2])
 
@@ -229,7 +229,7 @@ def _lines(meta: MetaAnalysis, label: str | None, by: str | None) -> dict[float,
     """By their places, counted from the top."""
     outcome, names = meta.outcome, ticks.distinct_names(_names(meta, label), LONGEST_NAME)
     levels, blocks = levels_of(outcome, by), []
-    settled = [
+    fixed_by_subgroup = [
         name
         for name in outcome.predictors
         if by is not None and value_in_each_level(outcome.table, name, str(by))
@@ -238,9 +238,9 @@ def _lines(meta: MetaAnalysis, label: str | None, by: str | None) -> dict[float,
         block = [Line(names[row], row) for row in rows]
         if by is not None:
             block.insert(0, Line(style.short(f"{by} = {level}", LONGEST_NAME)))
-        if settled:
+        if fixed_by_subgroup:
             name = style.short(f"mean of {level}", LONGEST_NAME)
-            block.append(Line(name, draws=meta.mean(rows, settled)))
+            block.append(Line(name, draws=meta.mean(rows, fixed_by_subgroup)))
         blocks.append(block)
     blocks.append([Line("mean", draws=meta.overall)])
     if meta.is_heterogeneous:

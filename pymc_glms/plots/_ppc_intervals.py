@@ -119,9 +119,9 @@ def _draw_rows(ax: Axes, record: Record, by: Any, levels: dict[Any, np.ndarray],
     outcome = record.outcome
     shown = outcome.some_copies(MOST_ROWS)
     shown = shown[outcome.by_row.get("trials", np.ones(len(outcome)))[shown] > 0]
-    telling = [name for name in outcome.predictors if name != str(by)]
-    if len(telling) == 1 and outcome.table.series(telling[0]).dtype.kind in "fiu":
-        shown = shown[np.argsort(outcome.table.numbers(telling[0])[shown], kind="stable")]
+    predictors = [name for name in outcome.predictors if name != str(by)]
+    if len(predictors) == 1 and outcome.table.series(predictors[0]).dtype.kind in "fiu":
+        shown = shown[np.argsort(outcome.table.numbers(predictors[0])[shown], kind="stable")]
     if by is not None:
         shown = np.concatenate([shown[np.isin(shown, rows)] for rows in levels.values()])
     drawn = array_of(at_most(record.draws, 2000), "random", shown, record.seed_or_own(seed))
@@ -136,8 +136,8 @@ def _draw_rows(ax: Axes, record: Record, by: Any, levels: dict[Any, np.ndarray],
         return
     _draw(ax, record, observed, drawn)
     names, xlabel = list(outcome.frame.index[shown]), "row"
-    if len(telling) == 1:
-        names, xlabel = list(outcome.table.series(telling[0]).iloc[shown]), telling[0]
+    if len(predictors) == 1:
+        names, xlabel = list(outcome.table.series(predictors[0]).iloc[shown]), predictors[0]
     ticks.name_columns(ax, [f"{x:.3g}" if isinstance(x, float) else x for x in names])
     ax.set_xlabel(style.text(xlabel if by is None else f"{xlabel}, within {by}", 70))
     for number, (level, rows) in enumerate(levels.items() if by is not None else ()):

@@ -15,7 +15,7 @@ from pymc_glms.checks.at_risk import cumulative_hazards
 from pymc_glms.checks.survival import enough_entered, survival_curve
 from pymc_glms.effects.averager import Averager
 from pymc_glms.effects.follow_up import require_within_span
-from pymc_glms.effects.survival import TRIAL_DRAWS, Survival, read_times
+from pymc_glms.effects.survival import PILOT_DRAWS, Survival, read_times
 from pymc_glms.errors import ModelError, first_few, require_share
 from pymc_glms.plots import _style as style
 from pymc_glms.plots._numbers_at_risk import curve_names, numbers_at_risk
@@ -214,7 +214,7 @@ def _at_risk(model: Survival, rows: np.ndarray, times: np.ndarray) -> np.ndarray
 
 def _within_bounds(model: Survival, levels: list[np.ndarray], times: np.ndarray) -> np.ndarray:
     """As in Turnbull's estimate, a row also stands for those like it that its bounds hid."""
-    few, outcome = at_most(model.posterior, TRIAL_DRAWS), model.posterior.outcome
+    few, outcome = at_most(model.posterior, PILOT_DRAWS), model.posterior.outcome
 
     def chance(arguments: Arguments) -> np.ndarray:
         low, high = (
