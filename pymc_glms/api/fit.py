@@ -140,12 +140,8 @@ class Fit[Model](SurvivalAnswers):
         record = self.record
         if exp:
             return coefficients.ratios(record.of_formula("exp=True"), prob, interval)
-        return parameter_table(
-            record,
-            range(record.n_shown if group_effects else record.n_summary),
-            prob,
-            interval=interval,
-        )
+        count = record.n_shown if group_effects else record.n_summary
+        return parameter_table(record, range(count), prob, interval=interval)
 
     def group_effects(self, group: str, prob: float = 0.95) -> pd.DataFrame:
         """Summarise how far each level of a grouping is from the typical one, on the link's scale.

@@ -221,11 +221,8 @@ class GLM:
         )
         changes, choices = {} if priors is _KEEP else _mapping(priors), new.choices
         choices.require_keys(key for key, prior in changes.items() if prior is None)
-        if choices.priors and (new.formulas, new.family, new.link) != (
-            old.formulas,
-            old.family,
-            old.link,
-        ):
+        is_same = (new.formulas, new.family, new.link) == (old.formulas, old.family, old.link)
+        if choices.priors and not is_same:
             choices = choices.carried(old.specification, new.specification)
         return from_description(replace(new, choices=choices.changed(changes, new.specification)))
 

@@ -1,7 +1,7 @@
 """Several fits at once, on this machine's cores or on an executor."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pymc_glms._support import seeds
@@ -90,8 +90,11 @@ def fit_many(
     chosen, settled = Settings.of(settings), seeds.settle(seed)
     jobs, errors = {}, {}
     for name, model in zip(names, found, strict=True):
+        prepare: Callable[..., Job[Any]] = (
+            prepare_handwritten if isinstance(model, PyMCModel) else prepare_fit
+        )
         try:
-            jobs[name] = _prepare(model, data, dropna, chosen, settled)
+            jobs[name] = prepare(model, data, dropna, chosen, settled)
         except Exception as error:
             errors[name] = error
     tasks = [(job.task,) for job in jobs.values()]
@@ -108,11 +111,3 @@ def fit_many(
     if errors:
         raise FitManyError(fits, errors) from next(iter(errors.values()))
     return fits
-
-
-def _prepare(model: Model, *how: Any) -> Job[Any]:
-    return (
-        prepare_handwritten(model, *how)
-        if isinstance(model, PyMCModel)
-        else prepare_fit(model, *how)
-    )

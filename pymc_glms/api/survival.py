@@ -143,13 +143,12 @@ class SurvivalAnswers(Answers):
             lambda x: quantiles.crossings(Survival.of_units(x, since), levels),
             *(data, at, by, weights, groups),
         )
+        result = averages.finish(found, prob, summary)
         if not summary:
-            return averages.finish(found, prob, summary)
-        end, table = self.record.outcome.span[1], averages.finish(found, prob, summary)
-        is_within = table["upper"] <= end
-        return averages.finish(found.clip(max=end), prob, summary).where(
-            is_within, table.fillna(np.inf)
-        )
+            return result
+        end = self.record.outcome.span[1]
+        capped = averages.finish(found.clip(max=end), prob, summary)
+        return capped.where(result["upper"] <= end, result.fillna(np.inf))
 
     def hazard_ratios(self, prob: float = 0.95) -> pd.DataFrame:
         """Summarise the factor by which one unit of each column multiplies the hazard.

@@ -54,10 +54,8 @@ def rows_by_level(outcome: Outcome, by: Any) -> dict[Label, np.ndarray]:
     if name not in outcome.predictors:  # The model may have imputed one of its own columns.
         outcome.table.require_complete([name], "Every row needs a value to be placed.")
     missing = outcome.table.missing(name)
-    table, placed = (
-        Table(outcome.table.series(name)[~missing].to_frame(name)),
-        np.flatnonzero(~missing),
-    )
+    table = Table(outcome.table.series(name)[~missing].to_frame(name))
+    placed = np.flatnonzero(~missing)
     factor = table.factor(name).seen()
     if len(factor.levels) > MOST_LEVELS:
         raise DataError(

@@ -176,13 +176,8 @@ class BambiTranslator:
             return Call(name, {"alpha": arguments["beta"], "beta": arguments["alpha"]})
         if name == "Uniform":
             end = 0.0 if parameter in self.problem.design.predictors else 1.0
-            return Call(
-                name,
-                {
-                    "lower": end - np.array(arguments["upper"]),
-                    "upper": end - np.array(arguments["lower"]),
-                },
-            )
+            lower, upper = (end - np.array(arguments[key]) for key in ("upper", "lower"))
+            return Call(name, {"lower": lower, "upper": upper})
         if name not in _SYMMETRIC:
             self.lacks(f"no mirror image of a {name} prior, which its psi would need")
         return Call(
@@ -193,14 +188,10 @@ class BambiTranslator:
     def _right_side(self, predictor: Predictor) -> str:
         terms = ["1" if predictor.has_constant else "0"]
         for name in self._terms[predictor.parameter]:
-            if name != "Intercept":
-                terms.append(
-                    name
-                    if "|" not in name
-                    else f"({name})"
-                    if name.startswith("1|")
-                    else f"(0 + {name})"
-                )
+            if "|" in name:
+                terms.append(f"({name})" if name.startswith("1|") else f"(0 + {name})")
+            elif name != "Intercept":
+                terms.append(name)
         flipped, key = self._renamed.get(predictor.parameter) == "psi", predictor.offset_key
         if len(predictor.offsets) == 1 and not flipped:
             terms.append(f"offset({self._numeric(predictor.offsets[0])})")

@@ -29,6 +29,11 @@ _PYMC_FUNCTIONS = {
     "inv_logit": "pm.math.invlogit",
     "logit": "pm.math.logit",
 }
+# The code may define these, so no variable takes their names.
+_COPIED_FUNCTIONS = (
+    *("poly", "powers", "bs", "ns", "spline_columns"),
+    *("log_mass", "tied_since", "previous_rows", "in_seconds", "kalman_filter"),
+)
 _CENTRED_INTERCEPT = (
     "# The intercept's prior applies where every predictor is at its mean.",
     "# Subtracting the mean effect gives the intercept where they are all zero.",
@@ -82,17 +87,7 @@ class SourceBuilder(Builder):
         self.problem = problem
         self.made: dict[Any, Any] = {}
         self._identifiers = Identifiers.for_python()
-        of_series = "previous_rows", "in_seconds", "kalman_filter"
-        for function in (
-            "poly",
-            "powers",
-            "bs",
-            "ns",
-            "spline_columns",
-            "log_mass",
-            "tied_since",
-            *of_series,
-        ):
+        for function in _COPIED_FUNCTIONS:
             self._identifiers.fresh(function)
         self._reserved = {name: self._identifiers.fresh(name) for name in problem.family.arguments}
         self.data_lines = DataLines(problem.design, frame, self._identifiers)
@@ -184,11 +179,8 @@ class SourceBuilder(Builder):
 
     def linear_predictors(self) -> dict[str, str]:
         """Write each parameter from its summands, and name all the family's arguments."""
-        design, family, likelihood = (
-            self.problem.design,
-            self.problem.family,
-            self.problem.likelihood,
-        )
+        design, family = self.problem.design, self.problem.family
+        likelihood = self.problem.likelihood
         values, links = dict(self._shared), {}
         for name, predictor in design.predictors.items():
             sums = [self._sum(predictor, output) for output in range(len(predictor.prefixes))]

@@ -64,21 +64,16 @@ def likelihood_lines(problem: Problem, data: DataLines, arguments: dict[str, str
     lines = [f"{dist} = pm.{kind}.dist({rest}"]
     bounds = _bounds(problem, data)
     is_plain = not (data.weights or family.pymc_survival or kind.startswith(("Zero", "Hurdle")))
-    if (
-        is_plain
-        and not response.is_censored
-        and all(np.isfinite(problem.rows[x]).all() for x in _finite_keys(additions))
-    ):
+    ends = [key for key, bound in (("floor", "lb"), ("ceiling", "ub")) if bound in bounds]
+    bounds_every_row = all(np.isfinite(problem.rows[key]).all() for key in ends)
+    if is_plain and bounds_every_row and not response.is_censored:
         limits = "".join(
             f"{key}={bounds[x]}, " for key, x in (("lower", "lb"), ("upper", "ub")) if x in bounds
         )
         return [*lines, f"pm.Truncated({name}, {dist}, {limits}{ending}"]
     codes = _censoring_codes(problem, data)
-    if (
-        is_plain
-        and codes
-        and not (response.is_truncated or family.support.discrete or "until" in additions)
-    ):
+    needs_potential = response.is_truncated or family.support.discrete or "until" in additions
+    if is_plain and codes and not needs_potential:
         sides = [
             ("lower", by_row.LEFT, "high", "-np.inf"),
             ("upper", by_row.RIGHT, "low", "np.inf"),
@@ -90,10 +85,6 @@ def likelihood_lines(problem: Problem, data: DataLines, arguments: dict[str, str
             limits += f"{key}={limit}, "
         return [*lines, f"pm.Censored({name}, {dist}, {limits}{ending}"]
     return lines + _potential(problem, data, arguments, dist, observed, codes, bounds)
-
-
-def _finite_keys(additions: dict) -> list[str]:
-    return [key for key, given in (("floor", "lb"), ("ceiling", "ub")) if given in additions]
 
 
 def _potential(

@@ -68,12 +68,10 @@ def literal(value: Any) -> str:
             return getattr(Source("pm"), value.name).dist(**value.arguments).text
         case list():
             return f"[{', '.join(map(literal, value))}]"
+        case tuple() if len(value) == 1:
+            return f"({literal(value[0])},)"
         case tuple():
-            return (
-                f"({literal(value[0])},)"
-                if len(value) == 1
-                else f"({', '.join(map(literal, value))})"
-            )
+            return f"({', '.join(map(literal, value))})"
         case slice():
             return ":".join(
                 "" if end is None else literal(end) for end in (value.start, value.stop)

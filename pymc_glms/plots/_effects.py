@@ -205,10 +205,8 @@ def _draw_curves(
     entries, slot = {}, 0.0 if grid.continuous else min(0.8 / len(series), 0.3)
     for position, panel in enumerate(axes):
         for number, name in enumerate(series):
-            shade, shift = (
-                style.colour(number, len(series)),
-                slot * (number - (len(series) - 1) / 2),
-            )
+            shade = style.colour(number, len(series))
+            shift = slot * (number - (len(series) - 1) / 2)
             entries[name] = draw(panel, grid, table[position, number], shade, shift, marks)
             if observations:
                 own = shade if len(series) > 1 else style.DATA
@@ -374,10 +372,8 @@ class Observations:
             x, along = seen.numbers(grid.xs[0]), grid.values[grid.xs[0]]
             shown = (x >= along[0]) & (x <= along[-1])
         else:
-            codes, sizes = (
-                np.array([grid.positions(x) for x in grid.xs]),
-                [len(grid.values[x]) for x in grid.xs],
-            )
+            codes = np.array([grid.positions(x) for x in grid.xs])
+            sizes = [len(grid.values[x]) for x in grid.xs]
             x, shown = np.ravel_multi_index(tuple(codes), sizes, "clip"), codes.min(axis=0) >= 0
         y = outcome.by_label(outcome.y) if curves.labels else outcome.as_numbers(outcome.y)
         held = grid.given if curves.request.average else grid.held
@@ -391,11 +387,8 @@ class Observations:
             rows = pd.concat([rows.assign(y=one, series=at)[shown] for at, one in enumerate(y.T)])
         else:
             rows = rows.assign(y=y, series=places[1])[shown]
-        self.rows, self.continuous, self.joined = (
-            rows.dropna(),
-            grid.continuous,
-            data_by is not None,
-        )
+        self.rows, self.continuous = rows.dropna(), grid.continuous
+        self.joined = data_by is not None
         if points is None:
             # Zeros and ones cannot be read as points, only as shares.
             indicators = outcome.support.labels and not curves.scored

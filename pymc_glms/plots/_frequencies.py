@@ -144,11 +144,8 @@ def _count_edges(observed: Tally, drawn: Tally) -> np.ndarray:
     least, greatest = min(y.min(), *drawn.quantiles([0.001])), y.max()
     lower, upper = observed.quantiles([0.05, 0.95])
     if greatest - least >= MOST_BINS:
-        least, greatest = (
-            max(least, 1.5 * lower - upper / 2),
-            min(greatest, 1.25 * upper - lower / 4),
-        )
-        greatest = max(greatest, least + 10)
+        least = max(least, 1.5 * lower - upper / 2)
+        greatest = max(min(greatest, 1.25 * upper - lower / 4), least + 10)
     least, greatest = int(least), int(greatest)
     width = -(-(greatest - least + 1) // MOST_BINS)
     if least == 0 and width > 1 and counts @ (y == 0) >= counts @ ((y > 0) & (y <= width)):

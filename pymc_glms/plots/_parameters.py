@@ -116,11 +116,9 @@ def group_effects(fit: Fit, group: str, *, ax: Axes | None = None) -> Figure:
         panel.locator_params(axis="x", nbins=5)
     ticks.name_rows(axes[0], list(levels[order]))
     axes[0].set_ylabel(style.text(group, 40))
-    notes = (
-        [f"{len(levels):,} levels, of which some are named."]
-        if len(levels) > ticks.MOST_NAMED_ROWS
-        else []
-    )
+    notes = []
+    if len(levels) > ticks.MOST_NAMED_ROWS:
+        notes.append(f"{len(levels):,} levels, of which some are named.")
     if len(effects) > len(shown):
         notes.append(f"The first {len(shown)} of {len(effects)} effects.")
     style.caption(list(axes), " ".join(notes))

@@ -58,11 +58,8 @@ def prior_predictive(
         half = 0.5 / len(shown)
         edges = np.linspace(-half, 1 + half, (len(shown) + 1 if len(shown) < 60 else 20) + 1)
         for position in range(len(outcome.labels))[support.labels == "two" :]:
-            shares, shade = (
-                (drawn == position).mean(axis=1),
-                style.colour(len(entries), len(outcome.labels)),
-            )
-            counts, _ = np.histogram(shares, edges)
+            counts, _ = np.histogram((drawn == position).mean(axis=1), edges)
+            shade = style.colour(len(entries), len(outcome.labels))
             steps = ax.stairs(counts, edges, color=shade, linewidth=1.8)
             entries[f"{outcome.name} = {outcome.labels[position]}"] = steps
         ax.set(xlabel="share of the rows in one simulated dataset", ylabel="simulated datasets")
