@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 
 from pymc_glms._support.listed import as_list
 from pymc_glms.api.fit import Fit
+from pymc_glms.design.design import Design
 from pymc_glms.effects.coefficients import LARGEST_LOG, group_draws, log_ratios
 from pymc_glms.errors import ModelError, require_choice
 from pymc_glms.plots import _style as style
@@ -99,7 +101,8 @@ def group_effects(fit: Fit, group: str, *, ax: Axes | None = None) -> Figure:
     >>> pg.plots.group_effects(fit, "culture").axes[0].get_ylabel()
     'culture'
     """
-    draws = group_draws(formula_record(fit), group)
+    record = formula_record(fit)
+    draws = group_draws(record, group)
     levels, effects = (draws.columns.unique(axis) for axis in (0, 1))
     values = draws.to_numpy().reshape(len(draws), len(levels), len(effects))
     order = np.argsort(-np.median(values[..., 0], axis=0))
@@ -112,7 +115,8 @@ def group_effects(fit: Fit, group: str, *, ax: Axes | None = None) -> Figure:
     for at, panel in enumerate(axes):
         panel.axvline(0, color=style.GUIDE, linewidth=0.8, linestyle="--")
         style.draw_intervals(panel, range(len(levels)), values[:, order, at], flip=True)
-        panel.set_xlabel(style.text(f"effect on {shown[at]}", 28 if len(shown) > 1 else 60))
+        label = _effect_label(record.draws.problem.design, group, shown[at])
+        panel.set_xlabel(style.text(label, 28 if len(shown) > 1 else 60))
         panel.locator_params(axis="x", nbins=5)
     ticks.name_rows(axes[0], list(levels[order]))
     axes[0].set_ylabel(style.text(group, 40))
@@ -235,6 +239,17 @@ def trace(fit: Fit, parameters: Chosen = None) -> Figure:
     axes[-1, 0].set_xlabel("value")
     axes[-1, 1].set_xlabel(f"draw, with a colour for each chain\n{note}".strip())
     return figure
+
+
+def _effect_label(design: Design, group: str, effect: str) -> str:
+    """An effect is named for the coefficient that varies or, as for ``gp``, for its own term."""
+    coefficients = {
+        prefix + column.name
+        for predictor in design.predictors.values()
+        for prefix, term in product(predictor.prefixes, predictor.groups)
+        for column in term.columns
+    }
+    return f"effect on {effect}" if effect in coefficients else f"effect of {effect}({group})"
 
 
 def _ratios(fit: Fit, parameters: Chosen) -> tuple[pd.DataFrame, str]:

@@ -150,6 +150,19 @@ def test_a_process_is_drawn_about_its_average():
     np.testing.assert_allclose(curve.get_ydata()[[0, -1]], exact[[0, -1]], atol=1e-9)
 
 
+def test_the_effects_of_a_process_are_labelled_by_its_term():
+    places = pd.Index(list("abcd"))
+    distances = pd.DataFrame(abs(np.arange(4.0) - np.arange(4)[:, None]), places, places)
+    data = example("gaussian").data.assign(place=np.tile(places, 20))
+    for term, label in [
+        ("gp(place, distance = D)", "effect of gp(place)"),
+        ("(0 + x | place)", "effect on x"),
+    ]:
+        matrices = {"D": distances} if "D" in term else None
+        model = pg.GLM(f"y ~ x + {term}", family="gaussian", data=data, matrices=matrices)
+        assert plots.group_effects(made_up(model), "place").axes[0].get_xlabel() == label
+
+
 def test_a_smooth_is_found_by_column_name_or_parameter():
     fit = made_up(example("gaussian", "w + s(x, u)", "sigma ~ s(x)"))
     assert plots.smooth(fit, "x").axes[0].get_legend().texts[0].get_text().startswith("u = ")
