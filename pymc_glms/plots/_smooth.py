@@ -12,7 +12,7 @@ from pymc_glms.api.fit import Fit
 from pymc_glms.design.groups import GroupTerm
 from pymc_glms.design.special import SpecialTerm
 from pymc_glms.effects.coefficients import LARGEST_LOG, kind_of_ratio, log_base
-from pymc_glms.effects.roles import roles_of
+from pymc_glms.effects.roles import ColumnRoles, roles_of
 from pymc_glms.errors import ModelError, first_few, require_choice, require_share
 from pymc_glms.plots import _style as style
 from pymc_glms.plots import _ticks as ticks
@@ -56,8 +56,8 @@ def smooth(
     fit
         The fit.
     x
-        A column, whose terms each get a panel; a term's name, such as ``"s(age)"``; or the two
-        columns of a surface, for a map. A term's other column gives the colours.
+        A column, whose terms each get a panel, or a term's name, such as ``"s(age)"``. A term's
+        other column gives the colours. A surface's name, or both of its columns, gives a map.
     exp
         Show the exponential on a log axis, as a ratio like those of ``summary(exp=True)``.
     parameter
@@ -117,18 +117,19 @@ def _find_terms(
         with_formulas = {design.parameter(key).name: key for key in keys}
         require_choice("parameter with a formula", parameter, with_formulas)
         keys = [with_formulas[parameter]]
-    imputed = set(roles_of(posterior).imputed)
+    roles = roles_of(posterior)
     for key in keys:
         predictor, found = design.predictors[key], []
         terms: list[Term] = [x for x in predictor.specials if not x.joins_rows]
         terms += [x for x in predictor.groups if x.structure]
         for term in terms:
             columns = _columns_of(term)
-            if imputed & set(columns) or not set(columns) <= set(design.columns):
+            if set(roles.imputed) & set(columns) or not set(columns) <= set(design.columns):
                 continue
             known.append(term.name)
             if names == [term.name]:
-                found.append((term, columns[:1]))
+                is_map = len(predictor.prefixes) == 1 and _is_surface(roles, columns)
+                found.append((term, columns if is_map else columns[:1]))
             elif names and set(names) <= set(columns):
                 found.append((term, names))
         if found:
@@ -138,6 +139,11 @@ def _find_terms(
         f"The model has no smooth or Gaussian process of {first_few(names)}. {others} For any "
         "other predictor, use pg.plots.effects."
     )
+
+
+def _is_surface(roles: ColumnRoles, columns: list[str]) -> bool:
+    measurements = [x for x in columns if roles.levels(x) is None and x not in roles.discontinuous]
+    return len(measurements) == len(columns) == 2
 
 
 def _columns_of(term: Term) -> list[str]:

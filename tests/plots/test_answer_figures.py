@@ -163,6 +163,14 @@ def test_the_effects_of_a_process_are_labelled_by_its_term():
         assert plots.group_effects(made_up(model), "place").axes[0].get_xlabel() == label
 
 
+@pytest.mark.parametrize("term", ["s(x, u)", "gp(x, u)"])
+def test_the_name_of_a_surface_gives_its_map(term):
+    fit = made_up(example("gaussian", term))
+    panel, colour_bar = plots.smooth(fit, term).axes
+    assert (panel.get_xlabel(), panel.get_ylabel()) == ("x", "u")
+    assert colour_bar.get_ylabel() == f"{term}: adds to y"
+
+
 def test_a_smooth_is_found_by_column_name_or_parameter():
     fit = made_up(example("gaussian", "w + s(x, u)", "sigma ~ s(x)"))
     assert plots.smooth(fit, "x").axes[0].get_legend().texts[0].get_text().startswith("u = ")
