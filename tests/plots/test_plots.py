@@ -178,6 +178,17 @@ def test_a_statistic_of_ones_own():
     assert "median of y" in words(ax.figure)
 
 
+def test_a_statistic_of_imputed_tables_takes_the_draws_of_the_table_that_it_shows():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=100)
+    table = pd.DataFrame({"x": x, "y": 3 * x + rng.normal(size=100)})
+    fit = pg.GLM("y ~ x", family="gaussian").fit([table, table.assign(x=-x)], seed=1)
+    _, observed = plots.ppc_statistic(fit, "dispersion").axes[0].patches
+    heights, edges, _ = observed.get_data()
+    # Under a table's own draws, its sum of squared Pearson residuals is chi-squared.
+    assert np.average((edges[:-1] + edges[1:]) / 2, weights=heights) == pytest.approx(100, rel=0.1)
+
+
 def test_binned_residuals_keep_equal_predictions_together():
     assert len(plots.residuals(fitted("m10.3"), "raw").axes[0].lines[-1].get_xdata()) == 3
 
