@@ -1,9 +1,9 @@
 """Contraception by district (the exercises of Statistical Rethinking, chapters 13 and 14)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import LKJ, Exponential, Normal
+
+from . import register
 
 districts = register(
     "bangladesh.districts",

@@ -1,9 +1,9 @@
 """Simulated basketball shots (Regression and Other Stories, chapter 15)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Flat, Gamma, Normal, StudentT
+
+from . import register
 
 binomial = register(
     "basketball.binomial",

@@ -1,9 +1,9 @@
 """Instructors' looks and their evaluations (Regression and Other Stories, chapter 10)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 additive = register(
     "beauty.additive",

@@ -3,9 +3,10 @@
 from typing import Any
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import PyMCModel
+
+from . import register
 
 
 def cats_model(data: pd.DataFrame) -> Any:

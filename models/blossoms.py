@@ -1,10 +1,10 @@
 """When Kyoto's cherry trees flower (Statistical Rethinking, second edition, chapter 4)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 _RECORDED_YEARS = rows_of("blossoms", "doy.notna()")
 

@@ -1,9 +1,9 @@
 """Six polynomials through seven species (Statistical Rethinking, second edition, chapter 7)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Constant, LogNormal, Normal
+
+from . import register
 
 linear = register(
     "brains.linear",

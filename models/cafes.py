@@ -1,9 +1,9 @@
 """Waiting times by cafe and time of day (Statistical Rethinking, second edition, chapter 14)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import LKJ, Exponential, Normal
+
+from . import register
 
 varying_slopes = register(
     "cafes.varying_slopes",

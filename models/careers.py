@@ -3,10 +3,11 @@
 from typing import Any
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, PyMCModel, load_dataset
 from pymc_glms.priors import Normal
+
+from . import register
 
 
 def _with_incomes() -> pd.DataFrame:

@@ -1,9 +1,9 @@
 """How long cats wait to be adopted (after the examples of Statistical Rethinking's R package)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM, families
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 # A family of the user's own may have taken either name, so these ask for the built-in ones.
 exponential = register(

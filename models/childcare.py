@@ -1,9 +1,9 @@
 """Child care for premature infants (Regression and Other Stories, chapter 20)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 propensity = register(
     "childcare.propensity",

@@ -1,10 +1,10 @@
 """A programme for Chile's weakest schools (Regression and Other Stories, chapter 21)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 discontinuity = register(
     "chile.discontinuity",

@@ -1,10 +1,11 @@
 """Do chimpanzees choose to feed a partner? (Statistical Rethinking, chapters 11, 13 and 14)."""
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, load_dataset
 from pymc_glms.priors import LKJ, Exponential, Normal
+
+from . import register
 
 _TREATMENTS = "prosoc_left + prosoc_left:condition"
 

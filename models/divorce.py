@@ -3,10 +3,10 @@
 From Statistical Rethinking, second edition, chapters 5, 7 and 15.
 """
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Constant, Exponential, Normal
+
+from . import register
 
 outcome_error = register(
     "divorce.outcome_error",

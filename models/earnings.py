@@ -1,10 +1,10 @@
 """Earnings, height and sex in a 1990 survey (Regression and Other Stories, chapters 6 to 15)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Flat, Logistic, Normal, StudentT
+
+from . import register
 
 _EARNERS = rows_of("earnings", "earn > 0")
 

@@ -3,11 +3,11 @@
 From Regression and Other Stories, chapters 16, 19 and 20.
 """
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 treatment = register(
     "electric.treatment",

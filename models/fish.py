@@ -1,9 +1,9 @@
 """Fish caught by visitors to a park (data from Statistical Rethinking's R package)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 zero_inflated = register(
     "fish.zero_inflated",

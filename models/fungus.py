@@ -3,10 +3,10 @@
 From Statistical Rethinking, second edition, chapters 6 and 7.
 """
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, LogNormal, Normal
+
+from . import register
 
 growth = register(
     "fungus.growth",

@@ -1,9 +1,9 @@
 """Putts by distance from the hole (Regression and Other Stories, chapter 22)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal, Uniform
+
+from . import register
 
 logistic = register(
     "golf.logistic",

@@ -1,9 +1,9 @@
 """Education over three generations (Statistical Rethinking, second edition, chapter 6)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 collider = register(
     "grandparents.collider",

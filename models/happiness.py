@@ -1,10 +1,10 @@
 """Age, marriage and happiness (Statistical Rethinking, second edition, chapter 6)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 _ADULTS = rows_of("happiness", "age >= 18")
 

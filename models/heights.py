@@ -1,9 +1,9 @@
 """Mothers' and daughters' heights (Regression and Other Stories, chapter 6)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 mother = register(
     "heights.mother",

@@ -1,9 +1,9 @@
 """Presidential elections and the economy (Regression and Other Stories, chapters 7 to 9)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 growth = register(
     "hibbs.growth",

@@ -1,10 +1,10 @@
 """Homework that the dogs ate (Statistical Rethinking, second edition, chapter 15)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Normal
+
+from . import register
 
 complete = register(
     "homework.complete",

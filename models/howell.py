@@ -1,10 +1,10 @@
 """Heights of the !Kung San (Statistical Rethinking, second edition, chapters 4, 5 and 16)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Beta, Exponential, LogNormal, Normal, Uniform
+
+from . import register
 
 _ADULTS = rows_of("howell", "age >= 18")
 

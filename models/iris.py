@@ -1,9 +1,9 @@
 """Three species of iris, told apart by their measurements."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal, StudentT
+
+from . import register
 
 categorical = register(
     "iris.categorical",

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, PyMCModel, load_dataset
 from pymc_glms.priors import Exponential, LogNormal, Normal
+
+from . import register
 
 
 def distances_model(data: pd.DataFrame) -> Any:

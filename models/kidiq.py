@@ -1,9 +1,9 @@
 """Children's test scores and their mothers (Regression and Other Stories, chapters 10 to 12)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 school = register(
     "kidiq.school",

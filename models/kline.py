@@ -3,10 +3,11 @@
 from typing import Any
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, PyMCModel
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 interaction = register(
     "kline.interaction",

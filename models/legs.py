@@ -3,10 +3,10 @@
 From Statistical Rethinking, second edition, chapters 6 and 9.
 """
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal, Truncated
+
+from . import register
 
 both = register(
     "legs.both",

@@ -1,9 +1,9 @@
 """Predicting the leaves of mesquite bushes (Regression and Other Stories, chapter 12)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 raw = register(
     "mesquite.raw",

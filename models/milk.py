@@ -3,11 +3,12 @@
 from typing import Any
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, PyMCModel
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 _COMPLETE = rows_of("milk", "neocortex.notna()")
 _WEAK = {"Intercept": Normal(0, 0.2), "slopes": Normal(0, 0.5), "sigma": Exponential(1)}

@@ -1,9 +1,9 @@
 """Manuscripts counted by the day and by the week (Statistical Rethinking, chapter 10)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal
+
+from . import register
 
 exposure = register(
     "monastery.exposure",

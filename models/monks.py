@@ -1,9 +1,9 @@
 """Days with no manuscript (Statistical Rethinking, second edition, chapter 12)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal
+
+from . import register
 
 zero_inflated = register(
     "monks.zero_inflated",

@@ -1,10 +1,10 @@
 """Income and the presidential vote (Regression and Other Stories, chapters 13 and 14)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Normal
+
+from . import register
 
 income = register(
     "nes.income",

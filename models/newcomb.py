@@ -1,9 +1,9 @@
 """Newcomb's measurements of the speed of light (Regression and Other Stories, chapter 11)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 normal = register(
     "newcomb.normal",

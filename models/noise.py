@@ -3,10 +3,10 @@
 From Statistical Rethinking, second edition, chapter 9.
 """
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 vague = register(
     "noise.vague",

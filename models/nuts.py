@@ -1,9 +1,9 @@
 """Young chimpanzees learning to crack nuts (Statistical Rethinking, second edition, chapter 16)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import LogNormal
+
+from . import register
 
 growth = register(
     "nuts.growth",

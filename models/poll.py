@@ -1,10 +1,10 @@
 """A poll that is adjusted for party (Regression and Other Stories, chapter 17)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 linear = register(
     "poll.linear",

@@ -1,9 +1,9 @@
 """Tadpoles that survive in 48 tanks (Statistical Rethinking, second edition, chapter 13)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 multilevel = register(
     "reedfrogs.multilevel",

@@ -1,9 +1,9 @@
 """Roaches trapped in city apartments (Regression and Other Stories, chapter 15)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Flat, Gamma, InverseGamma, Logistic, Normal, StudentT
+
+from . import register
 
 _PREDICTORS = "roach100 + treatment + senior"
 _EXPOSURE = "offset(log(exposure2))"

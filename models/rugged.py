@@ -1,9 +1,9 @@
 """Rugged terrain and national income (Statistical Rethinking, second edition, chapters 8 and 9)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 pooled = register(
     "rugged.pooled",

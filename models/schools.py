@@ -1,9 +1,9 @@
 """Coaching for a test, tried in eight schools (Rubin 1981)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import HalfCauchy, Normal
+
+from . import register
 
 multilevel = register(
     "schools.multilevel",

@@ -1,9 +1,9 @@
 """A predictor that almost separates the outcomes (Statistical Rethinking, chapter 10)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal
+
+from . import register
 
 logistic = register(
     "separation.logistic",

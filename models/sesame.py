@@ -1,10 +1,11 @@
 """Encouragement to watch Sesame Street (Regression and Other Stories, chapters 18 and 21)."""
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, load_dataset
 from pymc_glms.priors import LKJ, Exponential, Normal
+
+from . import register
 
 compliance = register(
     "sesame.compliance",

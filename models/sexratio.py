@@ -1,9 +1,9 @@
 """Do beautiful parents have more daughters? (Regression and Other Stories, chapter 9)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 weak = register(
     "sexratio.weak",

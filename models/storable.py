@@ -1,10 +1,10 @@
 """Votes cast in a storable-votes experiment (Regression and Other Stories, chapter 15)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import R2, Exponential, Normal
+
+from . import register
 
 _ONE_PLAYER = rows_of("storable", "person == 401")
 

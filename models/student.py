@@ -1,10 +1,11 @@
 """Mathematics grades and 26 predictors (Regression and Other Stories, section 12.7)."""
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, load_dataset
 from pymc_glms.priors import Exponential, Horseshoe, Normal
+
+from . import register
 
 _TERMS = (
     "school + sex + age + address + famsize + Pstatus + Medu + Fedu + traveltime + studytime + "

@@ -1,9 +1,9 @@
 """Moral judgements on a scale of 1 to 7 (Statistical Rethinking, second edition, chapter 12)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM, families
 from pymc_glms.priors import Dirichlet, Normal
+
+from . import register
 
 ordered = register(
     "trolley.ordered",

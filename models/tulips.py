@@ -1,9 +1,9 @@
 """Tulips need both water and light (Statistical Rethinking, second edition, chapter 8)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 additive = register(
     "tulips.additive",

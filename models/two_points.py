@@ -1,9 +1,9 @@
 """A mean and a spread from two observations (Statistical Rethinking, second edition, chapter 9)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 vague = register(
     "two_points.vague",

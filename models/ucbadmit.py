@@ -1,9 +1,9 @@
 """Graduate admissions at Berkeley in 1973 (Statistical Rethinking, chapters 11 and 12)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import LKJ, Exponential, Normal, Truncated
+
+from . import register
 
 _ADMITTED = "p(admit, applications)"
 

@@ -1,10 +1,10 @@
 """The United States' unemployment rate (after Regression and Other Stories, chapter 11)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.catalogue.datasets import rows_of
 from pymc_glms.priors import Exponential, Normal, Uniform
+
+from . import register
 
 autoregressive = register(
     "unemployment.autoregressive",

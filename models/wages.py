@@ -6,10 +6,11 @@ From Statistical Rethinking, second edition, chapter 14.
 from typing import Any
 
 import pandas as pd
-from pymc_glms.models import register
 
 from pymc_glms import GLM, PyMCModel
 from pymc_glms.priors import Exponential, Normal
+
+from . import register
 
 confounded = register(
     "wages.confounded",

@@ -1,9 +1,9 @@
 """Simulated waiting times (Statistical Rethinking, chapter 10)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal
+
+from . import register
 
 geometric = register(
     "waiting.geometric",

@@ -1,9 +1,9 @@
 """Who changes to a safer well? (Regression and Other Stories, chapters 13 to 15)."""
 
-from pymc_glms.models import register
-
 from pymc_glms import GLM
 from pymc_glms.priors import Normal
+
+from . import register
 
 additive = register(
     "wells.additive",

@@ -157,8 +157,9 @@ def register[M: (GLM, PyMCModel)](
     """
     if not isinstance(name, str) or not isinstance(model, GLM | PyMCModel):
         raise ModelError("register takes a name, and a GLM or a PyMCModel.")
-    labels, topics = (tuple(filter(None, as_list(x))) for x in (label, topics))
+    labels: tuple[str, ...] = tuple(filter(None, as_list(label)))
     chapters = tuple(as_list(chapter))
+    topics = tuple(filter(None, as_list(topics)))
     for number in chapters:
         require_count("chapter", number, minimum=0)
     if not built_in:
