@@ -6,7 +6,6 @@ rest, which has far fewer dimensions.
 """
 
 from dataclasses import replace
-from typing import Any, cast
 
 import numpy as np
 
@@ -35,36 +34,12 @@ def first_entry(problem: Problem, target: Target) -> int | None:
     return first if np.all(np.abs(departures[:, first:]) < TOLERANCE) else None
 
 
-def without_last_effects(problem: Problem, mode: Target) -> Target:
-    """The marginal posterior of the other entries, or the same target if there is none."""
-    if (first := first_entry(problem, mode)) is None:
-        return mode
-    # It is only sampled. Whatever reshapes a density is done to the whole one.
-    density, coordinates = cast(Density, Collapsed(mode.density, first)), mode.coordinates
-    if not len(coordinates.rotated) < first <= geometry.MOST_ROTATED:
-        return Target(density, replace(coordinates, centre=mode.centre[:first]))
-    rotation = np.eye(first)  # So few are left that all can be rotated.
+def at_mode(marginal: Density, mode: Target) -> Target:
+    """A marginal density, in coordinates that fit it, from the whole density's mode."""
+    coordinates, size = mode.coordinates, len(mode.centre) - marginal.n_exact
+    if not len(coordinates.rotated) < size <= geometry.MOST_ROTATED:
+        return Target(marginal, replace(coordinates, centre=mode.centre[:size]))
+    rotation = np.eye(size)  # So few are left that all can be rotated.
     rotation[np.ix_(coordinates.rotated, coordinates.rotated)] = coordinates.rotation
-    coordinates = Coordinates(mode.centre[:first], np.arange(first), rotation)
-    return geometry.whitened(Target(density, coordinates))
-
-
-class Collapsed:
-    """The engine's density of a shorter vector, for which it takes the other entries to be zero."""
-
-    def __init__(self, whole: Any, first: int) -> None:
-        self.is_local, self.is_standardised = whole.is_local[:first], whole.is_standardised[:first]
-        self.n_exact, self.work = len(whole.is_local) - first, whole.work
-        self.evaluate, self.constrain, self.run_nuts = (
-            whole.evaluate,
-            whole.constrain,
-            whole.run_nuts,
-        )
-
-    def complete(
-        self, points: np.ndarray, coordinates: Coordinates, rng: np.random.Generator
-    ) -> np.ndarray:
-        vectors = np.empty((len(points), len(self.is_local) + self.n_exact))
-        rng.standard_normal(out=vectors)
-        vectors[:, : -self.n_exact] = coordinates.unbounded(points)
-        return self.constrain(vectors, Coordinates.plain(np.zeros(vectors.shape[1])))
+    coordinates = Coordinates(mode.centre[:size], np.arange(size), rotation)
+    return geometry.whitened(Target(marginal, coordinates))

@@ -34,8 +34,17 @@ class EngineDensity:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self._scales = problem, Scales(problem.design, problem.rows)
+        self.n_exact = 0
         self._write(None, problem.rows)
         self._rough_rotation: np.ndarray | None = None
+
+    @property
+    def is_local(self) -> np.ndarray:
+        return self.program.is_local[: self.program.size - self.n_exact]
+
+    @property
+    def is_standardised(self) -> np.ndarray:
+        return self.program.is_standardised[: self.program.size - self.n_exact]
 
     def evaluate(
         self, points: np.ndarray, coordinates: Coordinates
@@ -79,14 +88,19 @@ class EngineDensity:
 
         # The new centre is a step of Newton's method, which can overshoot when far from the mode.
         full_step, floor = standardised(damped=False), target.height - GREATEST_FALL * len(values)
-        return full_step if full_step.height > floor else standardised(damped=True)
+        # Effects can be integrated out only while their standardisation is exact, and so undamped.
+        return full_step if self.n_exact or full_step.height > floor else standardised(damped=True)
 
     def with_rows(self, powers: np.ndarray | bool) -> "EngineDensity":
         rows = self.problem.rows
         return self._rewritten(self.program.estimate, rows.replace(weight=rows.weights * powers))
 
     def marginal(self, mode: Target) -> Target:
-        return collapsed.without_last_effects(self.problem, mode)
+        if (first := collapsed.first_entry(self.problem, mode)) is None:
+            return mode
+        marginal = copy.copy(self)
+        marginal.n_exact = self.program.size - first
+        return collapsed.at_mode(marginal, mode)
 
     def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points:
         return nuts.run(self.runner, target, settings, seed, bar)
@@ -100,7 +114,6 @@ class EngineDensity:
         self.steps = [*program.forward, *likelihood, *reversed(program.backward)]
         self.n_forward, self._weighted = len(program.forward), weighted
         self.runner = CompiledRunner(self.steps, program.length)
-        self.is_local, self.is_standardised = program.is_local, program.is_standardised
         self.work = sum(argument.size for step in self.steps for argument in step.arguments)
 
     def _rewritten(self, estimate: Estimate | None, weighted: Rows) -> "EngineDensity":

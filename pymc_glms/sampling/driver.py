@@ -128,7 +128,7 @@ def _has_thin_evidence(mode: Target) -> bool:
     pilot's median instead, they mix up to eight times as fast.
     """
     n_local = len(mode.centre) - len(mode.coordinates.rotated)
-    return not mode.n_exact and mode.density.work < WORK_OF_AN_EFFECT * n_local
+    return not mode.density.n_exact and mode.density.work < WORK_OF_AN_EFFECT * n_local
 
 
 def _from_pilots(

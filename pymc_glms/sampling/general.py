@@ -39,6 +39,8 @@ LONG_RUN, USUAL_REFITS = 2.5e10, 5
 class GraphDensity:
     """The `Density` of a model. Its reported parameters are its free variables, end to end."""
 
+    n_exact = 0
+
     def __init__(self, model: Any, graph: ModelGraph | None = None) -> None:
         self.graph = graph or ModelGraph(model)
         self.is_standardised = np.zeros(self.graph.size, dtype=bool)

@@ -69,7 +69,7 @@ def sample(
     picks = rng.permutation(picks.clip(max=len(points) - 1)).reshape(settings.chains, -1)
     values, diverging = mode.draws_at(points[picks], rng), np.zeros(picks.shape, dtype=bool)
     attempt = {"proposals": len(points), "pareto_k": k, "effective_draws": float(effective)}
-    mixing = Mixing.of(values, diverging, mode.n_exact).at_most(effective)
+    mixing = Mixing.of(values, diverging, mode.density.n_exact).at_most(effective)
     attempts = (attempt | mixing.record,)
     return Samples(values, {"diverging": diverging}, mixing, attempts, tuple(findings))
 

@@ -60,7 +60,7 @@ def climb_ladder(
     while True:
         bar.describe("Sampling again" if made else "Sampling")
         run, points = _run(target, attempt, rng, bar, earlier, has_edge)
-        mixing = Mixing.of(run.values, run.statistics["diverging"], target.n_exact)
+        mixing = Mixing.of(run.values, run.statistics["diverging"], target.density.n_exact)
         used = ("tune", "target_accept", "max_treedepth", "thin")
         made.append({name: getattr(attempt, name) for name in used} | mixing.record)
         continues = mixing.only_lacks_draws and continuations < MOST_CONTINUATIONS

@@ -1,15 +1,18 @@
 """A model's log posterior, ready to evaluate in the sampler's coordinates."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 
+from pymc_glms._support.parallel import map_in_order
 from pymc_glms._support.progress import Progress
 from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.settings import Settings
 
 type Points = tuple[np.ndarray, dict[str, np.ndarray]]  # As (chain, draw, entry), with statistics.
+
+DRAWS_AT_ONCE = 100
 
 
 class Density(Protocol):
@@ -20,17 +23,23 @@ class Density(Protocol):
 
     Attributes
     ----------
-    is_local
-        The entries that are too many to rotate, such as group effects.
-    is_standardised
-        The entries that are near standard normal, and whose meaning `restandardised` changes.
+    n_exact
+        How many entries are integrated out, and so left off the vector's end. They are standard
+        normal and independent of the rest, and `constrain` takes vectors with or without them.
     work
         How many numbers one evaluation touches: a measure of its time on any machine.
     """
 
-    is_local: np.ndarray
-    is_standardised: np.ndarray
+    n_exact: int
     work: int
+
+    @property
+    def is_local(self) -> np.ndarray:
+        """The entries that are too many to rotate, such as group effects."""
+
+    @property
+    def is_standardised(self) -> np.ndarray:
+        """The entries that are near standard normal, and whose meaning `restandardised` changes."""
 
     def evaluate(
         self, points: np.ndarray, coordinates: Coordinates
@@ -53,22 +62,10 @@ class Density(Protocol):
         """With each row's likelihood raised to a power. The vector keeps its meaning."""
 
     def marginal(self, mode: "Target") -> "Target":
-        """The same mode, of a `Marginal` if some parameters can be integrated out."""
+        """The same mode, with any entries that can be integrated out left off the vector."""
 
     def run_nuts(self, target: "Target", settings: Settings, seed: int, bar: Progress) -> Points:
         """One run of the sampler."""
-
-
-@runtime_checkable
-class Marginal(Protocol):
-    """A `Density` for sampling alone, whose last `n_exact` parameters are integrated out."""
-
-    n_exact: int
-
-    def complete(
-        self, points: np.ndarray, coordinates: Coordinates, rng: np.random.Generator
-    ) -> np.ndarray:
-        """As `constrain`, but with those parameters drawn given the others."""
 
 
 @dataclass(frozen=True)
@@ -122,16 +119,21 @@ class Target:
         values = self.density.constrain(points.reshape(-1, len(self.centre)), self.coordinates)
         return values.reshape(*points.shape[:-1], -1)
 
-    @property
-    def n_exact(self) -> int:
-        """See `Marginal`."""
-        return self.density.n_exact if isinstance(self.density, Marginal) else 0
-
     def draws_at(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The parameters at each point, with any that were integrated out drawn given it."""
-        if not isinstance(self.density, Marginal):
+        if not (n_exact := self.density.n_exact):
             return self.constrain(points)
-        values = self.density.complete(points.reshape(-1, len(self.centre)), self.coordinates, rng)
+        flat, whole = points.reshape(-1, len(self.centre)), np.pad(self.centre, (0, n_exact))
+        values, completed = np.empty((len(flat), len(whole))), self.moved(centre=whole)
+
+        def fill(start: int, rng: np.random.Generator) -> None:
+            some = slice(start, start + DRAWS_AT_ONCE)
+            effects = rng.standard_normal((len(flat[some]), n_exact))
+            values[some] = completed.constrain(np.hstack([flat[some], effects]))
+
+        starts = range(0, len(flat), DRAWS_AT_ONCE)
+        batches = list(zip(starts, rng.spawn(len(starts)), strict=True))
+        list(map_in_order(lambda batch: fill(*batch), batches))
         return values.reshape(*points.shape[:-1], -1)
 
     def initial_point(self, seed: Any) -> np.ndarray:
