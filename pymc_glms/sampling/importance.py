@@ -1,7 +1,7 @@
 """Draws from an approximation at the mode, corrected by importance sampling.
 
 Each proposal is weighted by the ratio of the posterior's density to its own. The weights are
-Pareto-smoothed (Vehtari, Simpson, Gelman, Yao and Gabry 2024), and the draws are resampled by them.
+Pareto-smoothed, and the draws are resampled by them.
 No weight can mend a region that no proposal reaches, and Pareto k often misses that. So unless the
 posterior is all but normal, the proposals are Student-t, and a pilot run of NUTS looks for such a
 region.
@@ -10,7 +10,7 @@ region.
 import numpy as np
 
 from pymc_glms._support.parallel import map_in_order
-from pymc_glms.sampling import pilots
+from pymc_glms.sampling import pareto, pilots
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.geometry import NEAR_NORMAL, NORMAL
 from pymc_glms.sampling.mixing import ESS_LIMIT, Mixing
@@ -106,8 +106,7 @@ def _smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
     # With weights this even, the tail that k describes cannot matter, and may be only rounding.
     if weights.mean() > 1 / 4:
         return weights / weights.sum(), 0.0
-    from arviz_stats.base import array_stats
-
-    log_weights, k = array_stats.psislw(-np.log(np.maximum(weights, 1e-300)))
-    weights = np.exp(log_weights - log_weights.max()) * (weights > 0)
-    return weights / weights.sum(), float(k)
+    order = np.argsort(weights)[None, -pareto.tail_length(len(weights)) - 1 :]
+    tail, k = pareto.smoothed_tail(weights[order[:, 1:]], weights[order[:, :1]])
+    weights[order[:, 1:]] = tail * (weights[order[:, 1:]] > 0)
+    return weights / weights.sum(), float(np.nan_to_num(k.item(), nan=np.inf, posinf=np.inf))
