@@ -94,13 +94,12 @@ def _from_mode(
     density, departure = mode.density, geometry.departure(mode)
     if settings.sampler == "laplace":
         effort = 8 if settings.retry else 1
-        return importance.sample(mode, departure, settings, rng, effort=effort)
+        return importance.sample(importance.Proposal(mode, departure), settings, rng, effort=effort)
     is_small = not (density.is_local | density.is_standardised).any()
     is_dear = density.work > DEAR and not settings.chooses_nuts
-    if is_dear and departure < NEAR_NORMAL and importance.is_promising(mode, departure):
+    if is_dear and departure < NEAR_NORMAL:
         bar.describe("Sampling")
-        samples = importance.sample(mode, departure, settings, rng, effort=2)
-        if not samples.findings and samples.mixing.ess_bulk.min() > samples.mixing.n_draws / 3:
+        if samples := _by_importance(importance.Proposal(mode, departure), settings, rng):
             return samples
     target, first = mode, task.first_attempt
     if departure > CURVED:
@@ -119,6 +118,17 @@ def _from_mode(
     if departure < NORMAL and is_small and not first:
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
     return retries.climb_ladder(target, ladder, settings, rng, bar, task.has_edge)
+
+
+def _by_importance(
+    proposal: importance.Proposal, settings: Settings, rng: np.random.Generator
+) -> Samples | None:
+    """The draws, if they pass every test and a third of them are effective."""
+    if not proposal.is_promising():
+        return None
+    samples = importance.sample(proposal, settings, rng, effort=2)
+    is_good = not samples.findings and samples.mixing.ess_bulk.min() > samples.mixing.n_draws / 3
+    return samples if is_good else None
 
 
 def _has_thin_evidence(mode: Target) -> bool:

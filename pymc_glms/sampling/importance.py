@@ -8,6 +8,7 @@ region.
 """
 
 import numpy as np
+from scipy import linalg
 
 from pymc_glms._support.parallel import map_in_order
 from pymc_glms.sampling import pareto, pilots
@@ -22,28 +23,23 @@ GOOD_K = 0.7
 FEWEST_PROPOSALS, TRIAL_PROPOSALS = 1000, 160
 # The share of a pilot's draws that may have a larger weight than any proposal.
 MOST_MISSED = 0.02
+# The whole curvature is used if its cells are no more than this, nor than four times the density's
+# `work`. Then a product with it costs less than an evaluation.
+MOST_CELLS = 10_000_000
+BATCHES, PAIRS, LONGEST_STEP = 16, 20, 3
 # A chain comes seldom to the thin end of a ridge, and only by short steps.
 LONG_PILOT = Settings(draws=2000, tune=300, chains=1, target_accept=0.95, max_treedepth=8)
 
 
-def is_promising(mode: Target, departure: float) -> bool:
-    """Whether a few proposals have such even weights that a quarter of them are effective."""
-    proposal = _Proposal(mode, departure < NORMAL)
-    log_ratios = proposal.log_ratios(proposal.draw(TRIAL_PROPOSALS, np.random.default_rng(0)))
-    weights = np.exp(log_ratios - log_ratios.max())
-    return bool(weights.sum() ** 2 / np.square(weights).sum() > TRIAL_PROPOSALS / 4)
-
-
 def sample(
-    mode: Target, departure: float, settings: Settings, rng: np.random.Generator, *, effort: int
+    proposal: "Proposal", settings: Settings, rng: np.random.Generator, *, effort: int
 ) -> Samples:
     """With up to `effort` proposals for each draw, until half of the draws are effective."""
-    count, proposal = settings.chains * settings.draws, _Proposal(mode, departure < NORMAL)
+    count, mode = settings.chains * settings.draws, proposal.mode
     points, log_ratios = np.empty((0, len(mode.centre))), np.empty(0)
     while True:
-        more = proposal.draw(max(len(points), count, FEWEST_PROPOSALS), rng)
-        points = np.vstack([points, more])
-        log_ratios = np.append(log_ratios, proposal.log_ratios(more))
+        more, ratios = proposal.draw(max(len(points), count, FEWEST_PROPOSALS), rng)
+        points, log_ratios = np.vstack([points, more]), np.append(log_ratios, ratios)
         weights, k = _smoothed(log_ratios)
         effective = 1 / np.square(weights).sum()
         if effective > count / 2 or len(points) >= effort * count:
@@ -55,8 +51,8 @@ def sample(
             f"where at most {GOOD_K} can be trusted, and {effective:,.0f} of its {len(points):,} "
             "draws are effective. Use the default sampler."
         )
-    elif departure >= NORMAL:
-        visited = pilots.run(mode, pilots.PILOT if departure < NEAR_NORMAL else LONG_PILOT)
+    elif proposal.departure >= NORMAL:
+        visited = pilots.run(mode, pilots.PILOT if proposal.departure < NEAR_NORMAL else LONG_PILOT)
         missed = np.mean(proposal.log_ratios(visited) > log_ratios.max())
         if missed > MOST_MISSED:
             findings.append(
@@ -74,30 +70,89 @@ def sample(
     return Samples(values, {"diverging": diverging}, mixing, attempts, tuple(findings))
 
 
-class _Proposal:
-    """In the coordinates of the mode: a standard normal, or a slightly wider Student-t."""
+class Proposal:
+    """Laplace's approximation at a mode: a normal, or a slightly wider Student-t.
 
-    def __init__(self, mode: Target, is_normal: bool) -> None:
-        self.mode = mode
+    A point is ``scores @ inv(root)``, where the scores are standard.
+    """
+
+    def __init__(self, mode: Target, departure: float) -> None:
+        self.mode, self.departure, self.root = mode, departure, _root_of_curvature(mode)
+        if mode.density.is_standardised.any():
+            self.mode = mode.moved_to(self._towards_mass())
         # Standardised entries are near normal given the others, and so need no heavier tails.
-        self.is_heavy = ~mode.density.is_standardised & (not is_normal)
+        self.is_heavy = ~mode.density.is_standardised & (departure >= NORMAL)
         # The more entries there are, the more draws a given heaviness or widening would waste.
         self.size = self.is_heavy.sum()
         self.nu, self.widening = max(3, self.size / 2), 1 + 1 / max(5, self.size)
 
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        points = rng.normal(size=(count, len(self.is_heavy)))
+    def is_promising(self) -> bool:
+        """Whether a few proposals have such even weights that a quarter of them are effective."""
+        log_ratios = self.draw(TRIAL_PROPOSALS, np.random.default_rng(0))[1]
+        weights = np.exp(log_ratios - log_ratios.max())
+        return bool(weights.sum() ** 2 / np.square(weights).sum() > TRIAL_PROPOSALS / 4)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Points, and their `log_ratios`."""
+        scores = rng.normal(size=(count, len(self.is_heavy)))
         scales = self.widening / np.sqrt(rng.chisquare(self.nu, (count, 1)) / self.nu)
-        return np.where(self.is_heavy, points * scales, points)
+        scores[:, self.is_heavy] *= scales
+
+        def evaluated(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            points = self._points(scores)
+            return points, self._log_ratios(points, scores)
+
+        points, ratios = zip(*map_in_order(evaluated, np.array_split(scores, BATCHES)), strict=True)
+        return np.vstack(points), np.concatenate(ratios)
 
     def log_ratios(self, points: np.ndarray) -> np.ndarray:
         """The log of the posterior's density over the proposal's, up to a constant."""
-        distances = np.square(points[:, self.is_heavy] / self.widening).sum(axis=1)
-        own = -np.square(points[:, ~self.is_heavy]).sum(axis=1) / 2
+        return self._log_ratios(points, points if self.root is None else points @ self.root[0])
+
+    def _points(self, scores: np.ndarray) -> np.ndarray:
+        return scores if self.root is None else scores @ self.root[1]
+
+    def _towards_mass(self) -> np.ndarray:
+        """A Newton step on the density's average over the effects, which peaks off the mode."""
+        is_effect = self.mode.density.is_standardised
+        scores = np.random.default_rng(0).normal(size=(PAIRS, len(is_effect))) * is_effect
+        points = self._points(scores)
+        # In a pair of opposite points, the gradient's linear part cancels.
+        slope = self.mode.evaluate(np.stack([points, -points]))[1].mean(axis=(0, 1))
+        slope = slope if self.root is None else self.root[1] @ slope
+        return self._points(
+            np.where(np.isfinite(slope), slope.clip(-LONGEST_STEP, LONGEST_STEP), 0)
+        )
+
+    def _log_ratios(self, points: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        distances = np.square(scores[:, self.is_heavy] / self.widening).sum(axis=1)
+        own = -np.square(scores[:, ~self.is_heavy]).sum(axis=1) / 2
         own -= (self.nu + self.size) / 2 * np.log1p(distances / self.nu)
-        logps = map_in_order(lambda x: self.mode.evaluate(x)[0], np.array_split(points, 16))
-        log_ratios = np.concatenate(list(logps)) - own
+        log_ratios = self.mode.evaluate(points)[0] - own
         return np.where(np.isfinite(log_ratios), log_ratios, -np.inf)
+
+
+def _root_of_curvature(mode: Target) -> tuple[np.ndarray, np.ndarray] | None:
+    """A factor of the precision and its inverse, or None to take the coordinates as they are.
+
+    Entries that are too many to rotate are standardised one by one, which misses the correlations
+    among those of crossed terms. NUTS does not mind, but importance weights do.
+    """
+    size = len(mode.centre)
+    others = np.setdiff1d(np.arange(size), mode.coordinates.rotated)
+    if not others.size or size**2 > min(MOST_CELLS, 4 * mode.density.work):
+        return None
+    hessian, slope, step = np.eye(size), mode.evaluate(mode.origin)[1], 1e-4
+    batches = np.array_split(others, BATCHES)
+    slopes = map_in_order(lambda at: mode.evaluate(step * hessian[at])[1], batches)
+    hessian[others] = (slope - np.vstack(list(slopes))) / step
+    hessian[:, others] = hessian[others].T
+    try:
+        # Upper triangular, so that the effects, which come last, are drawn given the rest.
+        root = np.ascontiguousarray(np.linalg.cholesky(hessian[::-1, ::-1])[::-1, ::-1])
+    except np.linalg.LinAlgError:
+        return None
+    return root, linalg.lapack.dtrtri(root)[0]
 
 
 def _smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
