@@ -11,7 +11,7 @@ from scipy import linalg
 from pymc_glms._support.progress import Progress
 from pymc_glms.design.columns import triangular_factor
 from pymc_glms.design.rows import Rows
-from pymc_glms.engine import collapsed
+from pymc_glms.engine import collapsed, softplus
 from pymc_glms.engine.compiled import nuts
 from pymc_glms.engine.compiled.runner import CompiledRunner
 from pymc_glms.engine.program import FAST_FORMS, Estimate, Program
@@ -20,8 +20,8 @@ from pymc_glms.parts.shared.block import Channel
 from pymc_glms.parts.shared.scales import Scales
 from pymc_glms.problem.likelihood import Arguments, central_differences
 from pymc_glms.problem.problem import Problem
+from pymc_glms.sampling import geometry
 from pymc_glms.sampling.coordinates import Coordinates
-from pymc_glms.sampling.geometry import count_bounds
 from pymc_glms.sampling.settings import Settings
 from pymc_glms.sampling.target import Points, Target
 
@@ -34,7 +34,7 @@ class EngineDensity:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self._scales = problem, Scales(problem.design, problem.rows)
-        self.n_exact = 0
+        self.n_exact, self._knees = 0, np.full(problem.layout.size, np.inf)
         self._write(None, problem.rows)
         self._rough_rotation: np.ndarray | None = None
 
@@ -95,19 +95,23 @@ class EngineDensity:
         rows = self.problem.rows
         return self._rewritten(self.program.estimate, rows.replace(weight=rows.weights * powers))
 
-    def marginal(self, mode: Target) -> Target:
-        if (first := collapsed.first_entry(self.problem, mode)) is None:
+    def for_sampling(self, mode: Target) -> Target:
+        density = copy.copy(self)
+        if (first := collapsed.first_entry(self.problem, mode)) is not None:
+            density.n_exact = self.program.size - first
+            mode = collapsed.at_mode(density, mode)
+        density._knees, coordinates = softplus.knees_at(self.problem, mode)
+        if np.isinf(density._knees).all():
             return mode
-        marginal = copy.copy(self)
-        marginal.n_exact = self.program.size - first
-        return collapsed.at_mode(marginal, mode)
+        mode = Target(density._rewritten(self.program.estimate, self._weighted), coordinates)
+        return geometry.whitened(mode.moved_to(geometry.climb(mode, mode.origin)))
 
     def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points:
         return nuts.run(self.runner, target, settings, seed, bar)
 
     def _write(self, estimate: Estimate | None, weighted: Rows) -> None:
         """The likelihood takes its weights from `weighted`, which is otherwise the same rows."""
-        self.program = program = Program(self.problem, self._scales, estimate)
+        self.program = program = Program(self.problem, self._scales, estimate, self._knees)
         for part in self.problem.parts:
             FAST_FORMS[type(part)](part, program)
         likelihood = RowSteps(program, weighted)
@@ -126,7 +130,7 @@ class EngineDensity:
         found: dict[Channel, dict[int, np.ndarray]] = defaultdict(dict)
         for channel, matrix, _, means, block, _ in self.program.summands:
             for at, prior in enumerate(block.priors if block else ()):
-                if block and not count_bounds(prior, block.domain):
+                if block and not geometry.count_bounds(prior, block.domain):
                     mean = 0.0 if means is None else means[at]
                     found[channel][block.at.start + at] = matrix[:, at] - mean
         return found

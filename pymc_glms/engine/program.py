@@ -15,7 +15,7 @@ import numpy as np
 
 from pymc_glms._support.lazy import Tensor, pm, pt, sparse
 from pymc_glms.distributions import Call, Constant, Flat
-from pymc_glms.engine import linear
+from pymc_glms.engine import linear, softplus
 from pymc_glms.engine.steps import Graph, Input, Slot, Step
 from pymc_glms.parts.shared.block import Block, Channel
 from pymc_glms.parts.shared.scales import Scales
@@ -65,6 +65,8 @@ class Program:
     ----------
     inverses
         From a block's values to its entries in the unbounded vector, unless `scalars` made them.
+    knees
+        Finite for an entry that is the log of its parameter only below that value. See `softplus`.
     sds
         A first guess at the posterior sd of each entry that no summand's `block` covers.
     sort_key
@@ -73,8 +75,10 @@ class Program:
         The entries whose meaning depends on the estimate; and those that are too many to rotate.
     """
 
-    def __init__(self, problem: Problem, scales: Scales, estimate: Estimate | None) -> None:
-        self.problem, self.scales, self.estimate = problem, scales, estimate
+    def __init__(
+        self, problem: Problem, scales: Scales, estimate: Estimate | None, knees: np.ndarray
+    ) -> None:
+        self.problem, self.scales, self.estimate, self.knees = problem, scales, estimate, knees
         self.size, self.rows = problem.layout.size, problem.rows
         self.forward: list[Step] = []
         self.backward: list[Step] = []
@@ -141,9 +145,13 @@ class Program:
         """
         raw, value = raw or self.free(block), self.value(block)
         bounds = np.array([prior.bounds(block.domain) for prior in block.priors]).reshape(-1, 2)
-        for (has_lower, has_upper), run in _runs([tuple(x) for x in np.isfinite(bounds)]):
+        knees = self.knees[block.at]
+        kinds = [tuple(x) for x in np.isfinite(np.column_stack([bounds, knees]))]
+        for (has_lower, has_upper, has_knee), run in _runs(kinds):
             lower, upper = bounds[run].T
-            if has_lower and has_upper:
+            if has_knee:
+                self.apply(softplus.above, value[run], raw=raw[run], bound=lower, knee=knees[run])
+            elif has_lower and has_upper:
                 self.apply(_between, value[run], raw=raw[run], lower=lower, upper=upper)
             elif has_lower:
                 self.apply(beyond, value[run], raw=raw[run], bound=lower, side=np.array(1.0))

@@ -76,7 +76,8 @@ def draw(task: Task, settings: Settings, seed: Any, bar: Progress) -> Samples:
         task.check(start, search)
         search.explore(task.priors, task.guesses)
     if search.peaks:
-        samples = _from_mode(task, search.best.density.marginal(search.best), settings, rng, bar)
+        mode = search.best.density.for_sampling(search.best)
+        samples = _from_mode(task, mode, settings, rng, bar)
     elif settings.sampler == "laplace":
         raise ModelError(
             "This posterior's mass lies far from its mode, so sampler='laplace' cannot describe "
@@ -95,7 +96,7 @@ def _from_mode(
     if settings.sampler == "laplace":
         effort = 8 if settings.retry else 1
         return importance.sample(importance.Proposal(mode, departure), settings, rng, effort=effort)
-    is_small = not (density.is_local | density.is_standardised).any()
+    is_small = not (density.n_exact or (density.is_local | density.is_standardised).any())
     is_dear = density.work > DEAR and not settings.chooses_nuts
     if is_dear and departure < NEAR_NORMAL:
         bar.describe("Sampling")

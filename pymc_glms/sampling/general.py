@@ -102,7 +102,7 @@ class GraphDensity:
     def restandardised(self, target: Target) -> Target:
         return target
 
-    def marginal(self, mode: Target) -> Target:
+    def for_sampling(self, mode: Target) -> Target:
         return mode
 
     def with_rows(self, powers: np.ndarray | bool) -> "GraphDensity":

@@ -19,9 +19,6 @@ SHORT_TUNE = 250
 MOST_CONTINUATIONS = 2
 # A continuation more than doubles a run only within these limits. The second counts numbers.
 MOST_THINNING, LONGEST_TRACE = 16, 1e8
-# A sound run is continued only if under this share of its draws is effective, and if it took under
-# about a second, in the units of `Density.work`.
-EFFECTIVE_SHARE, QUICK_RUN = 1 / 4, 2e9
 # Draws that are moved this much further from their mean stand for the ends of their trajectories,
 # and an edge can explain this many divergences for each such end that lies beyond it.
 REACH, DIVERGENCES_FOR_EACH = 1.5, 5
@@ -64,8 +61,7 @@ def climb_ladder(
         used = ("tune", "target_accept", "max_treedepth", "thin")
         made.append({name: getattr(attempt, name) for name in used} | mixing.record)
         continues = mixing.only_lacks_draws and continuations < MOST_CONTINUATIONS
-        wants_more = mixing.is_troubled or (continues and _is_worth_more(run, mixing, target))
-        if not (settings.retry and wants_more and (continues or ladder)):
+        if not (settings.retry and mixing.is_troubled and (continues or ladder)):
             return Samples(run.values, run.statistics, mixing, tuple(made))
         target = geometry.around_draws(target, points)
         if continues:
@@ -92,12 +88,6 @@ def _every(step: int, run: _Run) -> _Run:
     return _Run(run.values[:, kept], {key: x[:, kept] for key, x in run.statistics.items()})
 
 
-def _is_worth_more(run: _Run, mixing: Mixing, target: Target) -> bool:
-    is_quick = run.statistics["n_steps"].sum() * target.density.work < QUICK_RUN
-    is_poor = mixing.ess_bulk.min() < EFFECTIVE_SHARE * mixing.n_draws
-    return bool(is_quick and is_poor and mixing.n_draws >= Settings.chains * Settings.draws)
-
-
 def _run(
     target: Target,
     attempt: Settings,
@@ -116,7 +106,7 @@ def _run(
         at_edge = diverging.mean() <= DIVERGENCES_FOR_EACH * _share_near_edge(target, points)
         statistics |= {"at_edge": diverging & at_edge, "diverging": diverging & ~at_edge}
     points = points[:, thin - 1 :: thin]
-    values, statistics = target.draws_at(points, rng), thinned(statistics, thin)
+    values, statistics = target.draws_at(points, rng), _thinned(statistics, thin)
     if earlier:
         values = np.concatenate([earlier.values, values], axis=1)
         statistics = {k: np.hstack([earlier.statistics[k], x]) for k, x in statistics.items()}
@@ -134,7 +124,7 @@ def _share_near_edge(target: Target, points: np.ndarray) -> float:
     return float(np.mean(~np.isfinite(target.evaluate(mean + REACH * (some - mean))[0])))
 
 
-def thinned(statistics: dict[str, np.ndarray], thin: int) -> dict[str, np.ndarray]:
+def _thinned(statistics: dict[str, np.ndarray], thin: int) -> dict[str, np.ndarray]:
     """Thinning must not hide a divergence, so a kept draw answers for those before it."""
     return {
         name: array.reshape(len(array), -1, thin).any(axis=-1)

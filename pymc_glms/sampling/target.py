@@ -61,8 +61,8 @@ class Density(Protocol):
     def with_rows(self, powers: np.ndarray | bool) -> "Density":
         """With each row's likelihood raised to a power. The vector keeps its meaning."""
 
-    def marginal(self, mode: "Target") -> "Target":
-        """The same mode, with any entries that can be integrated out left off the vector."""
+    def for_sampling(self, mode: "Target") -> "Target":
+        """The same posterior in the form that is quickest to sample, whose vector may differ."""
 
     def run_nuts(self, target: "Target", settings: Settings, seed: int, bar: Progress) -> Points:
         """One run of the sampler."""
