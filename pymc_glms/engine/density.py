@@ -112,7 +112,8 @@ class EngineDensity:
     def _write(self, estimate: Estimate | None, weighted: Rows) -> None:
         """The likelihood takes its weights from `weighted`, which is otherwise the same rows."""
         self.program = program = Program(self.problem, self._scales, estimate, self._knees)
-        for part in self.problem.parts:
+        # Effects are standardised given the residuals' correlation, so that is written first.
+        for part in sorted(self.problem.parts, key=lambda part: part is not self.problem.series):
             FAST_FORMS[type(part)](part, program)
         likelihood = RowSteps(program, weighted)
         self.steps = [*program.forward, *likelihood, *reversed(program.backward)]

@@ -13,6 +13,7 @@ follow sigma, the last group term's ``z`` is standard normal and independent of 
 effects had been integrated out. So no funnel opens as sigma nears zero.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from pymc_glms._support.lazy import Tensor, pt, sparse
 from pymc_glms.engine.program import Program
 from pymc_glms.engine.steps import Slot
 from pymc_glms.families.links import IDENTITY
+from pymc_glms.parts.residuals import Units
 from pymc_glms.parts.shared.block import Channel
 from pymc_glms.problem.conditionals import innovation_filter
 
@@ -50,13 +52,49 @@ def whitened(program: Program, channel: Channel, matrix: Any) -> Any:
     return sparse.diags_array(undone) @ innovations @ sparse.diags_array(slope) @ matrix
 
 
-def sigma_to_follow(program: Program) -> tuple[Slot, float]:
-    """The sigma of errors about the one predictor, and its square at the estimate; or else ones."""
-    likelihood = program.problem.likelihood
-    if "sigma" not in program.shared or likelihood.links != {"mu": IDENTITY} or likelihood.derived:
+def sigma_to_follow(program: Program, matrices: Sequence[Any]) -> tuple[Slot, float]:
+    """The sd of errors about the one predictor, and its square at the estimate; or else ones.
+
+    The information in the matrices' columns is inversely proportional to its square.
+    """
+    problem = program.problem
+    is_plain = all(part is problem.series for part in problem.likelihood.derived)
+    if (
+        "sigma" not in program.shared
+        or problem.likelihood.links != {"mu": IDENTITY}
+        or not is_plain
+    ):
         return _one(program), 1.0
     sigma = program.shared["sigma"]
+    if "ar" in program.shared:
+        sigma = _under_autoregression(program, sigma, matrices)
     return sigma, float(estimate_of(program, sigma)) ** 2
+
+
+def _under_autoregression(program: Program, sigma: Slot, matrices: Sequence[Any]) -> Slot:
+    """As ``ar`` nears one, a series says ever less about a column that is constant within it."""
+    assert program.problem.series
+    units, ar = program.problem.series.units(program.rows), program.shared["ar"].reshape(1)
+    lagged, inner = np.mean([_quadratic_in_ar(matrix, units) for matrix in matrices], axis=0)
+    result = program.new(1)
+    program.apply(
+        _effective_sigma, result, sigma=sigma.reshape(1), ar=ar, lagged=lagged, inner=inner
+    )
+    return result[0]
+
+
+def _quadratic_in_ar(matrix: Any, units: Units) -> np.ndarray:
+    """For steps of one, the terms of the innovations' sum of squares, as shares of the columns'."""
+    ordered, follows = sparse.csr_array(matrix)[units.order], units.follows[1:]
+    earlier, later, squares = ordered[:-1][follows], ordered[1:][follows], ordered.power(2).sum()
+    inner = earlier.power(2).sum() + later.power(2).sum() - squares
+    return np.array([(earlier * later).sum(), inner]) / (squares or 1.0)
+
+
+def _effective_sigma(
+    sigma: Tensor, ar: Tensor, lagged: Tensor, inner: Tensor
+) -> tuple[Tensor, Tensor]:
+    return pt.zeros_like(ar), sigma / pt.sqrt(1 - 2 * lagged * ar + inner * pt.sqr(ar))
 
 
 def _one(program: Program) -> Slot:

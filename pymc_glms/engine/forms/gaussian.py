@@ -98,7 +98,7 @@ class Evidence:
         )
         self.count = self.effects.size // len(matrices)
         program.is_standardised[part.effects.positions[span]] = True
-        self.sigma, variance = standardise.sigma_to_follow(program)
+        self.sigma, variance = standardise.sigma_to_follow(program, matrices)
         self._derivatives = {}
         for channel in dict.fromkeys(part.channels):
             slope, curvature = standardise.derivatives(program, channel)
