@@ -127,14 +127,14 @@ def is_peak(end: Target) -> bool:
 def departure(mode: Target) -> float:
     """How far the posterior departs from its normal approximation: 0 if it is normal.
 
-    In the worst tenth of that approximation, the log density is lower than expected by this times
+    In the worst tenth of that approximation, the log density is lower or higher by this times
     ``1 + sqrt(dimensions)``. Standardised entries are near normal by construction, so are left out.
     """
     axes = mode.coordinates.axes()[~mode.density.is_standardised[mode.coordinates.rotated]]
     scores = np.random.default_rng(0).normal(size=(100, len(axes)))
     shortfalls = mode.height - np.square(scores).sum(axis=1) / 2 - mode.evaluate(scores @ axes)[0]
-    worst = np.quantile(np.nan_to_num(shortfalls, nan=np.inf), 0.9, method="higher")
-    return float(abs(worst) / (1 + np.sqrt(len(axes))))
+    tenths = np.quantile(np.nan_to_num(shortfalls, nan=np.inf), [0.1, 0.9], method="higher")
+    return float(np.abs(tenths).max() / (1 + np.sqrt(len(axes))))
 
 
 def around_draws(target: Target, points: np.ndarray) -> Target:
