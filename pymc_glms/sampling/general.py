@@ -8,6 +8,7 @@ graph once more, and then the chains run side by side.
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -141,7 +142,8 @@ class GraphDensity:
         """By counts and not by the clock, since the draws must depend on the seed alone."""
         if settings.chains == 1:
             return False
-        steps = self.run_nuts(target, pilots.PILOT, 0, Progress())[1]["n_steps"].mean()
+        pilot = replace(pilots.PILOT, target_accept=settings.target_accept)
+        steps = self.run_nuts(target, pilot, 0, Progress())[1]["n_steps"].mean()
         iterations = settings.chains * ((settings.tune or 0) + settings.draws * settings.thin)
         runs = USUAL_REFITS if self._row_powers.size > 1 else 1
         return bool(runs * iterations * steps * self.work > LONG_RUN)
