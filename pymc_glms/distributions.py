@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from pymc_glms._support import quick_laws
 from pymc_glms._support.lazy import Tensor, pm, special, stats
-from pymc_glms._support.symmetric import SymmetricLaw
 from pymc_glms._support.tabulated import TabulatedLaw
 from pymc_glms.errors import ModelError
 
@@ -178,6 +178,7 @@ class Prior:
             "Truncated", {"dist": call} | {k: v for k, v in limits.items() if math.isfinite(v)}
         )
 
+    @np.errstate(divide="ignore")  # An end may be at infinity.
     def quantile(self, share: Any, domain: Domain) -> np.ndarray:
         """The values that have these shares of the prior below them."""
         law, (lower, upper) = _quick_law(self.uncut()), self.bounds(domain)
@@ -205,10 +206,18 @@ def _law(prior: Prior) -> Any:
 def _quick_law(prior: Prior) -> Any:
     """As `_law`, for bounds and quantiles, which every fit asks of its default priors."""
     if type(prior) is Normal:
-        return SymmetricLaw(prior.mu, prior.sigma, special.ndtr, special.ndtri)
+        return quick_laws.symmetric(prior.mu, prior.sigma, special.ndtr, special.ndtri)
     if type(prior) is StudentT:
         cdf, ppf = partial(special.stdtr, prior.nu), partial(special.stdtrit, prior.nu)
-        return SymmetricLaw(prior.mu, prior.sigma, cdf, ppf)
+        return quick_laws.symmetric(prior.mu, prior.sigma, cdf, ppf)
+    if type(prior) is Exponential:
+        return quick_laws.exponential(prior.rate)
+    if type(prior) is HalfCauchy:
+        return quick_laws.half_cauchy(prior.sigma)
+    if type(prior) is LogNormal:
+        return quick_laws.log_normal(prior.mu, prior.sigma)
+    if type(prior) is Uniform:
+        return quick_laws.uniform(prior.lower, prior.upper)
     return _law(prior)
 
 
