@@ -196,7 +196,8 @@ def covarying_effects() -> Cases:
     shapes |= {"lscale": LogNormal(0, 0.5)}
 
     def model(family: str, right: str, *formulas: str, **priors: Any) -> pg.GLM:
-        return model_of(family, right, *formulas, matrices={"A": 0.7**apart, "D": apart}, **priors)
+        used = {name: x for name, x in {"A": 0.7**apart, "D": apart}.items() if name in right}
+        return model_of(family, right, *formulas, matrices=used, **priors)
 
     sd, both = Exponential(2), {"sd": Exponential(2), "cor": LKJ(2)}
     yield "gr", model("gaussian", "x + (1 | gr(g, cov = A))", sd=sd)

@@ -106,6 +106,7 @@ class GLM:
             matrices=sources_of(matrices),
         )
         choices.check(description.specification)
+        description.specification.warn_of_unused_matrices(description.matrices)
         object.__setattr__(self, "description", description)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -224,6 +225,7 @@ class GLM:
         is_same = (new.formulas, new.family, new.link) == (old.formulas, old.family, old.link)
         if choices.priors and not is_same:
             choices = choices.carried(old.specification, new.specification)
+        new.specification.warn_of_unused_matrices(matrices or ())
         return from_description(replace(new, choices=choices.changed(changes, new.specification)))
 
     def build(self, data: Any = None, *, dropna: bool = False) -> Any:

@@ -175,7 +175,9 @@ def test_what_the_model_lacks_is_named():
 
 
 def test_a_matrix_that_no_formula_uses_is_named():
-    with_slopes(tree(8)).description.specification.warn_of_unused_matrices(["A"])
-    plain = with_slopes(tree(8), "species")
-    with pytest.warns(pg.GLMWarning, match=r"No formula uses the matrix 'A'.*gr\(g, cov = A\)"):
-        plain.description.specification.warn_of_unused_matrices(["A"])
+    matrices, words = {"A": tree(8)}, r"No formula uses the matrix 'A'.*gr\(g, cov = A\)"
+    with pytest.warns(pg.GLMWarning, match=words):
+        pg.GLM("y ~ (1 | species)", family="gaussian", matrices=matrices)
+    plain = pg.GLM(FORMULA, family="gaussian", matrices=matrices).update("y ~ (1 | species)")
+    with pytest.warns(pg.GLMWarning, match=words):
+        plain.update(matrices=matrices)
