@@ -314,3 +314,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_the_fit(call):
     os.close(ours)
     assert b"Sampling" in screen or b"Fitting" in screen
     assert process.returncode != 0
+
+
+def test_a_constant_has_an_sd_of_exactly_zero():
+    model = pg.GLM("y ~ 1", family="gaussian", priors={"sigma": pg.priors.Constant(0.7)})
+    assert model.fit({"y": [1.0, 2.5, 2.0]}, seed=1).summary().loc["sigma", "sd"] == 0

@@ -24,7 +24,8 @@ def estimates(
             from arviz_stats.base import array_stats
 
             lower, upper = array_stats.hdi(draws, prob, axis=0).T
-        sd = draws.std(axis=0, ddof=1) if len(draws) > 1 else np.nan
+        # Differences from one draw are exactly zero for a constant, which the mean's are not.
+        sd = (draws - draws[0]).std(axis=0, ddof=1) if len(draws) > 1 else np.nan
         columns = {"mean": draws.mean(axis=0), "sd": sd, "median": median}
     return pd.DataFrame(columns | {"lower": lower, "upper": upper}, index=index)
 
