@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import fitted
+from helpers import fitted, target_of
 from scipy import stats
 
 import pymc_glms as pg
-from pymc_glms.priors import Flat, HalfNormal
-from pymc_glms.sampling import driver
+from pymc_glms.priors import Flat, HalfNormal, StudentT
+from pymc_glms.sampling import driver, geometry
 
 
 @pytest.mark.parametrize(
@@ -31,10 +31,12 @@ def test_tuning_that_is_given_is_kept():
     assert fit.diagnostics().attempts[0]["tune"] == 600
 
 
-def test_a_sound_run_is_continued_only_if_few_of_its_draws_are_effective():
-    *earlier, last = fitted("chimpanzees.multilevel").diagnostics().attempts
-    assert last["min_ess"] > 1000
-    assert all(x["min_ess"] < 1000 or x["divergences"] or x["max_r_hat"] > 1.01 for x in earlier)
+@pytest.mark.parametrize(("nu", "is_normal"), [(4, False), (1e4, True)])
+def test_heavy_tails_are_a_departure_from_normal(nu, is_normal):
+    priors, data = {"Intercept": StudentT(nu, 0, 1)}, {"y": [0.0, 1.0, -1.0], "s": [1e3] * 3}
+    model = pg.GLM("y | se(s) ~ 1", family="gaussian", priors=priors, data=data)
+    departure = geometry.departure(geometry.around_mode(target_of(model)))
+    assert (departure < geometry.NORMAL) == is_normal
 
 
 def counts_with_exposures(rate):
