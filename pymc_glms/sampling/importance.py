@@ -26,7 +26,10 @@ MOST_MISSED = 0.02
 # The whole curvature is used if its cells are no more than this, nor than four times the density's
 # `work`. Then a product with it costs less than an evaluation.
 MOST_CELLS = 10_000_000
-BATCHES, PAIRS, LONGEST_STEP = 16, 20, 3
+# The centre's step is from a mean of this many pairs of gradients, and at most so many sds long.
+PAIRS, LONGEST_STEP = 20, 3
+BATCHES = 16
+SHORT_PILOT = Settings(draws=50, tune=60, chains=2, target_accept=0.8, max_treedepth=6)
 # A chain comes seldom to the thin end of a ridge, and only by short steps.
 LONG_PILOT = Settings(draws=2000, tune=300, chains=1, target_accept=0.95, max_treedepth=8)
 
@@ -36,14 +39,9 @@ def sample(
 ) -> Samples:
     """With up to `effort` proposals for each draw, until half of the draws are effective."""
     count, mode = settings.chains * settings.draws, proposal.mode
-    points, log_ratios = np.empty((0, len(mode.centre))), np.empty(0)
-    while True:
-        more, ratios = proposal.draw(max(len(points), count, FEWEST_PROPOSALS), rng)
-        points, log_ratios = np.vstack([points, more]), np.append(log_ratios, ratios)
-        weights, k = _smoothed(log_ratios)
-        effective = 1 / np.square(weights).sum()
-        if effective > count / 2 or len(points) >= effort * count:
-            break
+    points, log_ratios = _propose(proposal, count, effort, rng)
+    weights, k = _smoothed(log_ratios)
+    effective = _effective(weights)
     findings = []
     if not (k <= GOOD_K and effective > min(ESS_LIMIT, count / 2)):
         findings.append(
@@ -52,7 +50,7 @@ def sample(
             "draws are effective. Use the default sampler."
         )
     elif proposal.departure >= NORMAL:
-        visited = pilots.run(mode, pilots.PILOT if proposal.departure < NEAR_NORMAL else LONG_PILOT)
+        visited = pilots.run(mode, SHORT_PILOT if proposal.departure < NEAR_NORMAL else LONG_PILOT)
         missed = np.mean(proposal.log_ratios(visited) > log_ratios.max())
         if missed > MOST_MISSED:
             findings.append(
@@ -64,10 +62,21 @@ def sample(
     picks = np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.uniform()) / count)
     picks = rng.permutation(picks.clip(max=len(points) - 1)).reshape(settings.chains, -1)
     values, diverging = mode.draws_at(points[picks], rng), np.zeros(picks.shape, dtype=bool)
-    attempt = {"proposals": len(points), "pareto_k": k, "effective_draws": float(effective)}
+    attempt = {"proposals": len(points), "pareto_k": k, "effective_draws": effective}
     mixing = Mixing.of(values, diverging, mode.density.n_exact).at_most(effective)
     attempts = (attempt | mixing.record,)
     return Samples(values, {"diverging": diverging}, mixing, attempts, tuple(findings))
+
+
+def _propose(
+    proposal: "Proposal", count: int, effort: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Twice as many each time, until enough are effective."""
+    points, log_ratios = proposal.draw(max(count, FEWEST_PROPOSALS), rng)
+    while len(points) < effort * count and not _effective(_smoothed(log_ratios)[0]) > count / 2:
+        more, ratios = proposal.draw(len(points), rng)
+        points, log_ratios = np.vstack([points, more]), np.append(log_ratios, ratios)
+    return points, log_ratios
 
 
 class Proposal:
@@ -89,8 +98,7 @@ class Proposal:
     def is_promising(self) -> bool:
         """Whether a few proposals have such even weights that a quarter of them are effective."""
         log_ratios = self.draw(TRIAL_PROPOSALS, np.random.default_rng(0))[1]
-        weights = np.exp(log_ratios - log_ratios.max())
-        return bool(weights.sum() ** 2 / np.square(weights).sum() > TRIAL_PROPOSALS / 4)
+        return _effective(np.exp(log_ratios - log_ratios.max())) > TRIAL_PROPOSALS / 4
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Points, and their `log_ratios`."""
@@ -153,6 +161,11 @@ def _root_of_curvature(mode: Target) -> tuple[np.ndarray, np.ndarray] | None:
     except np.linalg.LinAlgError:
         return None
     return root, linalg.lapack.dtrtri(root)[0]
+
+
+def _effective(weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def _smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:

@@ -24,8 +24,9 @@ class Pilot(NamedTuple):
 
 
 def run(target: Target, settings: Settings = PILOT) -> np.ndarray:
-    """The points of one chain."""
-    return target.density.run_nuts(target, settings, 0, Progress())[0][0]
+    """The points of all its chains."""
+    points = target.density.run_nuts(target, settings, 0, Progress())[0]
+    return points.reshape(-1, points.shape[-1])
 
 
 def around_mass(target: Target) -> Pilot:
