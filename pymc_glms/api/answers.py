@@ -12,7 +12,6 @@ from pymc_glms.api.base import Results
 from pymc_glms.effects import averages
 from pymc_glms.effects.averager import Averager
 from pymc_glms.effects.hypothesis import hypotheses
-from pymc_glms.posterior.draws import Draws
 
 
 class Answers(Results):
@@ -49,7 +48,7 @@ class Answers(Results):
         >>> fit.expected(fit.data.head(3), draws=100).shape
         (4, 25, 3)
         """
-        posterior = self._posterior(draws, groups)
+        posterior = self.record.draws_for(data).thinned(draws).for_groups(groups)
         return posterior.labelled(posterior.rows(data), "mean", self.record.seed_or_own(seed))
 
     def predict(
@@ -83,7 +82,7 @@ class Answers(Results):
         >>> fit.predict(seed=1).dtype
         dtype('int64')
         """
-        posterior = self._posterior(draws, groups)
+        posterior = self.record.draws_for(data).thinned(draws).for_groups(groups)
         return posterior.labelled(posterior.rows(data), "random", seeds.settle(seed))
 
     def contrast(
@@ -122,7 +121,8 @@ class Answers(Results):
         >>> round(float(ratio.median()), 1)
         0.5
         """
-        return averages.contrast(self._posterior(draws, groups), a, b, kind, self.record.seed)
+        posterior = self.record.pooled.thinned(draws).for_groups(groups)
+        return averages.contrast(posterior, a, b, kind, self.record.seed)
 
     def average_prediction(
         self,
@@ -249,11 +249,8 @@ class Answers(Results):
         groups: str,
     ) -> xr.DataArray:
         """Over the fitted rows, each imputed table's draws go with that table."""
-        tables = self.record.by_table() if data is None else [self.record.draws]
+        tables = self.record.by_table if data is None else [self.record.pooled]
         posteriors = (draws.for_groups(groups) for draws in tables)
         return averages.pooled(
             [question(Averager(x, data, at, by, weights, self.record.seed)) for x in posteriors]
         )
-
-    def _posterior(self, draws: int | None, groups: str = "fitted") -> Draws:
-        return self.record.draws.thinned(draws).for_groups(groups)

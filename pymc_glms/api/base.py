@@ -143,8 +143,7 @@ class Results:
         """
         if isinstance(seed, str) and by is None:  # Text can only be a column.
             seed, by = None, seed
-        draws = self.record.by_table()[0]
-        return statistics.check_table(draws, self.record.seed_or_own(seed), by, serial)
+        return statistics.check_table(self.record.draws, self.record.seed_or_own(seed), by, serial)
 
     def loo(
         self,

@@ -28,7 +28,8 @@ class Fit[Model](SurvivalAnswers):
     Methods return new objects and never change the fit. ``data=None`` means the fitted rows. Arrays
     have dims ``(chain, draw, obs)``, and a last dim where there are categories or several
     responses. ``draws=`` thins them to that many draws in all. Where new data names an unseen
-    group, the array's ``new_groups`` attribute says so.
+    group, the array's ``new_groups`` attribute says so. The fitted rows of imputed tables are the
+    first table's, and results for each of those rows have only that table's chains.
 
     ``groups=`` says which group effects to use. ``"fitted"`` is each row's own. ``"typical"`` sets
     them to zero. ``"population"`` averages over all the groups that there could be, within each
@@ -249,8 +250,8 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.parameter("shape").shape
         (4, 1000, 262)
         """
-        posterior = self.record.of_formula("parameter()").draws.thinned(draws).for_groups(groups)
-        names = posterior.problem.design.parameter_names
+        names = self.record.of_formula("parameter()").draws.problem.design.parameter_names
+        posterior = self.record.draws_for(data).thinned(draws).for_groups(groups)
         require_choice("parameter", name, names)
         rows = posterior.rows(data, "parameter", only=names[name])
         return posterior.labelled(
@@ -311,7 +312,7 @@ class Fit[Model](SurvivalAnswers):
         >>> fit.log_likelihood().shape
         (4, 1000, 262)
         """
-        posterior = self.record.draws.thinned(draws)
+        posterior = self.record.draws_for(data).thinned(draws)
         return posterior.labelled(posterior.rows(data, "likelihood"), "logp", self.record.seed)
 
     def r2(self) -> xr.DataArray:
@@ -332,7 +333,7 @@ class Fit[Model](SurvivalAnswers):
         >>> round(float(fit.r2().median()), 1)
         0.9
         """
-        return averages.pooled([r2(draws) for draws in self.record.by_table()])
+        return averages.pooled([r2(draws) for draws in self.record.by_table])
 
     def sensitivity(self) -> pd.DataFrame:
         """Say how much each parameter depends on the priors, and how much on the data.

@@ -151,7 +151,7 @@ def average(
     def predict(posterior: Draws, own_seed: int) -> xr.DataArray:
         return posterior.labelled(posterior.rows(data), quantity, own_seed)
 
-    posteriors = [fit.record.draws for fit in named.values()]
+    posteriors = [fit.record.draws_for(data) for fit in named.values()]
     mixed = mix(
         posteriors,
         list(shares.values()),

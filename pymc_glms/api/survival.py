@@ -222,7 +222,7 @@ def cumulative_incidence(
             "one cause alone, the risk is one minus survival(times)."
         )
     incidence.require_competing({cause: fit.record.outcome for cause, fit in fits.items()})
-    tables = [x.record.by_table() if data is None else [x.record.draws] for x in fits.values()]
+    tables = [x.record.by_table if data is None else [x.record.pooled] for x in fits.values()]
     if len(set(map(len, tables))) > 1:
         raise ModelError("Fit every cause to the same imputed tables, or give data=.")
     seed, results = next(iter(fits.values())).record.seed, []

@@ -116,7 +116,7 @@ def hazard_ratios(record: FitRecord, prob: float) -> pd.DataFrame:
 
 def _log_hazard_factor(record: FitRecord) -> np.ndarray | float:
     """What the linear predictor is multiplied by in the log hazard, in each draw."""
-    posterior, design = record.draws, record.draws.problem.design
+    posterior, design = record.pooled, record.pooled.problem.design
     family, link = design.family.name, design.link_name
     if kind_of_ratio(record, "mu") == "hazard ratio":
         return 1.0

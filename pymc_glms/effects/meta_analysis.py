@@ -27,6 +27,8 @@ class MetaAnalysis:
 
     Attributes
     ----------
+    posterior, fitted
+        All the draws; and those for each row's own results, which differ with imputed tables.
     moderators
         The columns that the mean effect depends on.
     is_heterogeneous
@@ -34,7 +36,8 @@ class MetaAnalysis:
     """
 
     def __init__(self, record: FitRecord) -> None:
-        self.posterior, self.outcome, self.seed = record.draws, record.outcome, record.seed
+        self.posterior, self.outcome, self.seed = record.pooled, record.outcome, record.seed
+        self.fitted = record.draws
         if "se" not in self.outcome.by_row:
             raise ModelError(
                 "A meta-analysis needs each row's standard error, as in y | se(s) ~ 1 + "
@@ -47,7 +50,7 @@ class MetaAnalysis:
                 f"Under {design.family.name}, sigma does not part a study's true effect from its "
                 "error. Write se(s) ~ 1 + (1 | study)."
             )
-        self.population = record.draws.for_groups("population")
+        self.population = record.pooled.for_groups("population")
         self.moderators = design.predictor_columns(self.population.skipped, "mu")
         self.is_heterogeneous = bool(design.outcome_groups or self.has_sigma)
 
@@ -78,19 +81,21 @@ class MetaAnalysis:
 
     def residuals(self) -> np.ndarray:
         """Each estimate, less what its moderators predict."""
-        rows = _true_effects(self.population)
-        means = self.population.map_rows(rows, lambda _, x: x.mean(axis=0), ["mean"])
+        population = self.fitted.for_groups("population")
+        means = population.map_rows(
+            _true_effects(population), lambda _, x: x.mean(axis=0), ["mean"]
+        )
         return self.outcome.y - np.hstack(list(means))
 
     def studies(self) -> np.ndarray:
         """Each row's true effect, as (draw, row)."""
-        rows = _true_effects(self.posterior)
-        means = self.posterior.array(rows, "mean")
+        rows = _true_effects(self.fitted)
+        means = self.fitted.array(rows, "mean")
         if not self.has_sigma:
             return means
-        between = self.posterior.array(rows, "variance")
+        between = self.fitted.array(rows, "variance")
         reliability = between / (between + self.errors**2)
-        observed = array_of(self.posterior, "completed", seed=self.seed)
+        observed = array_of(self.fitted, "completed", seed=self.seed)
         centres = means + reliability * (observed - means)
         return np.random.default_rng(self.seed).normal(centres, np.sqrt(reliability) * self.errors)
 

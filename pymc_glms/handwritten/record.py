@@ -17,8 +17,12 @@ from pymc_glms.sampling.mixing import Mixing
 class GraphRecord(Record):
     """`is_own` says that the fitted rows are the model's own."""
 
-    draws: GraphPosterior
+    pooled: GraphPosterior
     is_own: bool = False
+
+    @property
+    def draws(self) -> GraphPosterior:
+        return self.pooled
 
     @classmethod
     def of(

@@ -56,10 +56,10 @@ class Curves:
         aesthetics, at = _aesthetics(request)
         kept = [*aesthetics[0], *aesthetics[1:], *at]
         choices = [
-            request.groups or _default_groups(x.record.draws, request) for x in fits.values()
+            request.groups or _default_groups(x.record.pooled, request) for x in fits.values()
         ]
         posteriors = [
-            x.record.draws.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
+            x.record.pooled.for_groups(groups, kept + _enclosing(x.record.outcome, kept))
             for x, groups in zip(fits.values(), choices, strict=True)
         ]
         roles = [roles_of(posterior, request.parameter) for posterior in posteriors]

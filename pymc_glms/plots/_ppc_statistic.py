@@ -62,8 +62,8 @@ def ppc_statistic(
         name = getattr(statistic, "__name__", "")
         wording = f"{name if name.isidentifier() else 'statistic'} of"
     else:
-        draws, own = record.by_table()[0], record.seed_or_own(seed)
-        found = {level: check_statistics(draws, own, rows) for level, rows in levels.items()}
+        own = record.seed_or_own(seed)
+        found = {level: check_statistics(record.draws, own, rows) for level, rows in levels.items()}
         require_choice(
             "statistic", statistic, dict.fromkeys(x for one in found.values() for x in one)
         )

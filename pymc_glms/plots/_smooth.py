@@ -80,7 +80,7 @@ def smooth(
     """
     record = formula_record(fit)
     require_share("prob", prob)
-    posterior, design = record.draws, record.draws.problem.design
+    posterior, design = record.pooled, record.pooled.problem.design
     key, terms = _find_terms(posterior, list(map(str, as_list(x))), parameter)
     panels = [one for term, xs in terms for one in _contributions(posterior, key, term, xs, prob)]
     plain, link = design.parameter(key).name, design.link(key).name

@@ -81,7 +81,9 @@ def survival(
     record = record_of(fit)
     require_share("prob", prob)
     outcome, is_adjusted = record.outcome, bool(at) or data is not None
-    averager = Averager(record.draws, data, at, by, None, record.seed)
+    # Adjusted curves are estimates, and the others are a check against the fitted rows.
+    posterior = record.pooled if is_adjusted else record.draws
+    averager = Averager(posterior, data, at, by, None, record.seed)
     settings = [{x: one[x] for x in averager.listed} for one in averager.settings()]
     cells = [{str(by): level} for level in averager.levels[str(by)]] if by else [{}]
     labels = [setting | cell for setting, cell in product(settings, cells)]

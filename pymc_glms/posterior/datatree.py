@@ -34,7 +34,7 @@ def to_arviz(
     record: Record, log_likelihood: bool, predictive: bool, seed: int, draws: int | None
 ) -> xr.DataTree:
     """With the groups that ArviZ's LOO, predictive plots and prior checks need."""
-    posterior, problem = record.draws.thinned(draws), record.draws.problem
+    posterior, problem = record.pooled.thinned(draws), record.pooled.problem
     statistics = {name: thin(x, draws) for name, x in record.samples.statistics.items()}
     tree = to_datatree(problem, posterior.values, statistics)
 
@@ -46,7 +46,8 @@ def to_arviz(
         )
         predictive = False
     if log_likelihood or predictive:
-        for name, group in _by_copy(posterior, log_likelihood, predictive, seed).items():
+        fitted = record.draws.thinned(draws and max(draws // record.settings.tables, 1))
+        for name, group in _by_copy(fitted, log_likelihood, predictive, seed).items():
             tree[name] = group
     tree["log_prior"] = _dataset(
         problem, {"priors": (SAMPLED, problem.log_prior(posterior.values))}

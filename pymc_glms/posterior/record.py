@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,11 +38,13 @@ class Record:
 
     Attributes
     ----------
+    pooled
+        Every draw, for the parameters and for new rows. For the fitted rows, use `draws`.
     names, n_summary, n_shown
         Of the parameters. The summary has the first `n_summary`, and with group effects `n_shown`.
     """
 
-    draws: Draws
+    pooled: Draws
     samples: Samples
     names: list[str]
     n_summary: int
@@ -52,11 +55,21 @@ class Record:
     @property
     def outcome(self) -> Outcome:
         """What it predicts."""
-        return self.draws.outcome
+        return self.pooled.outcome
 
+    @property
+    def draws(self) -> Draws:
+        """The draws that were fitted to the rows of `outcome`: of imputed tables, the first's."""
+        return self.by_table[0]
+
+    def draws_for(self, data: Any) -> Draws:
+        """The draws that predict a table's rows or, for None, the fitted rows."""
+        return self.draws if data is None else self.pooled
+
+    @cached_property
     def by_table(self) -> Sequence[Draws]:
         """The draws of each imputed table, with that table as their fitted rows."""
-        return [self.draws]
+        return [self.pooled]
 
     def seed_or_own(self, seed: seeds.Seed) -> int:
         """The caller's seed, or else the fit's."""
@@ -117,7 +130,7 @@ class Record:
 class FitRecord(Record):
     """The draws of one of our own models. `dropped` counts the rows that ``dropna`` took."""
 
-    draws: Posterior
+    pooled: Posterior
     description: Description
     dropped: int
 
@@ -138,8 +151,13 @@ class FitRecord(Record):
             posterior, samples, layout.names, *sizes, seed, description, dropped, settings=settings
         )
 
+    @property
+    def draws(self) -> Posterior:
+        return self.by_table[0]
+
+    @cached_property
     def by_table(self) -> Sequence[Posterior]:
-        model, whole = self.description, self.draws
+        model, whole = self.description, self.pooled
         if not (model.resolved and model.other_tables):
             return [whole]
         first, *values = np.split(whole.values, 1 + len(model.other_tables))

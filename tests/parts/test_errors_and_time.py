@@ -159,6 +159,28 @@ def test_the_first_table_is_checked_with_its_own_draws(imputations):
     assert imputations[1].check(seed=1)["p"]["mean"] == pytest.approx(0.5, abs=0.05)
 
 
+def test_fitted_rows_take_their_tables_draws_and_new_rows_take_all(imputations):
+    (table, *_), *fits = imputations
+    x, z, b, y = (table.eval(column).to_numpy() for column in ("x", "z", "f == 'b'", "y"))
+    for fit in fits:
+        c = columns_of(fit)
+        means = c["Intercept"] + c["x"] * x + c["z"] * z + c["f[b]"] * b
+        own, logp = means[:4000], stats.norm.logpdf(y, means, c["sigma"])
+        for ours, exact in (
+            (fit.expected(), own),
+            (fit.parameter("mu"), own),
+            (fit.log_likelihood(), logp[:4000]),
+            (fit.expected(table), means),
+            (fit.log_likelihood(table), logp),
+            (fit.contrast(table, table.assign(x=0)), c["x"] * x),
+        ):
+            np.testing.assert_allclose(flat(ours), exact, atol=1e-9)
+        np.testing.assert_allclose(fit.residuals("raw"), y - own.mean(axis=0), atol=1e-9)
+    tree = fit.to_arviz(draws=120)
+    assert tree["posterior"]["x"].shape == (12, 10)
+    assert tree["posterior_predictive"]["y"].shape == (4, 10, 60)
+
+
 @pytest.fixture(scope="module")
 def panel():
     """Series with gaps, in no order, and the covariance of their residuals for some parameters."""

@@ -178,7 +178,7 @@ def test_a_statistic_of_ones_own():
     assert "median of y" in words(ax.figure)
 
 
-def test_a_statistic_of_imputed_tables_takes_the_draws_of_the_table_that_it_shows():
+def test_checks_of_imputed_tables_take_the_first_tables_draws_and_effects_take_all():
     rng = np.random.default_rng(1)
     x = rng.normal(size=100)
     table = pd.DataFrame({"x": x, "y": 3 * x + rng.normal(size=100)})
@@ -187,6 +187,13 @@ def test_a_statistic_of_imputed_tables_takes_the_draws_of_the_table_that_it_show
     heights, edges, _ = observed.get_data()
     # Under a table's own draws, its sum of squared Pearson residuals is chi-squared.
     assert np.average((edges[:-1] + edges[1:]) / 2, weights=heights) == pytest.approx(100, rel=0.1)
+    draws = fit.draws()
+    own = draws[:4000].mean()
+    points = plots.residuals(fit, "raw").axes[0].lines[1]
+    np.testing.assert_allclose(points.get_xdata(), own["Intercept"] + own["x"] * x, atol=1e-9)
+    curve = plots.effects_table(fit, "x")
+    both = draws["Intercept"].mean() + draws["x"].mean() * curve.index.to_numpy(float)
+    np.testing.assert_allclose(curve["mean"], both, atol=1e-9)
 
 
 def test_binned_residuals_keep_equal_predictions_together():
