@@ -77,8 +77,9 @@ def density(
         entries[key] = ax.plot(along, heights, color=style.colour(number))[0]
     if line is not None:
         ax.axvline(line, color=style.DATA, linewidth=0.9, linestyle="--")
-    xlabel = xlabel or name or (next(iter(series)) if len(series) == 1 else "value")
-    ax.set(xlabel=style.text(xlabel, 70), ylabel="density", ylim=(0, None))
+    if name is None:
+        name = next(iter(series)) if len(series) == 1 else "value"
+    ax.set(xlabel=style.text(xlabel or name, 70), ylabel="density", ylim=(0, None))
     style.legend(ax, entries)
     return figure
 

@@ -125,7 +125,8 @@ def ppc_bars(
         if by is not None:
             style.title_panel(panel, by, level)
     words = ("total", "mean") if outcome.y.ndim == 2 else ("rows", "share of rows")
-    style.label_axes(axes, style.text(outcome.name, 34 if by else 70), words[by is not None])
+    width = 70 if by is None else 34
+    style.label_axes(axes, style.text(outcome.name, width), words[by is not None])
     style.shared_legend(axes, {"observed": bars, "predicted, with 50% and 95% intervals": marks})
     style.caption(axes, "" if outcome.labels else _beyond(data, edges))
     return figure

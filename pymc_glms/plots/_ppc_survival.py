@@ -84,7 +84,7 @@ def ppc_survival(
         if by is not None:
             style.title_panel(panel, by, level)
     axes[0].set(xlim=(low - 0.02 * (high - low), high), ylim=(0, 1.02))
-    style.label_axes(axes, style.text(outcome.name, 34 if by else 70), "share above")
+    style.label_axes(axes, style.text(outcome.name, 70 if by is None else 34), "share above")
     name = (
         "observed, with censored values filled in"
         if outcome.is_censored and not outcome.has_follow_up

@@ -85,7 +85,7 @@ def survival(
     posterior = record.pooled if is_adjusted else record.draws
     averager = Averager(posterior, data, at, by, None, record.seed)
     settings = [{x: one[x] for x in averager.listed} for one in averager.settings()]
-    cells = [{str(by): level} for level in averager.levels[str(by)]] if by else [{}]
+    cells = [{}] if by is None else [{str(by): level} for level in averager.levels[str(by)]]
     labels = [setting | cell for setting, cell in product(settings, cells)]
     if len(labels) > MOST_CURVES:
         raise ModelError(
@@ -117,7 +117,7 @@ def survival(
         )
         for number, (name, shade) in enumerate(zip(names, shades, strict=True))
     }
-    for rows, shade in zip(levels, shades if by else [style.DATA], strict=False):
+    for rows, shade in zip(levels, [style.DATA] if by is None else shades, strict=False):
         _draw_data(ax, outcome, rows, (start, times[0]), shade)
     if levels:
         entries["Kaplan-Meier"] = Line2D([], [], color=style.DATA, linewidth=0.9)

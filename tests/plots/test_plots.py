@@ -284,3 +284,7 @@ def test_a_statistic_of_categories():
     assert line.get_xdata()[0] == pytest.approx(fit.data["y"].cat.codes.mean() + 1)
     with pytest.raises(pg.ModelError, match=r"np\.mean\(y == 'high'"):
         plots.ppc_statistic(fitted_example("categorical"), np.mean)
+
+
+def test_a_density_is_labelled_by_a_name_that_is_the_number_zero():
+    assert plots.density(pd.Series([1.0, 2.0, 4.0], name=0)).axes[0].get_xlabel() == "0"

@@ -55,3 +55,11 @@ def test_recurrent_events_have_no_unadjusted_curve():
     model = pg.GLM("Surv(start, stop, died) | id(who) ~ arm", family="cox", data=rows)
     with pytest.raises(pg.ModelError, match=r"several events.*at="):
         pg.plots.survival(made_up(model, {"Intercept": -3.0}), by="arm")
+
+
+def test_a_column_may_be_named_by_the_number_zero():
+    rows = ROWS.rename(columns={"arm": 0})
+    model = pg.GLM("Surv(start, stop, died) | id(who) ~ age", family="cox", data=rows)
+    ax = pg.plots.survival(made_up(model, {"Intercept": -3.0}), by=0, since=0).axes[0]
+    assert counts(ax)[:2] == [(0, 3), (0, 3)]
+    assert [line.get_ydata()[-1] for line in ax.lines[2:]] == pytest.approx([0, 1 / 2])
