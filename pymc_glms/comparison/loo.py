@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_glms._support.parallel import single_threaded_blas
 from pymc_glms.comparison.integration import integrate_out_groups
 from pymc_glms.comparison.pointwise import Pointwise, is_doubtful
 from pymc_glms.comparison.repair import REFIT, Repair, repair_row
@@ -86,7 +87,8 @@ class LeaveOneOut:
 
     @cached_property
     def _integrated(self) -> pd.DataFrame:
-        return integrate_out_groups(self.pointwise)
+        with single_threaded_blas():  # Its matrices are many and small.
+            return integrate_out_groups(self.pointwise)
 
     def _rows_to_refit(self, limit: int) -> list[int]:
         """The distinct rows whose k is still high, and then the nearest misses."""

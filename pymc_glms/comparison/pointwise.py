@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pymc_glms._support.parallel import single_threaded_blas
 from pymc_glms.comparison import psis
 from pymc_glms.comparison.by_unit import by_unit
 from pymc_glms.comparison.results import WaicResult, by_row, counts_of, portions_of, totals
@@ -50,7 +51,8 @@ class Pointwise:
         """Plain PSIS and WAIC's parts, by row. ``first`` is the first identical row."""
         draws, portions = self.draws, portions_of(self.draws.outcome)
         first, inverse = distinct_rows([draws.identical_rows(), portions], len(portions))
-        efficiency = draws.efficiency() if count_of(draws) >= FEWEST_DRAWS else None
+        with single_threaded_blas():  # A Gaussian process has a small factorisation in each draw.
+            efficiency = draws.efficiency() if count_of(draws) >= FEWEST_DRAWS else None
 
         def summarise(where: slice, by_draw: np.ndarray) -> np.ndarray:
             logp = np.multiply(by_draw.T, portions[first[where], None], order="C")
