@@ -57,3 +57,13 @@ def test_each_draw_takes_its_own_branch():
     sign, x = pt.dscalar(), pt.as_tensor([1.0, 2.0, 3.0])
     (found,) = for_many_draws([sign], [], [ifelse(sign > 0, x, sign * x)])(np.array([5.0, -2.0]))
     np.testing.assert_array_equal(found, [[1, 2, 3], [-2, -4, -6]])
+
+
+@pytest.mark.parametrize(
+    "values", [np.r_[-np.inf, -800:800:0.37, np.inf, np.nan], np.arange(3, dtype="uint32"), 0.5]
+)
+def test_a_sigmoid_is_exact_in_both_tails(values):
+    values = np.asarray(values)
+    x = pt.as_tensor(values).type()
+    (found,) = Evaluator([x], [pt.sigmoid(x)])(values)
+    np.testing.assert_allclose(found, special.expit(values), rtol=1e-15, atol=1e-322)

@@ -104,8 +104,11 @@ def _perform(node: Any, inputs: list[Any]) -> list[Any]:
         batch = np.broadcast_shapes(*(x.shape[:ndim] for x in inputs))
         pieces = [np.broadcast_to(x, batch + x.shape[ndim:]) for x in inputs]
         return [np.concatenate(pieces, axis=ndim + core.axis)]
-    if type(getattr(node.op, "scalar_op", None)).__name__ == "Clip":
+    elementwise = type(getattr(node.op, "scalar_op", None)).__name__
+    if elementwise == "Clip":
         return [np.asarray(np.clip(*inputs))]
+    if elementwise == "Sigmoid":
+        return [_sigmoid(inputs[0], node.outputs[0].dtype)]
     if type(core or node.op).__name__ == "IfElse":
         condition, *branches = inputs
         pairs = zip(branches[: len(node.outputs)], branches[len(node.outputs) :], strict=True)
@@ -117,6 +120,15 @@ def _perform(node: Any, inputs: list[Any]) -> list[Any]:
     with _LOOP_LOCK if core or hasattr(node.op, "fgraph") else nullcontext():
         node.op.perform(node, inputs, results)
     return [result[0] for result in results]
+
+
+def _sigmoid(x: np.ndarray, dtype: str) -> np.ndarray:
+    """SciPy's ``expit`` with NumPy's vectorised ``exp``. Temporary arrays would undo the gain."""
+    result = np.negative(x, out=np.empty_like(x, dtype), dtype=dtype)
+    with np.errstate(over="ignore", under="ignore"):
+        np.exp(result, out=result)
+        result += 1
+        return np.reciprocal(result, out=result)
 
 
 def for_many_draws(
