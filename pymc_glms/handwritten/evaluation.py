@@ -44,25 +44,25 @@ type Stream = tuple[int, int]
 def row_model(
     observed: Observed,
     inputs_from: InputsFrom,
-    trial: NamedArrays,
+    pilot: NamedArrays,
     likelihood: Likelihood | None = None,
 ) -> "RowModel":
-    """`trial` is a few draws. A `likelihood` of the same family lends its graphs."""
+    """`pilot` is a few draws. A `likelihood` of the same family lends its graphs."""
     if observed.family is None:
-        return FromPyMC(observed, inputs_from, trial, None)
+        return FromPyMC(observed, inputs_from, pilot, None)
     likelihood = likelihood or Likelihood(observed.family, observed.links)
-    return FromFamily(observed, inputs_from, trial, likelihood)
+    return FromFamily(observed, inputs_from, pilot, likelihood)
 
 
 class RowModel(ABC):
     """The distribution of each row of a graph, as a function of the free variables' draws."""
 
     def __init__(
-        self, observed: Observed, inputs_from: InputsFrom, trial: NamedArrays, likelihood: Any
+        self, observed: Observed, inputs_from: InputsFrom, pilot: NamedArrays, likelihood: Any
     ) -> None:
         self.observed, self.arrays, self.likelihood = observed, observed.arrays, likelihood
         self.n_rows, self._inputs_from = len(self.arrays["y"]), inputs_from
-        self._trial = inputs_from(trial, np.random.default_rng(0))
+        self._pilot = inputs_from(pilot, np.random.default_rng(0))
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -125,7 +125,7 @@ class FromFamily(RowModel):
     @cached_property
     def _function(self) -> RowFunction:
         with graphs.building():
-            return RowFunction.of(list(map(self._by_row, self._names)), self._trial, self.n_rows)
+            return RowFunction.of(list(map(self._by_row, self._names)), self._pilot, self.n_rows)
 
     def _by_row(self, name: str) -> Tensor:
         """With an axis for the rows, and one for the outcome's columns if it has several."""
@@ -214,7 +214,7 @@ class FromPyMC(RowModel):
                 tensor = mean(self._variable) + pt.zeros_like(self.observed.data["y"], "float64")
             except (NotImplementedError, UndefinedMomentException):
                 return None
-            return None if is_random(tensor) else RowFunction.of([tensor], self._trial, self.n_rows)
+            return None if is_random(tensor) else RowFunction.of([tensor], self._pilot, self.n_rows)
 
     @cached_property
     def _log_masses(self) -> RowFunction:
@@ -228,7 +228,7 @@ class FromPyMC(RowModel):
         with graphs.building():
             value = pt.constant(y.astype(self._variable.dtype))
             tensors = [self._graph_of(function, value) for function in functions]
-        return RowFunction.of(tensors, self._trial, self.n_rows)
+        return RowFunction.of(tensors, self._pilot, self.n_rows)
 
     def _graph_of(self, function: Callable, value: Tensor) -> Tensor:
         """``pm.logp`` or one of its kin, by row."""
@@ -298,8 +298,8 @@ class FromPyMC(RowModel):
             near = np.full(mass.shape, np.log(np.abs(self.arrays["y"]).max() + 1) - 20)
             start = y + is_in_tail * (sign < 0 and self.observed.support.discrete)
             for step in steps:
-                trial = whole(start + sign * np.exp(near + step) * is_in_tail)
-                near += step * (mass_beyond(trial) > goal)
+                probe = whole(start + sign * np.exp(near + step) * is_in_tail)
+                near += step * (mass_beyond(probe) > goal)
             # Of the two ends that are left, the greater is the one that rounds down to the count.
             edge = start + sign * np.exp(near + (steps[-1] if sign > 0 else 0))
             completed = np.where(is_in_tail, whole(edge), completed)
@@ -309,10 +309,10 @@ class FromPyMC(RowModel):
     def _simulator(self) -> tuple[Any, dict[Tensor, Tensor]]:
         with graphs.building():
             options = {"on_unused_input": "ignore", "return_updates": True}
-            return pm.compile(list(self._trial), self._variable, mode=UNCOMPILED, **options)
+            return pm.compile(list(self._pilot), self._variable, mode=UNCOMPILED, **options)
 
     def _random(self, inputs: InputDraws, rows: np.ndarray, seed: list[int]) -> np.ndarray:
-        draws = zip(*(inputs[x] for x in self._trial), strict=True)
+        draws = zip(*(inputs[x] for x in self._pilot), strict=True)
         function, generators = self._simulator
         reseed_rngs(list(generators), [*seed, int(rows[0])])
         try:

@@ -37,7 +37,7 @@ from pymc_glms.problem.likelihood import Arguments, Likelihood
 from pymc_glms.sampling.settings import Settings
 
 # How many draws are used to test a graph.
-TRIAL_DRAWS = 3
+PILOT_DRAWS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ class GraphPosterior(Draws):
     ) -> Self:
         """From the draws of the free variables, as (chain, draw, ...)."""
         problem, values = GraphProblem.of(snapshot, free)
-        few = _trial_draws(problem, values)
+        few = _pilot_draws(problem, values)
         observed, n_categories = snapshot.observed, 0
         if observed.support.categories and snapshot.labels is None:
             inputs = snapshot.inputs_from(few)
@@ -94,7 +94,7 @@ class GraphPosterior(Draws):
         """Draws that can predict new rows and be refitted, from the free variables end to end."""
         draws = cls.of(recipe.snapshot, split(values, recipe.shapes), recipe.frame)
         outcome, graph = draws.fitted
-        new_rows = NewRows(recipe, _trial_draws(draws.problem, draws.values))
+        new_rows = NewRows(recipe, _pilot_draws(draws.problem, draws.values))
         return replace(draws, fitted=(with_columns(outcome, recipe), graph), new_rows=new_rows)
 
     @property
@@ -224,9 +224,9 @@ def _rows_of(graph: RowModel) -> GraphRows:
     )
 
 
-def _trial_draws(problem: GraphProblem, values: np.ndarray) -> dict[str, np.ndarray]:
+def _pilot_draws(problem: GraphProblem, values: np.ndarray) -> dict[str, np.ndarray]:
     flat = values.reshape(-1, values.shape[-1])
-    return split(flat[np.linspace(0, len(flat) - 1, TRIAL_DRAWS).astype(int)], problem.shapes)
+    return split(flat[np.linspace(0, len(flat) - 1, PILOT_DRAWS).astype(int)], problem.shapes)
 
 
 def _refit(recipe: Recipe, weights: np.ndarray, settings: Settings, seed: list[int]) -> Refit:

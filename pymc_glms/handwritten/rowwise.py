@@ -56,13 +56,13 @@ class RowFunction:
             self._function = graphs.Evaluator(list(stand_ins.values()), results)
 
     @classmethod
-    def of(cls, tensors: Sequence[Tensor], trial: InputDraws, n_rows: int) -> "RowFunction":
-        """Cut as early as gives the same results at the `trial` draws, in any order of the rows."""
-        whole = ByDraw(tensors, trial)(trial)
+    def of(cls, tensors: Sequence[Tensor], pilot: InputDraws, n_rows: int) -> "RowFunction":
+        """Cut as early as gives the same results at the `pilot` draws, in any order of the rows."""
+        whole = ByDraw(tensors, pilot)(pilot)
         order = np.random.default_rng(0).permutation(n_rows)
         with suppress(Exception):  # A step such as a reshape may need every row.
-            function = cls(_without_fixed_sizes(tensors), trial, n_rows)
-            shared = function.shared(trial)
+            function = cls(_without_fixed_sizes(tensors), pilot, n_rows)
+            shared = function.shared(pilot)
             if all(
                 same_arrays(
                     function(shared, at), [x[:, at] if x.shape[1] > 1 else x for x in whole]
@@ -75,7 +75,7 @@ class RowFunction:
             picked = [
                 x[every] if y.shape[1] > 1 else x for x, y in zip(tensors, whole, strict=True)
             ]
-        return cls(picked, trial, n_rows)
+        return cls(picked, pilot, n_rows)
 
     def shared(self, inputs: InputDraws) -> list[np.ndarray]:
         """What all the rows share, as (draw, ...)."""

@@ -1,6 +1,6 @@
 """Integrals over standard normal variables, in every draw and row at once.
 
-No fixed rule is both quick for a near-normal integrand and right for a sharp one. So a few trial
+No fixed rule is both quick for a near-normal integrand and right for a sharp one. So a few pilot
 draws are integrated thoroughly, and the rest get the smallest rule that agrees on those.
 """
 
@@ -47,18 +47,18 @@ def extreme_draws(values: np.ndarray) -> np.ndarray:
 def expectation(
     integrand: Integrand,
     shape: tuple[int, ...],
-    trial: np.ndarray,
+    pilot: np.ndarray,
     tolerance: float = 0.0,
     bias: float = MOST_BIAS,
 ) -> np.ndarray:
     """The mean of a function of standard normal variables, whose shape is (variable, draw, row).
 
-    The `trial` draws should be the hardest, so that a rule that suits them suits all.
+    The `pilot` draws should be the hardest, so that a rule that suits them suits all.
     """
     dimensions, n_draws, n_rows = shape
     tolerance = max(tolerance, TOLERANCES[min(dimensions, len(TOLERANCES)) - 1])
 
-    tried = partial(_totals, integrand, trial, n_rows)
+    tried = partial(_totals, integrand, pilot, n_rows)
 
     def agree(found: tuple[np.ndarray, ...], wanted: tuple[np.ndarray, ...]) -> bool:
         # A mean may be zero, so the error is measured against the mean of the absolute value.
@@ -79,19 +79,19 @@ def expectation(
     return sum((terms.sum(axis=0) for terms in by_node), np.zeros(()))
 
 
-def converges(integrand: Integrand, shape: tuple[int, ...], trial: np.ndarray) -> bool:
-    """Whether the finest rules roughly agree on the `trial` draws. Across a pole they do not."""
+def converges(integrand: Integrand, shape: tuple[int, ...], pilot: np.ndarray) -> bool:
+    """Whether the finest rules roughly agree on the `pilot` draws. Across a pole they do not."""
     rules = list(_thorough_rules(shape[0]))[-3:]
-    totals, sizes = np.stack([_totals(integrand, trial, shape[2], x) for x in rules], axis=1)
+    totals, sizes = np.stack([_totals(integrand, pilot, shape[2], x) for x in rules], axis=1)
     return not np.any(np.ptp(totals, axis=0) > ROUGHLY * sizes.min(axis=0))
 
 
 def _totals(
-    integrand: Integrand, trial: np.ndarray, n_rows: int, rule: Rule
+    integrand: Integrand, pilot: np.ndarray, n_rows: int, rule: Rule
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the function, and of its absolute value."""
     total = size = np.zeros(())
-    for terms in _terms(rule, integrand, trial, n_rows):
+    for terms in _terms(rule, integrand, pilot, n_rows):
         total, size = total + terms.sum(axis=0), size + np.abs(terms).sum(axis=0)
     return total, size
 
@@ -99,7 +99,7 @@ def _totals(
 def log_expectation(
     log_integrand: Integrand,
     start: np.ndarray,
-    trial: np.ndarray,
+    pilot: np.ndarray,
     tolerance: float,
     bias: float = MOST_BIAS,
 ) -> np.ndarray:
@@ -127,8 +127,8 @@ def log_expectation(
 
         log_volume = np.log(np.diagonal(axes)).sum(axis=-1)
         # An unusually flat peak may be a shoulder, and a sharp one may have a long tail.
-        trial = np.unique([trial, extreme_draws(log_volume), extreme_draws(-log_volume)])
-        mean = expectation(against_normal_curve, start.shape, trial, tolerance, bias)
+        pilot = np.unique([pilot, extreme_draws(log_volume), extreme_draws(-log_volume)])
+        mean = expectation(against_normal_curve, start.shape, pilot, tolerance, bias)
         return height + np.log(mean) + log_volume
 
 

@@ -185,10 +185,10 @@ class Mixture:
         self, function: Callable[[Arguments], np.ndarray], channel: Channel
     ) -> int | None:
         """1 if a function goes as the exponential of a linear predictor; 0 if it ignores it."""
-        trial = self.take(self._widest())
-        far = np.minimum(8 * np.sqrt(trial.variances[channel]), 100.0)
+        pilot = self.take(self._widest())
+        far = np.minimum(8 * np.sqrt(pilot.variances[channel]), 100.0)
         below, centre, above = (
-            np.atleast_3d(function(trial.shifted([channel], [side * far]).arguments))
+            np.atleast_3d(function(pilot.shifted([channel], [side * far]).arguments))
             for side in (-1, 0, 1)
         )
         for rate in (0, 1):
