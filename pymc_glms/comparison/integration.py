@@ -75,9 +75,9 @@ def _rows_in_doubt(pointwise: Pointwise, group_sizes: np.ndarray) -> np.ndarray:
 
 
 def _smooth(effects: OwnEffects, rows: np.ndarray) -> pd.DataFrame:
-    units, tables = portions_of(effects.posterior.outcome), []
+    portions, tables = portions_of(effects.posterior.outcome), []
     for some in np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
-        logp = np.ascontiguousarray(effects.logp(some, units[some]).T)
+        logp = np.ascontiguousarray(effects.logp(some, portions[some]).T)
         elpd, k = psis.leave_one_out(logp, efficiency=1.0)
         # The weights have a mean of one, and mix at about half the rate of the draws.
         mcse = np.sqrt(2 * np.exp(elpd[:, None] - logp).var(axis=1) / logp.shape[1])

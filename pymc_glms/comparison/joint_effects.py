@@ -43,8 +43,8 @@ class EffectsOfUnits(OwnEffects):
     def group_sizes(self) -> np.ndarray:
         return super().group_sizes()[:, last_rows(self._units)]
 
-    def logp(self, positions: np.ndarray, units: np.ndarray) -> np.ndarray:
-        return super().logp(last_rows(self._units)[positions], units)
+    def logp(self, positions: np.ndarray, portions: np.ndarray) -> np.ndarray:
+        return super().logp(last_rows(self._units)[positions], portions)
 
     def _left_out(self) -> Any:
         outcome, units = self.posterior.outcome, self._units
@@ -55,7 +55,7 @@ class EffectsOfUnits(OwnEffects):
 class EffectsOfSeries(OwnEffects):
     """For one grouping whose groups hold whole series. The integral has a closed form."""
 
-    def logp(self, positions: np.ndarray, units: np.ndarray) -> np.ndarray:
+    def logp(self, positions: np.ndarray, portions: np.ndarray) -> np.ndarray:
         problem, in_order = self.posterior.problem, self.posterior.outcome.series
         (level,) = self._levels()
         assert in_order

@@ -76,16 +76,16 @@ def _refit(
     power: float,
     seed: list[int],
 ) -> np.ndarray:
-    """The log likelihood of one unit of the row, in a refit that gives that unit this power."""
+    """The log likelihood of the row's left-out portion, in a refit that gives it this power."""
     weights = weights.copy()
-    unit = min(weights[row], 1.0)
-    weights[row] -= unit * (1 - power)
+    portion = min(weights[row], 1.0)
+    weights[row] -= portion * (1 - power)
     draws, mixing, _ = refitter(weights, settings, seed)
     if mixing.is_troubled:
         raise ModelError("it did not converge")
     logp = array_of(draws, "logp", np.array([row]))
     # Without its row, a vague prior can reach rates that overflow.
-    return np.nan_to_num(unit * logp[:, 0], nan=-1e300, neginf=-1e300)
+    return np.nan_to_num(portion * logp[:, 0], nan=-1e300, neginf=-1e300)
 
 
 def _bridge(from_low: np.ndarray, from_high: np.ndarray) -> tuple[float, float, float]:

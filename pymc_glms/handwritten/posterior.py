@@ -178,7 +178,7 @@ class GraphPosterior(Draws):
         positions: np.ndarray | None = None,
         seed: int = 0,
     ) -> Iterator[R]:
-        # Only a check can bear a simulated mean, whose noise its replicates share.
+        # A simulated mean is good enough only for a check, whose replicates share its noise.
         names = ["rough mean" if x == "mean" and not self.likelihood else x for x in quantities]
         return super().map(function, names, positions, seed)
 

@@ -11,7 +11,7 @@ from pymc_glms.design.table import Table, as_frame
 from pymc_glms.design.variables import Variables
 from pymc_glms.parts.residuals import CorrelatedResiduals, Units
 from pymc_glms.posterior.predict import Posterior
-from pymc_glms.posterior.series import room_for, some_draws
+from pymc_glms.posterior.series import batches_of_draws, empty_by_row
 from pymc_glms.problem.conditionals import Conditionals, Residuals
 
 
@@ -56,16 +56,16 @@ def _given_fitted(
     cell[both.order], cells = np.cumsum(~both.repeats) - 1, both.take(~both.repeats)
     given = Units.of(position[: len(known)], old[known])
     seen, fitted = cell[given.order], fitted.take(known[given.order])
-    residuals = room_for(values, rows.size)
-    for some in some_draws(values, len(position)):
+    residuals = empty_by_row(values, rows.size)
+    for some in batches_of_draws(values, len(position)):
         prior = Conditionals(part.whitening(values[some], cells))
         drawn = prior.correlated(rng.normal(size=prior.whitening.shape[1:]))
         if known.size:
             conditionals, z, _ = Residuals.of(problem, values[some], fitted, given)
-            misses, weights = z - drawn[:, seen], np.zeros(drawn.shape)
+            errors, weights = z - drawn[:, seen], np.zeros(drawn.shape)
             if conditionals.noise is not None:
-                misses -= rng.normal(0, np.sqrt(conditionals.noise))
-            weights[:, seen] = conditionals.times_precision(misses)
+                errors -= rng.normal(0, np.sqrt(conditionals.noise))
+            weights[:, seen] = conditionals.times_precision(errors)
             drawn += prior.times_correlations(weights)
         residuals[some] = drawn[:, cell[len(known) :]]
     return residuals

@@ -44,7 +44,7 @@ class Outcome:
     left_out
         The positions, in the caller's table, of the rows that were not fitted.
     residual
-        The family's standardised miss, from outcomes and their mean and variance.
+        The family's standardised residual, from outcomes and their mean and variance.
     series
         Where outcomes depend on their neighbours, the rows of each series in order.
     units

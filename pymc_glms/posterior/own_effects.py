@@ -70,15 +70,15 @@ class OwnEffects:
         values = self.posterior.flat
         return {x: x.given_others(values, x.labels) for x in self.parts if x.covariance}
 
-    def logp(self, positions: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """Of so many `units` of some rows, as (draw, row), given all that is left of the data."""
+    def logp(self, positions: np.ndarray, portions: np.ndarray) -> np.ndarray:
+        """Of the left-out `portions` of some rows, as (draw, row), given the rest of the data."""
         levels, weights = self._levels(), self.posterior.problem.rows.weights
         touched = sparse.csr_array((len(positions), len(weights)), dtype=bool)
         for level in levels:
             members = sparse.csr_array((level >= 0, (level, np.arange(len(level)))))
             touched += members[level[positions]]
         powers = sparse.csr_array(touched * weights)
-        own = sparse.diags_array(units) @ self._left_out()[positions]
+        own = sparse.diags_array(portions) @ self._left_out()[positions]
         first, inverse = distinct_rows([level[positions] for level in levels], len(positions))
         with_row = self._log_marginals(positions[first], powers[first])
         return with_row[:, inverse] - self._log_marginals(positions, powers - own)

@@ -43,7 +43,7 @@ def evaluate(
 def refuse_impossible_means(
     mixture: Mixture, quantities: Sequence[Quantity], positions: np.ndarray
 ) -> None:
-    """Outside the range of its mean, a model says nothing."""
+    """Refuse rows for which some draw gives a mean outside the family's range."""
     others = [x for x in quantities if str(x).startswith("parameter:") and x != "parameter:mu"]
     if others == list(quantities) or not mixture.likelihood.can_escape:
         return
@@ -109,7 +109,7 @@ def _random(likelihood: Likelihood, arguments: Arguments, seed: int, batch: int)
 
 def _completed(likelihood: Likelihood, arguments: Arguments, seed: list[int]) -> np.ndarray:
     y, censored = arguments["y"], arguments.get("censored", np.zeros(1)) > 0
-    if "tied_since" in arguments:  # So short a range is all but flat.
+    if "tied_since" in arguments:  # The density is nearly uniform between tied times.
         since = np.where(np.isfinite(arguments["tied_since"]), arguments["tied_since"], y)
         y = y - (y - since) * np.random.default_rng(seed).uniform(size=arguments["mu"].shape)
     if not censored.any():

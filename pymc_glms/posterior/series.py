@@ -45,9 +45,9 @@ def further_arguments(
         return lambda positions: {"residual": rows["residual"][positions].T}
     wanted, rng = np.unique(chosen), np.random.default_rng([seed, 4])
     units = part.units(rows.take(wanted))
-    residuals = room_for(values, len(wanted))
+    residuals = empty_by_row(values, len(wanted))
     rng.standard_normal(out=residuals.T)
-    for some in some_draws(values, len(wanted)):
+    for some in batches_of_draws(values, len(wanted)):
         conditionals = Conditionals(part.whitening(values[some], units))
         residuals[some, units.order] = conditionals.correlated(residuals[some, units.order])
     return lambda positions: {"residual": residuals[:, np.searchsorted(wanted, positions)]}
@@ -71,8 +71,8 @@ def _scorer(
     assert part
     units = part.units(rows)
     rank, starts = np.argsort(units.order), np.flatnonzero(~units.follows)
-    first = starts[np.cumsum(~units.follows) - 1]
-    last = np.append(starts[1:], rows.size)[np.cumsum(~units.follows) - 1] - 1
+    run = np.cumsum(~units.follows) - 1
+    first, last = starts[run], np.append(starts[1:], rows.size)[run] - 1
     if part.is_markov and not new_effects(problem, rows):
         places = np.arange(rows.size)
         first, last = np.maximum(first, places - 1), np.minimum(last, places + 1)
@@ -95,37 +95,37 @@ def log_densities(
     rows: Rows,
     units: Units,
     given_all: bool,
-    wholes: np.ndarray | None = None,
+    clusters: np.ndarray | None = None,
 ) -> np.ndarray:
     """Of the rows of some `units`, as (draw, sorted row), each given the earlier ones or all.
 
     The effects of unseen groups are integrated out, and the rows of one unit share them; or, if
-    there are `wholes`, the rows that have the same number there.
+    `clusters` numbers the rows, those of one cluster do.
     """
-    rows, found = rows.take(units.order), room_for(values, len(units.order))
-    wholes = units.unit if wholes is None else wholes[units.order]
+    rows, found = rows.take(units.order), empty_by_row(values, len(units.order))
+    clusters = units.unit if clusters is None else clusters[units.order]
     parts = new_effects(problem, rows)
-    if not effects_stay_normal(problem, rows, wholes):
+    if not effects_stay_normal(problem, rows, clusters):
         raise DataError(
             f"These rows are in new groups of {parts[0].name!r}, whose effects covary or do more "
             "than add to the mean, so their series has no exact likelihood here. To score the "
             "model on new series, use kfold()."
         )
-    loadings = _loadings(parts, rows, wholes)
-    for some in some_draws(values, rows.size * (1 + 4 * len(parts))):
+    loadings = _loadings(parts, rows, clusters)
+    for some in batches_of_draws(values, rows.size * (1 + 4 * len(parts))):
         residuals = Residuals.of(problem, values[some], rows, units)
         conditionals = residuals.conditionals
         if given_all:
-            misses, sd = conditionals.deletion_residuals(residuals.z), conditionals.sd_given_others
+            errors, sd = conditionals.deletion_residuals(residuals.z), conditionals.sd_given_others
         else:
-            misses, sd = conditionals.innovations(residuals.z), conditionals.sd_given_earlier
+            errors, sd = conditionals.innovations(residuals.z), conditionals.sd_given_earlier
         if parts:
             columns = loadings(values[some]) / residuals.sd
-            misses, wider = _without_effects(
-                conditionals, residuals.z, columns, wholes, given_all=given_all
+            errors, sd_ratio = _without_effects(
+                conditionals, residuals.z, columns, clusters, given_all=given_all
             )
-            sd = sd * wider
-        found[some] = -0.5 * (np.square(misses) + np.log(2 * np.pi * np.square(sd * residuals.sd)))
+            sd = sd * sd_ratio
+        found[some] = -0.5 * (np.square(errors) + np.log(2 * np.pi * np.square(sd * residuals.sd)))
     return found
 
 
@@ -135,8 +135,8 @@ def new_effects(problem: Problem, rows: Rows) -> list[LevelEffects]:
     return [part for part in parts if np.any(np.asarray(part.levels(rows)) >= part.count)]
 
 
-def effects_stay_normal(problem: Problem, rows: Rows, wholes: np.ndarray) -> bool:
-    """Whether a whole's outcomes have a normal density here, with `new_effects` integrated out.
+def effects_stay_normal(problem: Problem, rows: Rows, clusters: np.ndarray) -> bool:
+    """Whether a cluster's outcomes are jointly normal, with `new_effects` integrated out.
 
     Its new levels are taken to be independent, so it may have only one of any that covary.
     """
@@ -147,22 +147,22 @@ def effects_stay_normal(problem: Problem, rows: Rows, wholes: np.ndarray) -> boo
         and design.response.left.by_row.keys() <= {"se"}
         and not (design.measured or design.response.several)
         and all({*part.channels} == {("mu", 0)} for part in parts)
-        and all(len(_members(x, rows, wholes)) == 1 for x in parts if x.covariance)
+        and all(len(_members(x, rows, clusters)) == 1 for x in parts if x.covariance)
     )
 
 
-def _members(part: LevelEffects, rows: Rows, wholes: np.ndarray) -> np.ndarray:
-    """Which rows have their whole's first new level, which its second, and so on."""
+def _members(part: LevelEffects, rows: Rows, clusters: np.ndarray) -> np.ndarray:
+    """Which rows have their cluster's first new level, which its second, and so on."""
     level = pd.Series(part.levels(rows)).where(lambda x: x >= part.count)
-    own = level.groupby(wholes).rank(method="dense").to_numpy()
+    own = level.groupby(clusters).rank(method="dense").to_numpy()
     return own == np.arange(1, np.nanmax(own) + 1)[:, None]
 
 
 def _loadings(
-    parts: Sequence[LevelEffects], rows: Rows, wholes: np.ndarray
+    parts: Sequence[LevelEffects], rows: Rows, clusters: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """For draws: how the standard normals behind a whole's new effects move its rows' means."""
-    shares = [_members(part, rows, wholes) for part in parts]
+    """For draws: how the standard normals behind a cluster's new effects move its means."""
+    shares = [_members(part, rows, clusters) for part in parts]
 
     def for_draws(values: np.ndarray) -> np.ndarray:
         by_effect = (np.moveaxis(x.unseen_loadings(values, rows)["mu", 0], -1, 0) for x in parts)
@@ -176,43 +176,43 @@ def _without_effects(
     conditionals: Conditionals,
     z: np.ndarray,
     columns: np.ndarray,
-    wholes: np.ndarray,
+    clusters: np.ndarray,
     *,
     given_all: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Standardised misses with some effects integrated out, and by how much their sds grow.
+    """Standardised residuals with some effects integrated out, and by how much their sds grow.
 
-    `columns` is (effect, draw, row). Recursive least squares learns each whole's effects from its
+    `columns` is (effect, draw, row). Recursive least squares learns each cluster's effects from its
     innovations, a row at a time.
     """
-    whole, depth = pd.factorize(wholes)[0], pd.Series(wholes).groupby(wholes).cumcount()
-    misses, wider = conditionals.innovations(z), np.empty(z.shape)
+    cluster, depth = pd.factorize(clusters)[0], pd.Series(clusters).groupby(clusters).cumcount()
+    errors, sd_ratio = conditionals.innovations(z), np.empty(z.shape)
     slopes = np.moveaxis(conditionals.innovations(columns), 0, -1)
-    mean = np.zeros((len(z), whole.max() + 1, len(columns)))
+    mean = np.zeros((len(z), cluster.max() + 1, len(columns)))
     covariance = np.tile(np.eye(len(columns)), (*mean.shape[:2], 1, 1))
     for at in depth.groupby(depth).indices.values():
-        own, slope = whole[at], slopes[:, at]
+        own, slope = cluster[at], slopes[:, at]
         gain = np.einsum("drij,drj->dri", covariance[:, own], slope)
-        wider[:, at] = np.sqrt(1 + (gain * slope).sum(axis=-1))
-        misses[:, at] = (misses[:, at] - (mean[:, own] * slope).sum(axis=-1)) / wider[:, at]
-        gain /= wider[:, at, None]
-        mean[:, own] += gain * misses[:, at, None]
+        sd_ratio[:, at] = np.sqrt(1 + (gain * slope).sum(axis=-1))
+        errors[:, at] = (errors[:, at] - (mean[:, own] * slope).sum(axis=-1)) / sd_ratio[:, at]
+        gain /= sd_ratio[:, at, None]
+        mean[:, own] += gain * errors[:, at, None]
         covariance[:, own] -= gain[..., :, None] * gain[..., None, :]
     if not given_all:
-        return misses, wider
+        return errors, sd_ratio
     slopes = np.moveaxis(conditionals.deletion_residuals(columns), 0, -1)
-    leverage = np.einsum("dri,drij,drj->dr", slopes, covariance[:, whole], slopes)
-    misses = conditionals.deletion_residuals(z) - (mean[:, whole] * slopes).sum(axis=-1)
-    return misses / np.sqrt(1 - leverage), 1 / np.sqrt(1 - leverage)
+    leverage = np.einsum("dri,drij,drj->dr", slopes, covariance[:, cluster], slopes)
+    errors = conditionals.deletion_residuals(z) - (mean[:, cluster] * slopes).sum(axis=-1)
+    return errors / np.sqrt(1 - leverage), 1 / np.sqrt(1 - leverage)
 
 
-def room_for(values: np.ndarray, n_rows: int) -> np.ndarray:
+def empty_by_row(values: np.ndarray, n_rows: int) -> np.ndarray:
     """An empty array of (draw, row), stored by row, since it is read in batches of rows."""
     require_memory(len(values) * n_rows, "The series' residuals", "Ask for fewer with draws=.")
     return np.empty((n_rows, len(values))).T
 
 
-def some_draws(values: np.ndarray, n_rows: int) -> Iterator[slice]:
+def batches_of_draws(values: np.ndarray, n_rows: int) -> Iterator[slice]:
     """Slices of the draws, few enough to work on for so many rows."""
     size = max(1, CELLS_AT_ONCE // n_rows)
     return (slice(start, start + size) for start in range(0, len(values), size))
