@@ -14,9 +14,9 @@ from pymc_glms.comparison.splitting import Split, folds_by_row
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.errors import ModelError, first_few, warn
 from pymc_glms.parts.residuals import Units
-from pymc_glms.posterior import held_out as lost
 from pymc_glms.posterior import series
 from pymc_glms.posterior.draws import CANNOT_REFIT, Draws, Refitter, array_of
+from pymc_glms.posterior.held_out import with_lost_groups_as_new
 from pymc_glms.posterior.outcome import Outcome
 from pymc_glms.posterior.own_effects import groupings_of
 from pymc_glms.posterior.predict import Posterior
@@ -138,21 +138,19 @@ def _jointly(draws: Draws, rows: np.ndarray, units: Units) -> np.ndarray:
     if not isinstance(draws, Posterior):
         return _by_ratios(array_of(draws, "logp", rows), rows, units)
     problem = draws.problem
-    as_new = lost.with_lost_groups_as_new(problem, problem.rows)
+    as_new = with_lost_groups_as_new(problem, problem.rows)
     own = draws.outcome.series or units
     own = own.take(np.isin(own.order, rows))
-    parts, ranks = series.new_effects(problem, as_new.take(rows)), np.argsort(own.order)
+    ranks = np.argsort(own.order)
     if series.effects_stay_normal(problem, as_new.take(rows), units.codes[rows]):
         logp = series.log_densities(problem, draws.flat, as_new, own, False, units.codes)
         return _score(logp[:, ranks])
     if problem.series:
         logp = series.log_densities(problem, draws.flat, problem.rows, own, False)[:, ranks]
         return _by_ratios(logp, rows, replace(own, unit=units.codes[own.order]))
-    return (
-        _by_ratios(array_of(draws, "logp", rows), rows, units)
-        if parts
-        else _row_by_row(draws, rows)
-    )
+    if series.new_effects(problem, as_new.take(rows)):
+        return _by_ratios(array_of(draws, "logp", rows), rows, units)
+    return _row_by_row(draws, rows)
 
 
 def _by_ratios(logp: np.ndarray, rows: np.ndarray, units: Units) -> np.ndarray:

@@ -52,10 +52,8 @@ def stacking_weights(pointwise: np.ndarray) -> np.ndarray:
         return np.ones(1)
     # ArviZ exponentiates. Each row's maximum cancels from the weights, and the floor keeps the
     # optimiser's gradient finite where a weight reaches zero.
-    shifted, once = (
-        np.maximum(pointwise - pointwise.max(axis=0), -25.0),
-        np.ones(pointwise.shape[1]),
-    )
+    shifted = np.maximum(pointwise - pointwise.max(axis=0), -25.0)
+    once = np.ones(pointwise.shape[1])
     results = {
         str(at): ELPDDataLOO(**totals(values, values, once, 1), warning=False, good_k=None)
         for at, values in enumerate(shifted)

@@ -219,12 +219,10 @@ class FromPyMC(RowModel):
     @cached_property
     def _log_masses(self) -> RowFunction:
         """Each row's log density, and then its log mass in each of the `_tails`."""
-        y = (
-            self.arrays["y"]
-            if self.arrays["y"].ndim == self.observed.ndim
-            else self.arrays["y"][:, None]
-        )
-        functions = [pm.logp, *(tail for tail, _, _ in self._tails(self.positions))]
+        y = self.arrays["y"]
+        if y.ndim != self.observed.ndim:
+            y = y[:, None]
+        functions = [pm.logp, *(tail for tail, _, _ in self._tails())]
         with graphs.building():
             value = pt.constant(y.astype(self._variable.dtype))
             tensors = [self._graph_of(function, value) for function in functions]
@@ -260,7 +258,7 @@ class FromPyMC(RowModel):
 
     def _logp(self, inputs: InputDraws, rows: np.ndarray) -> np.ndarray:
         logp, *masses = self._in_batches(self._log_masses, inputs, rows)
-        for (_, _, is_in_tail), mass in zip(self._tails(self.positions), masses, strict=True):
+        for (_, _, is_in_tail), mass in zip(self._tails(), masses, strict=True):
             logp = np.where(is_in_tail[rows], mass, logp)
         return logp
 
@@ -278,7 +276,9 @@ class FromPyMC(RowModel):
 
         return mass
 
-    def _tails(self, rows: np.ndarray) -> list[tuple[Callable, int, np.ndarray]]:
+    def _tails(
+        self, rows: np.ndarray | slice = slice(None)
+    ) -> list[tuple[Callable, int, np.ndarray]]:
         """For each side that some row is censored on: its log mass, direction and rows."""
         if "censored" not in self.arrays:
             return []

@@ -37,7 +37,8 @@ def read_outcome(snapshot: Snapshot, frame: pd.DataFrame | None, n_categories: i
         labels = range(n_categories if values.categories else 2)
     table = Table(frame)
     predictors = snapshot.predictors or columns_in_graph(snapshot, table)
-    has_own_shape = observed.family is not None and "floor" not in by_row
+    # A family's own residual relies on a shape that truncation destroys.
+    family = Family if observed.family is None or "floor" in by_row else observed.family
     return Outcome.kind_for(values, y.ndim == 2)(
         snapshot.name,
         values,
@@ -46,7 +47,7 @@ def read_outcome(snapshot: Snapshot, frame: pd.DataFrame | None, n_categories: i
         tuple(map(plain_label, labels)),
         by_row,
         tuple(name for name in predictors if name in table.names),
-        residual=observed.family.residual if observed.family and has_own_shape else Family.residual,
+        residual=family.residual,
     )
 
 

@@ -75,11 +75,8 @@ def _by_copy(
         "Ask for fewer with draws=, or use loo() and check().",
     )
     copies = np.repeat(np.arange(len(weights)), weights.astype(int))
-    rows, name, dims = (
-        posterior.rows(None).take(copies),
-        problem.names.response,
-        problem.names.response_dims,
-    )
+    rows = posterior.rows(None).take(copies)
+    name, dims = problem.names.response, problem.names.response_dims
 
     def by_draw(quantity: str) -> NamedDraws:
         flat = posterior.array(rows, quantity, seed)

@@ -55,10 +55,8 @@ class Posterior(Draws):
         """What it predicts."""
         rows = self.problem.rows
         frame = pd.DataFrame(index=range(rows.size)) if self.frame is None else self.frame
-        outcome, part = (
-            Outcome.of(self.problem.design, rows, frame, self.left_out),
-            self.problem.series,
-        )
+        outcome = Outcome.of(self.problem.design, rows, frame, self.left_out)
+        part = self.problem.series
         return replace(outcome, series=part.units(rows)) if part else outcome
 
     def for_groups(self, groups: str, kept: Collection[str] = ()) -> Self:

@@ -44,8 +44,9 @@ class Mixture:
             where = (slice(None), positions) if axis else positions
             return {key: x if x.shape[axis] == 1 else x[where] for key, x in arrays.items()}
 
-        arrays = taken(self.arguments), taken(self.variances), taken(self.covariances)
-        return Mixture(self.likelihood, arrays[0], arrays[1], arrays[2])
+        return Mixture(
+            self.likelihood, taken(self.arguments), taken(self.variances), taken(self.covariances)
+        )
 
     def shifted(self, channels: Iterable[Channel], shifts: Iterable[np.ndarray]) -> "Mixture":
         """With something added to some linear predictors."""
@@ -61,8 +62,7 @@ class Mixture:
 
     def responses(self) -> Iterator["Mixture"]:
         """Each of several responses alone. Given their effects, they are independent."""
-        count = self.n_responses
-        for at in range(count):
+        for at in range(self.n_responses):
             arguments = {k: x[..., [at]] if x.ndim == 3 else x for k, x in self.arguments.items()}
             variances = {(name, 0): x for (name, own), x in self.variances.items() if own == at}
             covariances = {
