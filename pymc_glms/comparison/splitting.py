@@ -117,8 +117,7 @@ def held_out_weights(
     rng, column = np.random.default_rng(seed), stratify if group is None else group
     codes = np.zeros(len(weights), dtype=int)
     if column is not None:
-        table.require_complete([str(column)], "Every row needs a value to be given a fold.")
-        codes = table.factor(str(column)).seen().codes
+        codes = _level_codes(table, column)
     if group is not None:
         _require_enough(k, int(codes.max()) + 1, f"levels of {group!r}")
         return _whole_rows(_deal(np.zeros(codes.max() + 1), k, rng)[codes], weights)
@@ -147,11 +146,15 @@ def _by_unit(
         _require_whole(units, folds := _given_folds(folds, len(units)), noun)
         return _whole_rows(folds[last], weights)
     if group is not None:
-        table.require_complete([str(group)], "Every row needs a value to be given a fold.")
-        _require_whole(units, table.factor(str(group)).codes, noun)
+        _require_whole(units, _level_codes(table, group), noun)
     require_count("k", k, minimum=2)
     _require_enough(k, int(np.ceil(weights).sum()), noun)
     return held_out_weights(Table(table.frame.iloc[last]), weights, k, seed, stratify, group)
+
+
+def _level_codes(table: Table, column: str) -> np.ndarray:
+    table.require_complete([str(column)], "Every row needs a value to be given a fold.")
+    return table.factor(str(column)).seen().codes
 
 
 def _require_whole(units: np.ndarray, sets: np.ndarray, noun: str) -> None:

@@ -23,7 +23,14 @@ from pymc_glms.errors import ModelError
 from pymc_glms.families.links import IDENTITY
 from pymc_glms.handwritten.observed import Observed, without_lone_column
 from pymc_glms.handwritten.rowwise import RowFunction
-from pymc_glms.handwritten.tensors import UNCOMPILED, ByDraw, InputDraws, NamedArrays, is_random
+from pymc_glms.handwritten.tensors import (
+    UNCOMPILED,
+    ByDraw,
+    InputDraws,
+    NamedArrays,
+    count_draws,
+    is_random,
+)
 from pymc_glms.posterior.draws import BatchEvaluator, Quantity, batches
 from pymc_glms.posterior.quantities import evaluate
 from pymc_glms.posterior.unseen import Mixture
@@ -168,7 +175,7 @@ class FromPyMC(RowModel):
             )
         inputs, positions = self.inputs(draws, stream), rows["position"]
         width = self.arrays["y"][0].size
-        size = BATCHES_IN_A_BLOCK * batches(rows.size, _count(inputs) * width)[0].stop
+        size = BATCHES_IN_A_BLOCK * batches(rows.size, count_draws(inputs) * width)[0].stop
 
         @lru_cache(maxsize=2)
         def block(number: int) -> list[np.ndarray]:
@@ -235,7 +242,7 @@ class FromPyMC(RowModel):
         return stable.sum(axis=tuple(range(1, stable.ndim)))
 
     def _in_batches(self, function: RowFunction, inputs: InputDraws, rows: np.ndarray) -> list[Any]:
-        shared, count = function.shared(inputs), _count(inputs)
+        shared, count = function.shared(inputs), count_draws(inputs)
         parts = [
             [np.broadcast_to(x, (count, len(some), *x.shape[2:])) for x in function(shared, some)]
             for some in (rows[where] for where in batches(len(rows), count))
@@ -269,7 +276,7 @@ class FromPyMC(RowModel):
             function = ByDraw([self._graph_of(tail, value)], [*inputs, value])
 
         def mass(y: np.ndarray) -> np.ndarray:
-            values = np.tile(self.arrays["y"], (_count(inputs), 1)).astype(value.dtype)
+            values = np.tile(self.arrays["y"], (count_draws(inputs), 1)).astype(value.dtype)
             values[:, rows] = y
             given = {**inputs, value: values if value.ndim == 1 else values[..., None]}
             return function.in_chunks(given, self.n_rows)[0][:, rows]
@@ -322,7 +329,3 @@ class FromPyMC(RowModel):
                 "PyMC cannot simulate the outcome. Give its CustomDist a dist= or a random=."
             ) from error
         return without_lone_column(drawn, 2)
-
-
-def _count(inputs: InputDraws) -> int:
-    return len(next(iter(inputs.values())))

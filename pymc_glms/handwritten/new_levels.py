@@ -26,6 +26,7 @@ from pymc_glms.handwritten.tensors import (
     value_of,
 )
 from pymc_glms.handwritten.translation import kind_of
+from pymc_glms.posterior.draws import batches
 
 # Added to the diagonal of a conditional covariance, as a share of the prior variance.
 JITTER = 1e-10
@@ -74,8 +75,7 @@ class NewLevels:
     def from_noise(self, inputs: InputDraws, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """The same for a normal variable. Any other gets a fingerprint of its parameters."""
         if self.is_joint:
-            size = max(1, CHUNK_CELLS // self.shape[-1] ** 2)
-            chunks = (slice(start, start + size) for start in range(0, len(fitted), size))
+            chunks = batches(len(fitted), self.shape[-1] ** 2, CHUNK_CELLS)
             parts = [self._conditional(some_draws(inputs, x), fitted[x], noise[x]) for x in chunks]
             return self._around(fitted, np.concatenate(parts))
         parameters, shape = self._parameters(inputs), (len(fitted), *self.shape)

@@ -21,6 +21,7 @@ from pymc_glms.handwritten.snapshot import Snapshot
 from pymc_glms.handwritten.tensors import (
     UNCOMPILED,
     ByDraw,
+    count_draws,
     is_data,
     is_lookup,
     is_product,
@@ -110,7 +111,7 @@ def total_logp(
     with graphs.building():
         totals = [graphs.zero_density_where_checks_fail(x).sum() for x in logps]
     found = ByDraw(totals, inputs).in_chunks(inputs, snapshot.n_rows)
-    return sum(found, np.zeros(len(next(iter(draws.values())))))
+    return sum(found, np.zeros(count_draws(draws)))
 
 
 def draw_from_priors(

@@ -14,6 +14,7 @@ from pymc_glms._support import graphs
 from pymc_glms._support.lazy import Tensor
 from pymc_glms._support.memory import require_memory
 from pymc_glms.errors import ModelError
+from pymc_glms.posterior.draws import batches
 
 # About this many numbers are worked on at once.
 CHUNK_CELLS = 1_000_000
@@ -139,6 +140,11 @@ def value_of(tensor: Tensor) -> np.ndarray:
         return np.asarray(graphs.Evaluator([], [tensor])()[0])
 
 
+def count_draws(draws: InputDraws | NamedArrays) -> int:
+    """How many draws each array has."""
+    return len(next(iter(draws.values())))
+
+
 def some_draws(inputs: InputDraws, which: slice | np.ndarray) -> InputDraws:
     """The same inputs at some of the draws."""
     return {tensor: draws[which] for tensor, draws in inputs.items()}
@@ -164,12 +170,12 @@ class ByDraw:
 
     def in_chunks(self, inputs: InputDraws, n_rows: int) -> list[np.ndarray]:
         """At every draw, without holding all `n_rows` rows of each step at once."""
-        count, size = len(next(iter(inputs.values()))), max(1, CHUNK_CELLS // n_rows)
+        count = count_draws(inputs)
         first = self(some_draws(inputs, slice(1)))
         cells = count * sum(x.size for x in first)
         require_memory(cells, f"Evaluating the model at {count:,} draws", "Use fewer draws.")
         results = [np.empty((count, *x.shape[1:]), x.dtype) for x in first]
-        for chunk in (slice(start, start + size) for start in range(0, count, size)):
+        for chunk in batches(count, n_rows, CHUNK_CELLS):
             for whole, part in zip(results, self(some_draws(inputs, chunk)), strict=True):
                 whole[chunk] = part
         return results

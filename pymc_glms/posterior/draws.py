@@ -240,10 +240,10 @@ def thin(values: np.ndarray, draws: int | None) -> np.ndarray:
     return chains[:, np.linspace(0, chains.shape[1] - 1, draws // len(chains)).round().astype(int)]
 
 
-def batches(n_rows: int, cells_in_a_row: int) -> list[slice]:
-    """Slices of rows whose draws fit in the processor's cache."""
-    size = max(1, BATCH_CELLS // cells_in_a_row)
-    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+def batches(count: int, cells_in_each: int, most_cells: int | None = None) -> list[slice]:
+    """Slices of some rows or draws. By default each fits in the processor's cache."""
+    size = max(1, (most_cells or BATCH_CELLS) // cells_in_each)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def keep_batch(where: slice, array: np.ndarray) -> tuple[slice, np.ndarray]:

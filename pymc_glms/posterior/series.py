@@ -1,6 +1,6 @@
 """Scores and replicates of rows whose residuals are correlated within units."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from pymc_glms.errors import DataError
 from pymc_glms.families.continuous import Gaussian
 from pymc_glms.parts.levels import LevelEffects
 from pymc_glms.parts.residuals import Units
-from pymc_glms.posterior.draws import Quantity
+from pymc_glms.posterior.draws import Quantity, batches
 from pymc_glms.problem.conditionals import Conditionals, Residuals
 from pymc_glms.problem.likelihood import Arguments, Likelihood
 from pymc_glms.problem.problem import Problem
@@ -212,7 +212,6 @@ def empty_by_row(values: np.ndarray, n_rows: int) -> np.ndarray:
     return np.empty((n_rows, len(values))).T
 
 
-def batches_of_draws(values: np.ndarray, n_rows: int) -> Iterator[slice]:
+def batches_of_draws(values: np.ndarray, n_rows: int) -> list[slice]:
     """Slices of the draws, few enough to work on for so many rows."""
-    size = max(1, CELLS_AT_ONCE // n_rows)
-    return (slice(start, start + size) for start in range(0, len(values), size))
+    return batches(len(values), n_rows, CELLS_AT_ONCE)
