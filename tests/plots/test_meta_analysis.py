@@ -196,3 +196,16 @@ def test_long_labels_and_numbers_leave_all_the_text_in_the_figure(intercept):
 def test_a_forest_needs_standard_errors():
     with pytest.raises(pg.ModelError, match="group_effects"):
         pg.plots.forest(made_up(example("gaussian", "1 + (1 | g)")))
+
+
+def test_imputed_tables_pool_the_heterogeneity_and_not_each_rows_residual():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=20)
+    table = pd.DataFrame({"x": x, "y": rng.normal(2 * x, 0.5), "s": 0.2})
+    model = pg.GLM("y | se(s, sigma=TRUE) ~ x", family="gaussian")
+    fit = model.fit([table, table.assign(x=rng.permutation(x))], seed=1)
+    draws = fit.draws()
+    assert fit.heterogeneity()["mean"]["tau"] == pytest.approx(draws["sigma"].mean())
+    own = draws[:4000].mean()
+    (points,) = (one for one in pg.plots.funnel(fit).axes[0].lines if one.get_marker() == "o")
+    np.testing.assert_allclose(points.get_xdata(), table["y"] - own["Intercept"] - own["x"] * x)
