@@ -22,7 +22,7 @@ from pymc_glms.distributions import RANGES, Domain, Prior, Uniform
 from pymc_glms.errors import DataError, ModelError
 from pymc_glms.formulas.expressions import Expression
 from pymc_glms.formulas.text import Invocation
-from pymc_glms.parts.residuals import GIVEN, CorrelatedResiduals, Units, WithinUnits
+from pymc_glms.parts.residuals import GIVEN, ROUNDING, CorrelatedResiduals, Units, WithinUnits
 from pymc_glms.parts.shared import notation
 from pymc_glms.parts.shared.block import Block, Keys, Section
 from pymc_glms.parts.shared.forms import Builder, DataSource, Prediction
@@ -32,6 +32,8 @@ from pymc_glms.parts.shared.scales import Scales
 _KEYS = Keys([("", "ar")], ("mu", "ar"))
 _ARGUMENTS = ("time", "gr", "p", "cov", "step")
 DAY = 86_400
+# As a share of a step. Months, years and the days on which clocks change differ by less.
+UNEVENNESS = 1 / 8
 
 
 def previous_rows(time: np.ndarray, series: np.ndarray) -> np.ndarray:
@@ -78,6 +80,17 @@ def _clock_of(variable: Expression, variables: Variables) -> str:
     return "dates" if is_iso else "numbers"
 
 
+def _likely_steps(units: Units) -> list[float]:
+    """The median gap, and the mean of those near it, which many months add up to."""
+    gaps = np.diff(units.position)[units.follows[1:]]
+    if not gaps.any():
+        return [1.0]
+    median = float(np.median(gaps[gaps > 0]))
+    single = gaps[np.rint(gaps / median) == 1]
+    is_calendar = single.size and ROUNDING * median < np.ptp(single) < 2 * UNEVENNESS * median
+    return [median, float(single.mean())] if is_calendar else [median]
+
+
 @dataclass(frozen=True)
 class AutoregressionTerm(WithinUnits):
     """A row's position is its time, in steps.
@@ -87,7 +100,8 @@ class AutoregressionTerm(WithinUnits):
     clock, step
         What kind of column the times are; and one step, in its units or else in seconds.
     signed
-        Whether the data can tell a negative ``ar``: all gaps are whole steps, and some are odd.
+        Whether the data can tell a negative ``ar``: all gaps are near whole steps, and some
+        are odd.
     """
 
     function = "ar"
@@ -124,14 +138,18 @@ class AutoregressionTerm(WithinUnits):
     ) -> Self:
         term = cls(variable, options["groups"], clock=_clock_of(variable, variables))
         if step := options["step"]:
-            step *= 1 if term.clock == "numbers" else DAY
+            steps = [step * (1 if term.clock == "numbers" else DAY)]
         else:
-            units = Units.of(*term.encode(variables).T)
-            gaps = np.diff(units.position)[units.follows[1:]]
-            step = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
-        term = replace(term, step=step)
-        gaps = term.checked_units(variables).gaps
-        return replace(term, signed=bool(not np.any(gaps % 1) and np.any(gaps % 2)))
+            steps = _likely_steps(Units.of(*term.encode(variables).T))
+        for step in reversed(steps):
+            gaps = replace(term, step=step).checked_units(variables).gaps
+            if not np.any(gaps % 1) and np.any(gaps % 2):
+                return replace(term, step=step)
+        return replace(term, step=steps[0], signed=False)
+
+    @property
+    def slack(self) -> float:
+        return UNEVENNESS if self.signed else super().slack
 
     def positions(self, variables: Variables) -> np.ndarray:
         if (clock := _clock_of(self.variable, variables)) != self.clock:

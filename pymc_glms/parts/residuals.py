@@ -29,21 +29,25 @@ GIVEN = ("residual.mean", "residual.sd")
 
 @dataclass(frozen=True)
 class Units:
-    """Rows sorted by unit, and then by position. `order` has their places in the table."""
+    """Rows sorted by unit, and then by position. `order` has their places in the table.
+
+    A gap that is within `slack` of one or more whole steps counts as those.
+    """
 
     order: np.ndarray
     unit: np.ndarray
     position: np.ndarray
+    slack: float
 
     @classmethod
-    def of(cls, position: np.ndarray, unit: np.ndarray) -> "Units":
+    def of(cls, position: np.ndarray, unit: np.ndarray, slack: float = ROUNDING) -> "Units":
         """From arrays in the table's order."""
         order = np.lexsort((position, unit))
-        return cls(order, unit[order], position[order])
+        return cls(order, unit[order], position[order], slack)
 
     def take(self, kept: np.ndarray) -> "Units":
         """Some of the sorted rows."""
-        return Units(self.order[kept], self.unit[kept], self.position[kept])
+        return Units(self.order[kept], self.unit[kept], self.position[kept], self.slack)
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -59,7 +63,8 @@ class Units:
     def gaps(self) -> np.ndarray:
         """From the row before; zero in a unit's first row."""
         gaps = np.diff(self.position, prepend=0.0) * self.follows
-        return np.where(np.abs(gaps - np.rint(gaps)) < ROUNDING, np.rint(gaps), gaps)
+        whole = np.rint(gaps)
+        return np.where(np.abs(gaps - whole) < np.where(whole, self.slack, ROUNDING), whole, gaps)
 
     @property
     def repeats(self) -> np.ndarray:
@@ -107,6 +112,11 @@ class WithinUnits(SpecialTerm):
     def variables(self) -> tuple[Expression, ...]:
         return (self.variable, *self.groups)
 
+    @property
+    def slack(self) -> float:
+        """See `Units`."""
+        return ROUNDING
+
     def encode(self, variables: Variables) -> np.ndarray:
         codes = [variables.factor(group).codes for group in self.groups]
         unit = distinct_rows(codes, len(variables.table))[1]
@@ -117,7 +127,7 @@ class WithinUnits(SpecialTerm):
         for group in self.groups:
             variables.factor(group).refuse_respellings()
         encoded = self.encode(variables)
-        units = Units.of(*encoded.T)
+        units = Units.of(encoded[:, 0], encoded[:, 1], self.slack)
         if units.repeats.any():
             at = int(units.repeats.argmax())
             row, factors = units.order[at], map(variables.factor, self.variables)
@@ -200,7 +210,7 @@ class CorrelatedResiduals[T: WithinUnits](TermPart[T], RowWise):
                 f"value of {self.term.variable.text!r} that the fitted data did not have, so "
                 f"{self.term.name} has no correlation for them. expected() needs none."
             )
-        units = Units.of(position, unit)
+        units = Units.of(position, unit, self.term.slack)
         if units.repeats.any():
             at = int(units.repeats.argmax())
             raise DataError(

@@ -50,11 +50,11 @@ def _given_fitted(
         is_known &= np.isin(np.arange(fitted.size), order[np.roll(is_new, 1) | np.roll(is_new, -1)])
     known = np.flatnonzero(is_known)
     position = np.concatenate([position[known], position[fitted.size :]])
-    both = Units.of(position, np.concatenate([old[known], new]))
+    both = Units.of(position, np.concatenate([old[known], new]), part.term.slack)
     # A new row at a fitted row's time has that row's residual.
     cell = np.empty(len(position), dtype=int)
     cell[both.order], cells = np.cumsum(~both.repeats) - 1, both.take(~both.repeats)
-    given = Units.of(position[: len(known)], old[known])
+    given = Units.of(position[: len(known)], old[known], part.term.slack)
     seen, fitted = cell[given.order], fitted.take(known[given.order])
     residuals = empty_by_row(values, rows.size)
     for some in batches_of_draws(values, len(position)):

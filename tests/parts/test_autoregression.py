@@ -1,6 +1,7 @@
 """ar() on times that are far apart, and beside terms with a learned scale."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import by_chain, mcse, target_of
 from scipy import signal, special, stats
@@ -49,3 +50,25 @@ def test_terms_that_change_along_a_series_are_standardised_by_their_changes(term
     directions = np.eye(len(mode.centre))[mode.density.is_standardised]
     plain = Target(mode.density, Coordinates.plain(mode.centre))
     assert np.diag(geometry.curvature(plain, directions)) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2001-01-01", periods=130, freq="MS"),
+        pd.date_range("1900-12-31", periods=130, freq="YE"),
+        pd.date_range("2001-02-01", periods=130, freq="D", tz="Europe/Paris"),
+        np.round(2001 + np.arange(130) / 12, 2),
+    ],
+    ids=["months", "years", "days across a change of the clocks", "rounded years"],
+)
+def test_a_calendar_is_whole_steps_and_so_allows_a_negative_ar(times):
+    y = signal.lfilter([1], [1, 0.6], np.random.default_rng(1).normal(size=130))
+    table = pd.DataFrame({"y": y, "time": times, "number": range(130)})
+    fitted, later = table[:120].drop(range(30, 53)), table[120:].drop(columns="y")
+    dated, numbered = (
+        pg.GLM(f"y ~ ar({x})", family="gaussian").fit(fitted, seed=1) for x in ("time", "number")
+    )
+    assert abs(numbered.summary().loc["ar", "mean"] + 0.6) < 3 * np.sqrt((1 - 0.6**2) / 97)
+    pd.testing.assert_frame_equal(dated.summary(), numbered.summary())
+    np.testing.assert_allclose(dated.forecast(later, seed=1), numbered.forecast(later, seed=1))
