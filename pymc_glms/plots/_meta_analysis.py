@@ -182,7 +182,7 @@ def funnel(
     low, _, high = scale(limits.T)
     figure, ax = style.panel(ax, (6.4, 4.6))
     region = ax.fill_betweenx(errors, low, high, color=style.MODEL, alpha=0.15, linewidth=0)
-    middle = 0.0 if meta.moderators else np.median(meta.overall)
+    middle = np.zeros(()) if meta.moderators else np.median(meta.overall)
     ax.axvline(float(scale(middle)), color=style.MODEL, linewidth=1.2)
     values = scale(meta.residuals() if meta.moderators else outcome.y)
     size = 5 if len(values) <= 200 else 2.5

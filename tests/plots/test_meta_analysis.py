@@ -131,6 +131,8 @@ def test_a_funnel_has_the_limits_of_new_estimates(right, tau):
     points = [TRIALS["y"] - 0.25 + centre - slope * TRIALS["s"], TRIALS["s"]]
     np.testing.assert_allclose(ax.lines[1].get_data(), points, atol=1e-5)
     assert ax.yaxis_inverted()
+    ratios = pg.plots.funnel(fit_of(f"se(s) ~ {right}"), exp=True).axes[0].lines[1].get_xdata()
+    np.testing.assert_allclose(np.log(ratios), points[0], atol=1e-5)
 
 
 def test_an_unknown_sigma_pools_as_group_effects_do():
