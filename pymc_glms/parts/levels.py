@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_glms._support.lazy import linalg, sparse
+from pymc_glms._support.parallel import single_threaded_blas
 from pymc_glms.design.covariance import Covariance
 from pymc_glms.design.rows import Rows
 from pymc_glms.errors import ModelError
@@ -164,8 +165,10 @@ class LevelEffects(GaussianBlock):
             within = 0.0
         bins = np.round(self.shape.unbounded(shapes[None])[0] / within) if within else shapes
         order = np.argsort(bins, kind="stable")
-        for draws in np.split(order, np.flatnonzero(np.diff(bins[order])) + 1):
-            yield draws, shapes[draws].mean() if within else shapes[draws[0]]
+        # Callers alternate between NumPy's BLAS and SciPy's, whose threads would wait on each other.
+        with single_threaded_blas():
+            for draws in np.split(order, np.flatnonzero(np.diff(bins[order])) + 1):
+                yield draws, shapes[draws].mean() if within else shapes[draws[0]]
 
     def pymc_among_levels(self, builder: Builder, z: Any) -> Any:
         """Standard normal variables, as (level, ...), given the covariance among the levels."""
