@@ -44,7 +44,8 @@ def sensitivity(record: Record) -> pd.DataFrame:
     distance = shift / np.sqrt(share * (1 - share))
     diagnoses = {
         "ok": table["prior"] < NOTICEABLE,
-        "the prior decides": table["likelihood"] < NOTICEABLE,
+        # Nor does the likelihood's power move the sd of effects that are already well measured.
+        "the prior decides": (table["likelihood"] < NOTICEABLE) & (share >= VISIBLE_SHARE),
         "prior and data disagree": distance >= FAR_APART,
         "the prior matters": (shift >= VISIBLE_SHIFT) | (share >= VISIBLE_SHARE),
     }

@@ -177,3 +177,12 @@ def test_the_seen_values_of_a_predictor_count_as_data_in_sensitivity():
     of_x = stats.norm.logpdf(GAPS["x"].dropna(), b["x_Intercept"], b["x_sigma"]).sum(axis=1)
     of_y = flat(fit.log_likelihood()).sum(axis=1)
     np.testing.assert_allclose(_log_likelihood(fit.record.draws), of_x + of_y)
+
+
+def test_the_sd_of_well_measured_groups_is_not_decided_by_its_prior():
+    """Twelve groups measure it to a fifth, and the default prior is several times as wide."""
+    rng, g = np.random.default_rng(0), np.repeat(range(12), 100)
+    data = {"y": rng.normal(0, 2, 12)[g] + rng.normal(size=1200), "g": g}
+    row = pg.GLM("y ~ (1 | g)", family="gaussian").fit(data, seed=1).sensitivity().iloc[-1]
+    assert row["likelihood"] < 0.05 < row["prior"]
+    assert row["diagnosis"] == "ok"
