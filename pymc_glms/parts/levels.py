@@ -165,7 +165,7 @@ class LevelEffects(GaussianBlock):
             within = 0.0
         bins = np.round(self.shape.unbounded(shapes[None])[0] / within) if within else shapes
         order = np.argsort(bins, kind="stable")
-        # Callers alternate between NumPy's BLAS and SciPy's, whose threads would wait on each other.
+        # Callers alternate NumPy's BLAS with SciPy's, whose threads would wait on each other.
         with single_threaded_blas():
             for draws in np.split(order, np.flatnonzero(np.diff(bins[order])) + 1):
                 yield draws, shapes[draws].mean() if within else shapes[draws[0]]
