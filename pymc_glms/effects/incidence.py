@@ -16,7 +16,7 @@ from pymc_glms._support.parallel import map_in_order
 from pymc_glms.design.rows import distinct_rows
 from pymc_glms.effects import follow_up
 from pymc_glms.effects.averager import Setting
-from pymc_glms.effects.survival import Survival, read_times, survival_by_row
+from pymc_glms.effects.survival import Survival, read_times
 from pymc_glms.errors import ModelError
 from pymc_glms.posterior.draws import at_most, batches, count_of
 from pymc_glms.posterior.outcome import Outcome
@@ -106,7 +106,7 @@ def _risks(
         curves = [
             x.posterior.array(
                 own.take(cells.rows[where]),
-                partial(survival_by_row, x.likelihood, grid),
+                partial(x.survival_by_row, grid),
                 averager.seed,
             )[order]
             for x, own, order in zip(models, rows, orders, strict=True)

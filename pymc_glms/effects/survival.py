@@ -26,20 +26,29 @@ PILOT_DRAWS = 40
 
 
 class Survival:
-    """Averages of the rows' survival curves, in which a row weighs as its P(y > since)."""
+    """Averages of the rows' survival curves, in which a row weighs as its P(y > since | y > entry).
+
+    The rows stand for units as they were at the time `entry`.
+    """
 
     def __init__(self, averager: Averager, since: Any = None) -> None:
         self.averager, self.posterior = averager, averager.posterior
         self.likelihood = _require_log_tails(self.posterior)
         self.since = -np.inf if since is None else float(read_times("since", [since])[0])
+        self.entry = -np.inf
         # The outcome is a whole row's count, so its trials do not weigh.
         if averager.weight_column is None:
             averager.weights = averager.roles.weights(averager.table)
 
     @classmethod
     def of_units(cls, averager: Averager, since: Any = None) -> "Survival":
-        """In which each unit counts once, however many rows it has."""
+        """In which each unit counts once, however many rows it has.
+
+        They are as at the start of the follow-up, since nobody was seen to end before that.
+        """
         model = cls(averager, since)
+        if (outcome := model.posterior.outcome).has_follow_up:
+            model.entry = min(model.since, outcome.bounds[0].min())
         units = averager.roles.units(averager.table)
         averager.weights = averager.weights * follow_up.rows_to_average(averager, units)
         return model
@@ -96,7 +105,7 @@ class Survival:
 
         def among_survivors(times: np.ndarray, areas: bool) -> np.ndarray:
             stops = np.append(np.maximum(times, self.since), self.since)
-            by_row = partial(areas_by_row if areas else survival_by_row, self.likelihood, stops)
+            by_row = partial(self.areas_by_row if areas else self.survival_by_row, stops)
             if not series or (means := series.average(by_row)) is None:
                 means = cells.means(draws.map_rows(rows, cells.add_up, [by_row], cells.rows, seed))
             return self.conditional(means)
@@ -107,6 +116,36 @@ class Survival:
             return found + _origin(self.since) if areas else found
 
         return average
+
+    def survival_by_row(self, times: np.ndarray, arguments: Arguments) -> np.ndarray:
+        """P(y > t | y > entry) at each time, as (draw, row, time)."""
+        logs = self.likelihood.log_survival(arguments, times)
+        if np.isfinite(self.entry):
+            logs = logs - self.likelihood.log_survival(arguments, np.array([self.entry]))
+        return np.moveaxis(np.exp(logs), 0, -1)
+
+    def areas_by_row(self, times: np.ndarray, arguments: Arguments) -> np.ndarray:
+        """The area under each row's curve from the last time, `since`, to each of the others.
+
+        The last entry is P(y > since), for `conditional`.
+        """
+        support, since = self.likelihood.family.support, times[-1]
+        found = self.survival_by_row(times, arguments)
+        at_start, origin = found[..., -1], _origin(since)
+
+        def bound(time: float) -> np.ndarray:
+            return np.full((1, 1), np.floor(time) if support.discrete else time)
+
+        is_below = since < support.lower if support.closed else since <= support.lower
+        floor = {} if is_below else {"floor": bound(since)}
+        for at, time in enumerate(times[:-1]):
+            at_end, mean_within = found[..., at], time
+            if time > max(since, support.lower):
+                ceiling = {"ceiling": bound(time)} if time < support.upper else {}
+                (mean_within,) = self.likelihood.evaluate("mean", arguments, **floor, **ceiling)
+                mean_within = np.where(at_end < at_start * (1 - 1e-14), mean_within, time)
+            found[..., at] = at_end * (time - origin) + (at_start - at_end) * (mean_within - origin)
+        return found
 
     def conditional(self, means: np.ndarray) -> np.ndarray:
         """Condition on y > since: divide some averages by the last, which is P(y > since)."""
@@ -154,35 +193,6 @@ def _require_log_tails(posterior: Draws) -> Likelihood:
             f"A survival curve needs a method `log_tails` in the family {family.name}."
         )
     return likelihood
-
-
-def survival_by_row(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:
-    """P(y > t) at each time, as (draw, row, time)."""
-    return np.moveaxis(np.exp(likelihood.log_survival(arguments, times)), 0, -1)
-
-
-def areas_by_row(likelihood: Likelihood, times: np.ndarray, arguments: Arguments) -> np.ndarray:
-    """The area under each row's curve from the last time, `since`, to each of the others.
-
-    The last entry is P(y > since), for `Survival.conditional`.
-    """
-    support, since = likelihood.family.support, times[-1]
-    found = survival_by_row(likelihood, times, arguments)
-    at_start, origin = found[..., -1], _origin(since)
-
-    def bound(time: float) -> np.ndarray:
-        return np.full((1, 1), np.floor(time) if support.discrete else time)
-
-    is_below = since < support.lower if support.closed else since <= support.lower
-    floor = {} if is_below else {"floor": bound(since)}
-    for at, time in enumerate(times[:-1]):
-        at_end, mean_within = found[..., at], time
-        if time > max(since, support.lower):
-            ceiling = {"ceiling": bound(time)} if time < support.upper else {}
-            (mean_within,) = likelihood.evaluate("mean", arguments, **floor, **ceiling)
-            mean_within = np.where(at_end < at_start * (1 - 1e-14), mean_within, time)
-        found[..., at] = at_end * (time - origin) + (at_start - at_end) * (mean_within - origin)
-    return found
 
 
 def _origin(time: float) -> float:

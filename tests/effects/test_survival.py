@@ -250,3 +250,21 @@ def test_a_mean_beyond_the_follow_up_says_so(family, centres):
         call(inside)
     fit.restricted_mean(6)
     assert "beyond the follow-up" in pg.plots.effects(fit, "x").axes[0].texts[0].get_text()
+
+
+@pytest.mark.parametrize("family", ["cox", "exponential"])
+@pytest.mark.parametrize("origin", [80, 1990])
+def test_units_are_averaged_as_they_were_when_the_follow_up_began(family, origin):
+    """All enter at one time, so the table's own shares are the answer, whatever the clock."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    wait = rng.exponential(8 * np.exp(-0.7 * x))
+    table = pd.DataFrame({"x": x, "a": origin, "b": origin + wait.clip(max=10), "e": wait < 10})
+    fit = pg.GLM("Surv(a, b, e) ~ x", family=family).fit(table, seed=1)
+    for since in (0, 2):
+        reached, given = wait[wait > since], {"since": origin + since, "data": table}
+        error = 3 * reached.size**-0.5
+        share = fit.survival(origin + 5, **given)["mean"].item()
+        assert share == pytest.approx((reached > 5).mean(), abs=0.5 * error)
+        mean = fit.restricted_mean(origin + 5, **given)["mean"].item() - origin
+        assert mean == pytest.approx(reached.clip(max=5).mean(), abs=2 * error)
