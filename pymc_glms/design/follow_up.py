@@ -61,7 +61,7 @@ def learn(response: Response, table: Table, learned: Learned) -> None:
         _refuse_overlaps(left.unit, units_of(left, table), arrays, variables)
     if has_hazard:
         response.refuse_uninformative(arrays)
-        learned.baseline = variables.learned.baseline | _baseline(arrays)
+        learned.baseline = variables.learned.baseline | baseline_of(arrays)
 
 
 def _stand_in_for_zero(times: np.ndarray) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def _stand_in_for_zero(times: np.ndarray) -> dict[str, Any]:
     return {"instant": float(times[times > 0].min() / 2)} if times.max() > 0 else {}
 
 
-def _baseline(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def baseline_of(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """The knots, the overall rate of events, the span of the follow-up, and the tied times.
 
     Times are tied because they were rounded. So each tie comes with the event time before it, and

@@ -5,7 +5,7 @@ within a stretch adds ``log(1 - exp(-mu * H))``, where ``H`` is the baseline's i
 exact event adds the log hazard. The tests hold this to the family's graph.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,32 +21,34 @@ from pymc_glms.families.cox import Cox
 from pymc_glms.families.numerics import log_complement
 from pymc_glms.parts.baseline_hazard import MAIN, BaselineHazard
 from pymc_glms.parts.shared.scales import DEGREES, WIDTH
+from pymc_glms.sampling.geometry import MOST_ROTATED
 
 
 @fast_form(BaselineHazard)
 def baseline_hazard(part: BaselineHazard, program: Program) -> None:
     """It shares the log hazards, and the hazards followed by their integrals up to each knot."""
-    count, each = len(part.knots), sparse.eye_array(len(part.strata))
-    for block, scale in zip(part.blocks, (part.scales, 1.0, WIDTH), strict=False):
+    widths: list[Any] = [part.scales, 1.0, WIDTH]
+    for block, scale in zip(part.blocks, widths, strict=False):
         scales, value = np.resize(scale, len(block)), program.value(block)
         program.copy(program.free(block), value)
         program.apply(_student, value=value, scale=scales)
         program.sds[block.at] = np.minimum(scales, 0.3)
+    program.is_local[part.steps.at] = len(part.steps) > MOST_ROTATED
     if part.term:
         columns = sparse.csr_array(part.term.slope_columns(part.stratum_of(program.rows)))
         program.add(Summand(MAIN, columns, program.value(part.levels)))
-    size = len(part.strata) * count
+    size, count = part.knots.size, part.knots.shape[1]
     logs, table = program.new(size), program.new(2 * size)
-    passed = np.triu(np.ones((count - 1, count)), 1)
-    walk = sparse.kron(each, (passed - passed[:, [part.middle]]).T, "csr")
-    program.copy(np.full(size, part.log_rate), logs)
-    program.multiply(walk, program.value(part.steps), logs)
-    program.multiply(
-        sparse.kron(each, part.log_time[:, None], "csr"), program.value(part.trends), logs
-    )
+    walks = []
+    for passed, middle in zip(part.passed, part.middle, strict=True):
+        steps = np.arange(passed[0], passed[-1])
+        walks.append(1.0 * (steps < passed[:, None]) - (steps < middle))
+    program.copy(part.log_rate.repeat(count), logs)
+    program.multiply(_by_stratum(walks), program.value(part.steps), logs)
+    program.multiply(_by_stratum(part.log_time[..., None]), program.value(part.trends), logs)
     program.apply(_exponential, table[:size], log=logs)
-    lengths = np.tri(count, k=-1) * np.diff(part.knots, append=0)
-    program.multiply(sparse.kron(each, lengths, "csr"), table[:size], table[size:])
+    lengths = np.tri(count, k=-1) * np.diff(part.knots, append=0)[:, None]
+    program.multiply(_by_stratum(lengths), table[:size], table[size:])
     program.shared |= {"baseline": logs, "baseline.table": table}
 
 
@@ -57,7 +59,7 @@ class Hazards(Arrangement):
         super().__init__(program, rows, batch_size)
         self.part = next(x for x in program.problem.parts if isinstance(x, BaselineHazard))
         self.room, self.stratum = program.new(batch_size), self.part.stratum_of(rows)
-        self.events = np.zeros(len(self.part.strata) * len(self.part.knots))
+        self.events = np.zeros(self.part.knots.size)
 
     @staticmethod
     def suits(family: Family) -> bool:
@@ -106,9 +108,9 @@ class Hazards(Arrangement):
 
     def _place(self, batch: Batch, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each time's interval, among all the strata's, and how far into that it is."""
-        knots = self.part.knots
-        at = np.searchsorted(knots[1:], times)
-        return self.stratum[batch.where] * len(knots) + at, times - knots[at]
+        knots, stratum = self.part.knots, self.stratum[batch.where]
+        at = (times[:, None] > knots[stratum, 1:]).sum(axis=1)
+        return stratum * knots.shape[1] + at, times - knots[stratum, at]
 
     def _integral(self, batch: Batch, times: np.ndarray) -> Any:
         """What takes the shared table to the cumulative baseline hazard at each row's time."""
@@ -132,6 +134,10 @@ class Hazards(Arrangement):
             return (weight * log_complement(-wrap(tensors)["mu"].value * hazard),)
 
         return term
+
+
+def _by_stratum(matrices: Iterable[np.ndarray]) -> Any:
+    return sparse.block_diag(list(map(sparse.csr_array, matrices)), "csr")
 
 
 def _student(value: Tensor, scale: Tensor) -> tuple[Tensor]:

@@ -25,12 +25,14 @@ class Cox(Family):
     )
     support = support.POSITIVE
     pymc_survival = (
-        "at_risk = np.clip(value[..., None] - {knots}, 0, np.diff({knots}, append=np.inf))\n"
+        "elapsed = pt.maximum(value[..., None] - {knots}, 0)\n"
+        "at_risk = pt.concatenate([-pt.diff(elapsed), elapsed[..., -1:]], axis=-1)\n"
         "return pt.exp(-{mu} * (at_risk * pt.exp({baseline})).sum(axis=-1))"
     )
     pymc_hazard = (
-        "interval = np.eye(len({knots}))[np.searchsorted({knots}[1:], value)]\n"
-        "return {mu} * (interval * pt.exp({baseline})).sum(axis=-1)"
+        "interval = pt.gt(value[..., None], {knots}[..., 1:]).sum(axis=-1, keepdims=True)\n"
+        "is_within = pt.eq(interval, pt.arange({knots}.shape[-1]))\n"
+        "return {mu} * (is_within * pt.exp({baseline})).sum(axis=-1)"
     )
     notation = r"\text{{hazard }} {mu} \, h_0(t)"
     one_mode = True

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pymc_glms.design import by_row
+from pymc_glms.design import by_row, follow_up
 from pymc_glms.design.design import Design
 from pymc_glms.design.labels import Label
 from pymc_glms.design.response import Response
@@ -30,8 +30,6 @@ from pymc_glms.parts.shared.names import Names, Variable
 from pymc_glms.parts.shared.scales import DEGREES, WIDTH, Scales
 
 MOST_STRATA = 100
-# Over all the strata. With many of them, each keeps only some of the knots.
-MOST_INTERVALS = 300
 MAIN = ("mu", 0)
 _ONE_COLUMN = (
     "For several columns, make one of their combinations, as with "
@@ -41,8 +39,12 @@ _ONE_COLUMN = (
 
 @dataclass(frozen=True)
 class StrataTerm(SpecialTerm):
+    """Each level's rate of events, and its `edges`: first entry, inner knots and last exit."""
+
     function, reads_labels = "strata", True
     levels: tuple[Label, ...]
+    edges: tuple[tuple[float, ...], ...]
+    rates: tuple[float, ...]
 
     @classmethod
     def read(cls, call: Invocation) -> tuple[Expression, dict[str, Any]]:
@@ -80,7 +82,11 @@ class StrataTerm(SpecialTerm):
                     f"({variables.table.rows(eventless[factor.codes])}), so there is no baseline "
                     "to estimate. Merge that stratum with another, or leave its rows out."
                 )
-        return cls(variable, factor.levels)
+        arrays = response.encode(variables, "likelihood")
+        strata = (factor.codes == at for at in range(len(factor.levels)))
+        learned = (follow_up.baseline_of({k: x[own] for k, x in arrays.items()}) for own in strata)
+        edges, rates = zip(*map(_edges_and_rate, learned), strict=True)
+        return cls(variable, factor.levels, edges, rates)
 
     def encode(self, variables: Variables) -> np.ndarray:
         return variables.positions(self.variable, self.levels)
@@ -89,11 +95,32 @@ class StrataTerm(SpecialTerm):
         return 1.0 * (encoded[:, None] == np.arange(1, len(self.levels)))
 
 
+def _edges_and_rate(learned: dict[str, Any]) -> tuple[tuple[float, ...], float]:
+    return (learned["first_entry"], *learned["knots"][1:], learned["end"]), learned["rate"]
+
+
+def _intervals(edges: Sequence[float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Their knots, their standardised log times, and the scales of the steps between them."""
+    count, log_times = len(edges) - 1, np.log(np.add(edges[1:], edges[:-1]))
+    standardised = (log_times - log_times[count // 2]) / log_times.std()
+    # The whole walk drifts by about one, and further where time multiplies between knots.
+    scales = np.hypot(count**-0.5, np.diff(log_times) / 4)
+    return np.array([0.0, *edges[1:-1]]), standardised.round(3), scales.round(3)
+
+
 class BaselineHazard(Part):
-    """In the middle interval the hazard is the table's overall rate, times ``mu``.
+    """In the middle interval the hazard is the stratum's overall rate, times ``mu``.
 
     Each stratum but the first adds a level of its own to ``log(mu)``. None of these parameters
     is shown, as Cox's model reports no baseline.
+
+    Attributes
+    ----------
+    knots, log_time, passed
+        As (stratum, interval). A stratum with fewer than others begins with empty intervals. The
+        last is how many of all the `steps`, stratum after stratum, come before an interval.
+    middle, log_rate
+        As (stratum, 1): `passed` at the middle interval, and the log of the overall rate.
     """
 
     rank = 20
@@ -104,21 +131,27 @@ class BaselineHazard(Part):
             raise ModelError(f"A formula can have one strata(). {_ONE_COLUMN}")
         self.term = strata[0] if strata else None
         self.strata: Sequence[Label] = self.term.levels if self.term else [""]
-        learned = design.learned.baseline
-        every = -(-len(self.strata) * len(learned["knots"]) // MOST_INTERVALS)
-        self.knots, self.log_rate = np.array(learned["knots"][::every]), np.log(learned["rate"])
-        edges = np.array([learned["first_entry"], *self.knots[1:], learned["end"]])
-        self.middle, log_times = len(self.knots) // 2, np.log(edges[1:] + edges[:-1])
-        self.log_time = ((log_times - log_times[self.middle]) / log_times.std()).round(3)
-        # The whole walk drifts by about one, and further where time multiplies between knots.
-        self.scales = np.hypot(len(self.knots) ** -0.5, np.diff(log_times) / 4).round(3)
+        edges, rate = _edges_and_rate(design.learned.baseline)
+        all_edges, rates = (self.term.edges, self.term.rates) if self.term else ([edges], [rate])
+        counts = np.array([[len(x) - 1] for x in all_edges])
+        width, earlier = int(counts.max()), np.cumsum(counts - 1)[:, None] - (counts - 1)
+        own = np.maximum(np.arange(-width, 0) + counts, 0)
+        self.passed, self.middle = earlier + own, earlier + counts // 2
+        knots, log_time, scales = zip(*map(_intervals, all_edges), strict=True)
+        self.knots = np.array([x[at] for x, at in zip(knots, own, strict=True)])
+        self.log_time = np.array([x[at] for x, at in zip(log_time, own, strict=True)])
+        self.scales, self.log_rate = np.concatenate(scales), np.log(rates)[:, None]
         tags = [f"{x}, " if self.term else "" for x in self.strata]
-        steps = [f"baseline_step[{tag}{at}]" for tag in tags for at in range(1, len(self.knots))]
+        steps = [
+            f"baseline_step[{tag}{at}]"
+            for tag, (count,) in zip(tags, counts, strict=True)
+            for at in range(1, count)
+        ]
         self.steps = Block(steps, Section.HIDDEN)
         self.trends = Block([f"baseline_trend[{x}]" for x in self.strata], Section.HIDDEN)
         self.levels = Block([f"baseline_level[{x}]" for x in self.strata[1:]], Section.HIDDEN)
         self.blocks = [self.steps, self.trends, self.levels][: 3 if self.term else 2]
-        self.widths = dict.fromkeys(("baseline", "knots"), len(self.knots))
+        self.widths = dict.fromkeys(("baseline", "knots"), width)
 
     @classmethod
     def find(cls, design: Design, earlier: Sequence[Part]) -> list["BaselineHazard"]:
@@ -129,15 +162,13 @@ class BaselineHazard(Part):
         return rows[self.term.key("mu")] if self.term else np.zeros(rows.size, dtype=int)
 
     def name_variables(self, names: Names) -> None:
-        dims = (names.dim("knot", range(1, len(self.knots))),)
-        entries, step = np.arange(len(self.steps)), names.fresh("baseline_step")
+        steps = names.vector(self.steps, "baseline_step", "knot", range(1, len(self.steps) + 1))
         if not self.term:
             trend = Variable(names.fresh("baseline_trend"), self.trends, np.array(0))
-            self.variables = [Variable(step, self.steps, entries, dims), trend]
+            self.variables = [steps, trend]
             return
-        by_stratum = (names.dim("stratum", self.strata), *dims)
         self.variables = [
-            Variable(step, self.steps, entries.reshape(len(self.strata), -1), by_stratum),
+            steps,
             names.vector(self.trends, "baseline_trend", "stratum", self.strata),
             names.vector(self.levels, "baseline_level", "later_stratum", self.strata[1:]),
         ]
@@ -148,24 +179,34 @@ class BaselineHazard(Part):
     def pymc(self, builder: Builder) -> None:
         pt, (step, trend) = builder.pt, self.variables[:2]
         builder.comment("The log hazard is constant between knots: a trend plus a random walk.")
-        builder.share("knots", builder.let("knots", builder.np.array(self.knots.tolist())))
         steps = builder.random(step.name, _student(self.scales.tolist()), step.dims)
-        count = len(self.knots)
-        passed = builder.let("passed", builder.np.triu(builder.np.ones((count - 1, count)), 1))
-        from_middle = passed - passed[:, [self.middle]]
-        log_time = builder.let("log_time", builder.np.array(self.log_time.tolist()))
+        walk = builder.let("walk", pt.concatenate([[0], pt.cumsum(steps)]))
         slope = builder.random(trend.name, _student(1), trend.dims)
-        line = float(self.log_rate) + (slope[:, None] if self.term else slope) * log_time
-        baseline = line + pt.dot(steps, from_middle)
-        if term := self.term:
-            stratum = builder.data(
-                "stratum", term.key("mu"), lambda x: x.codes(term.variable, term.levels)
-            )
-            level = self.variables[2]
-            levels = builder.random(level.name, _student(WIDTH), level.dims)
-            builder.add(MAIN, pt.concatenate([[0], levels])[stratum])
-            baseline = baseline[stratum]
+        if self.term:
+            knots, baseline = self._pymc_by_stratum(builder, self.term, walk, slope)
+        else:
+            knots = builder.np.array(self.knots[0].tolist())
+            log_time = builder.let("log_time", builder.np.array(self.log_time[0].tolist()))
+            baseline = self.log_rate.item() + slope * log_time + walk - walk[self.middle.item()]
+        builder.share("knots", builder.let("knots", knots))
         builder.share("baseline", builder.let("baseline", baseline))
+
+    def _pymc_by_stratum(
+        self, builder: Builder, term: StrataTerm, walk: Any, slopes: Any
+    ) -> tuple[Any, Any]:
+        """Each row's knots and log hazards. It also adds the strata's levels to the predictor."""
+        pt, level = builder.pt, self.variables[2]
+        stratum = builder.data(
+            "stratum", term.key("mu"), lambda x: x.codes(term.variable, term.levels)
+        )
+        levels = builder.random(level.name, _student(WIDTH), level.dims)
+        builder.add(MAIN, pt.concatenate([[0], levels])[stratum])
+        knots, log_time, log_rate, passed, middle = (
+            builder.constant(f"{name}_by_stratum", getattr(self, name))
+            for name in ("knots", "log_time", "log_rate", "passed", "middle")
+        )
+        baselines = log_rate + slopes[:, None] * log_time + walk[passed] - walk[middle]
+        return pt.as_tensor(knots)[stratum], baselines[stratum]
 
     def latex(self, page: notation.Page) -> None:
         each = (
@@ -176,8 +217,8 @@ class BaselineHazard(Part):
             page.priors.append(rf"\gamma_j &\sim \operatorname{{StudentT}}({DEGREES}, 0, {WIDTH})")
         student = rf"\operatorname{{StudentT}}({DEGREES}, 0, "
         page.priors += [
-            rf"\log h_0(t_k) &= c + \tau \, \tilde{{t}}_k + w_k, \text{{ in {len(self.knots)} "
-            rf"intervals}}{each}",
+            rf"\log h_0(t_k) &= c + \tau \, \tilde{{t}}_k + w_k, \text{{ in "
+            rf"{'up to ' * bool(self.term)}{self.widths['knots']} intervals}}{each}",
             rf"\tau &\sim {student}1)",
             rf"w_{{k + 1}} - w_k &\sim {student}s_k)",
         ]

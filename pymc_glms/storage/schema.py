@@ -57,7 +57,7 @@ KEYS = {
     "cs()": "variable columns",
     "ar()": "variable groups step signed clock",
     "mi()": "variable mean",
-    "strata()": "variable levels",
+    "strata()": "variable levels edges rates",
     "mo()": "variable levels",
     "unstr()": "variable groups levels",
     "gp()": "variable second kernel knots origin spacing",

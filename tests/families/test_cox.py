@@ -50,6 +50,13 @@ def in_strata():
     return data.assign(s=1 * (data["x"] > 0), stop=data["stop"] ** (1 + (data["x"] > 0)))
 
 
+def in_many_strata():
+    """Their waits differ a hundredfold, and the hazard rises steeply within each."""
+    rng, data = np.random.default_rng(1), cohort(1200).assign(s=lambda x: x["who"] % 40)
+    wait = rng.weibull(3, len(data)) * np.exp((0.5 * data["z"] - 0.7 * data["x"]) / 3)
+    return data.assign(stop=wait.clip(upper=1.2) * 100 ** (data["s"] / 40), event=1 * (wait < 1.2))
+
+
 def entering_late():
     data = cohort().assign(start=lambda x: 12 * x["z"] * (x["who"] % 7) / 7)
     return data.query("start < stop")
@@ -73,10 +80,21 @@ def treated_later():
         (tied(1), "Surv(stop, event) ~ x + z"),
         (tied(0), "Surv(stop, event) ~ x + z"),
         (in_strata(), "Surv(stop, event) ~ x + z + strata(s)"),
+        pytest.param(
+            in_many_strata(), "Surv(stop, event) ~ x + z + strata(s)", marks=pytest.mark.slow
+        ),
         (entering_late(), "Surv(start, stop, event) ~ x + z"),
         (treated_later(), "Surv(start, stop, event) | id(who) ~ x + z"),
     ],
-    ids=["spike", "ties", "ties at zero", "strata", "late entry", "changing predictor"],
+    ids=[
+        "spike",
+        "ties",
+        "ties at zero",
+        "strata",
+        "many strata",
+        "late entry",
+        "changing predictor",
+    ],
 )
 def test_hazard_ratios_are_the_partial_likelihoods(data, formula):
     fit = pg.GLM(formula, family="cox").fit(data, seed=1)

@@ -33,14 +33,16 @@ def baseline_of(fit, table):
     """The knots of cox, and each interval's baseline hazard as (draw, row), from named draws."""
     (part,) = (x for x in fit.record.draws.problem.parts if hasattr(x, "knots"))
     steps, trend = (
-        flat(fit.idata.posterior[name]).reshape(len(fit.draws()), len(part.strata), -1)
+        flat(fit.idata.posterior[name]).reshape(len(fit.draws()), -1)
         for name in ("baseline_step", "baseline_trend")
     )
     walk = np.cumulative_sum(steps, axis=-1, include_initial=True)
-    logs = part.log_rate + trend * part.log_time + walk - walk[..., [len(part.knots) // 2]]
+    logs = part.log_rate + trend[..., None] * part.log_time
+    logs += walk[:, part.passed] - walk[:, part.middle]
     stratum = table["strata_level"].to_numpy() * bool(part.term)
     rates = {f"rate{at}": x[:, stratum] for at, x in enumerate(np.exp(logs).transpose(2, 0, 1))}
-    return rates | {f"knot{at}": np.full_like(rates["rate0"], x) for at, x in enumerate(part.knots)}
+    knots = np.broadcast_to(part.knots[stratum].T[:, None], (len(rates), *rates["rate0"].shape))
+    return rates | {f"knot{at}": x for at, x in enumerate(knots)}
 
 
 def fit_near_prior_medians(model, shape, spread):
