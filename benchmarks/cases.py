@@ -11,9 +11,10 @@ DATASETS = Path(__file__).parent.parent / "datasets"
 
 
 class Case(NamedTuple):
-    formula: str
+    formula: str | tuple[str, ...]
     data: pd.DataFrame
     family: str
+    keywords: dict[str, Any] | None = None
 
 
 def roaches() -> list[Case]:
@@ -114,7 +115,7 @@ def real(job: str) -> list[Case]:
 
 
 def ordered_aggression() -> list[Case]:
-    ((formula, data, _),) = real("aggression")
+    ((formula, data, *_),) = real("aggression")
     data["resp"] = pd.Categorical(data["resp"], ["no", "perhaps", "yes"], ordered=True)
     return [Case(formula.replace("r2 ~", "resp ~"), data, "cumulative")]
 
@@ -137,8 +138,52 @@ def light_chains() -> list[Case]:
     return [Case("futime | cens(1 - death) ~ age + sex + kappa", data, "weibull")]
 
 
+def primates() -> list[Case]:
+    """The nearest form of ``2e:m14.10`` that brms has: it adds a residual to the tree's."""
+    import pymc_glms as pg
+
+    shared = pg.load_dataset("primates", matrix="covariance")
+    formula = "brain_z ~ body_z + group_z + (1 | gr(name, cov = R))"
+    matrices = {"R": shared / shared.max(axis=None)}
+    return [Case(formula, pg.get_model("2e:m14.10").data, "gaussian", {"matrices": matrices})]
+
+
+def theophylline() -> list[Case]:
+    """A drug's absorption and clearance, which vary between people."""
+    from pymc_glms.priors import HalfNormal, Normal
+
+    decay = "(exp(-exp(lke) * Time) - exp(-exp(lka) * Time)) / (exp(lka) - exp(lke))"
+    curve = f"conc ~ Dose * exp(lke + lka - lcl) * {decay}"
+    means = {"lke": Normal(-2.5, 0.5), "lka": Normal(0.5, 0.5), "lcl": Normal(-3, 1)}
+    priors = {f"{name}_Intercept": prior for name, prior in means.items()}
+    priors |= {"lka_sd": HalfNormal(1), "lcl_sd": HalfNormal(1)}
+    formulas = curve, "lke ~ 1", "lka + lcl ~ 1 + (1 | Subject)"
+    data = _real_table("datasets", "Theoph").query("Time > 0")
+    return [Case(formulas, data, "gaussian", {"nonlinear": True, "priors": priors})]
+
+
+def answers() -> pd.DataFrame:
+    """The table of `aggression_by_hand`."""
+    return real("aggression")[0].data
+
+
+def aggression_by_hand(data: pd.DataFrame) -> Any:
+    """People and items that are crossed, in plain PyMC."""
+    import pymc as pm
+
+    with pm.Model() as model:
+        eta = pm.Normal("a", 0, 2.5) + pm.Normal("b", 0, 1) * (data["Anger"].to_numpy() - 20) / 5
+        for name in ("id", "item"):
+            codes, levels = pd.factorize(data[name])
+            eta += (pm.HalfNormal(f"sd_{name}", 2) * pm.Normal(f"z_{name}", shape=len(levels)))[
+                codes
+            ]
+        pm.Bernoulli("y", logit_p=eta, observed=data["r2"].to_numpy() == "Y")
+    return model
+
+
 def regression(rows: int) -> list[Case]:
-    ((formula, data, _),) = wide(rows)
+    ((formula, data, *_),) = wide(rows)
     mean = data.filter(like="x") @ np.linspace(-0.2, 0.2, 10)
     return [Case(formula, data.assign(y=np.random.default_rng(2).normal(mean)), "gaussian")]
 

@@ -5,7 +5,8 @@ libraries use their default priors, and four chains of 1,000 draws after their d
 except as `SETTINGS` says. An unsound fit of ours ends the job with an error.
 
 The library ``export`` writes a job's table and model into the working folder, for the peers that
-cannot make them: ``peers.R``, and the library ``code``, which is a model's own source under nutpie.
+cannot make them: the R scripts, and the library ``code``, which is a model's own source under
+nutpie.
 """
 
 import json
@@ -14,6 +15,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,10 @@ CASES = {
     "survival": lambda _: cases.light_chains(),
     "ordinal": lambda _: cases.ordered_aggression(),
     "curves": lambda _: cases.real("tumours"),
+    "figure": lambda _: cases.real("tumours"),
+    "primates": lambda _: cases.primates(),
+    "tree": lambda _: cases.primates(),
+    "theophylline": lambda _: cases.theophylline(),
 } | {job: lambda _, job=job: cases.real(job) for job in tables.ALL}
 BEYOND_A_GLM = ("nonlinear", "se", "mi", "ar")
 # The jobs that time their fit from within, and what each times after it.
@@ -57,6 +63,10 @@ AFTER_THE_FIT: dict[str, Callable[[Any], Any]] = {
     "survival": lambda fit: fit.check(),
     "ordinal": lambda fit: fit.check(),
     "curves": lambda fit: fit.restricted_mean(3650, by="hormon"),
+    "figure": lambda fit: Ours().pg.plots.survival(fit, at={"hormon": [0, 1]}),
+    "tree": lambda fit: fit.loo(progress=False),
+    "theophylline": lambda fit: fit.loo(progress=False),
+    "spatial": lambda fit: fit.loo(progress=False),
 }
 
 # The categories' sds mix slowly, so that job keeps more draws.
@@ -73,7 +83,8 @@ class Ours:
         warnings.simplefilter("error", pymc_glms.GLMWarning)
 
     def fit(self, case: Case) -> Any:
-        model = self.pg.GLM(case.formula, family=case.family)
+        formulas = [case.formula] if isinstance(case.formula, str) else case.formula
+        model = self.pg.GLM(*formulas, family=case.family, **case.keywords or {})
         return model.fit(case.data, seed=1, progress=False, **self.settings)
 
     def summarise(self, fit: Any) -> float:
@@ -138,12 +149,16 @@ def fits_per_minute(workers: int) -> dict[str, float]:
 
 def from_within(job: str, size: int) -> dict[str, float]:
     """The seconds of a fit and of the call after it. A first pass loads what both need."""
-    ours, (case,) = Ours(**SETTINGS.get(job, {})), CASES[job](size)
+    ours = Ours(**SETTINGS.get(job, {}))
+    if job == "spatial":
+        make_fit = partial(ours.pg.get_model("kline.spatial").fit, seed=1, progress=False)
+    else:
+        make_fit = partial(ours.fit, *CASES[job](size))
     # Two visits cannot tell sigma from the subjects' effects, and that verdict is the answer.
     warnings.filterwarnings("ignore", "This fit is not sound. Only the priors split")
     for _ in range(2):
         start = time.perf_counter()
-        fit = ours.fit(case)
+        fit = make_fit()
         ess, fitted = ours.summarise(fit), time.perf_counter()
         AFTER_THE_FIT[job](fit)
     return {"ess": ess, "fit": fitted - start, "figure": time.perf_counter() - fitted}
@@ -156,6 +171,10 @@ def export(job: str) -> None:
         return
     (case,) = CASES[job](0)
     case.data.to_csv(f"{job}.csv", index=False)
+    if job == "primates":
+        case.keywords["matrices"]["R"].to_csv("tree.csv")
+        Path(f"{job}.txt").write_text(f"{case.formula}\n")
+        return
     Path(f"{job}.txt").write_text(f"{tables.ALL[job].package}\n{tables.ALL[job].in_r}\n")
 
 
@@ -163,10 +182,14 @@ def from_exported_code(job: str) -> float:
     import arviz
     import nutpie
 
-    source, data = pickle.loads(Path(f"{job}.pickle").read_bytes())
-    scope: dict[str, Any] = {}
-    exec(source, scope)
-    compiled = nutpie.compile_pymc_model(scope["build"](data))
+    if job == "by_hand":
+        model = cases.aggression_by_hand(cases.answers())
+    else:
+        source, data = pickle.loads(Path(f"{job}.pickle").read_bytes())
+        scope: dict[str, Any] = {}
+        exec(source, scope)
+        model = scope["build"](data)
+    compiled = nutpie.compile_pymc_model(model)
     trace = nutpie.sample(compiled, chains=4, cores=2, seed=1, progress_bar=False)
     return arviz.summary(trace, round_to="none")["ess_bulk"].min()
 
@@ -179,6 +202,10 @@ def run(library_name: str, job: str, size: int) -> dict[str, float]:
         return {"ess": float(from_exported_code(job))}
     if job in BEYOND_A_GLM:
         return {"ess": Ours().summarise(cases.beyond_a_glm(job).fit(seed=1, progress=False))}
+    if job == "by_hand":
+        ours = Ours()
+        model = ours.pg.PyMCModel(cases.aggression_by_hand, data=cases.answers())
+        return {"ess": ours.summarise(model.fit(seed=1, progress=False))}
     if job in AFTER_THE_FIT:
         return from_within(job, size)
     if job == "cluster":

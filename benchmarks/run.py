@@ -25,6 +25,7 @@ ROWS = 100_000
 LEAST_ESS, SOUND_ESS = 1000, 400
 # Beside R's point estimate, a posterior may take this many times as long, and seconds for imports.
 TIMES_R, IMPORTS = 2, 2
+R_SCRIPTS = {"R": "peers.R", "brms": "brms.R"}
 
 
 class Run(NamedTuple):
@@ -56,9 +57,11 @@ class Bench(NamedTuple):
     def measure(self, library: str, job: str, size: int = 0) -> Run:
         """One whole process."""
         command = [sys.executable, str(HERE / "jobs.py"), library, job, str(size)]
-        if library == "R":
-            command = ["Rscript", str(HERE / "peers.R"), job]
+        if library in R_SCRIPTS:
+            command = ["Rscript", str(HERE / R_SCRIPTS[library]), job]
         flags = {"PYTENSOR_FLAGS": f"base_compiledir={self.folder}", "NUMBA_CACHE_DIR": self.folder}
+        # An installed package has its bytecode, as the peers do. A checkout must write its own.
+        flags["PYTHONDONTWRITEBYTECODE"] = ""
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             start = time.perf_counter()
             process = subprocess.Popen(
@@ -86,7 +89,7 @@ class Bench(NamedTuple):
         if library not in self.libraries:
             return [None, None]
         with tempfile.TemporaryDirectory() as folder:
-            if library == "code":
+            if library == "code" and job != "by_hand":
                 self.measure("export", job)
                 shutil.copy(Path(self.folder) / f"{job}.pickle", folder)
             empty = self._replace(folder=folder)
@@ -122,6 +125,16 @@ def real_table(job: str, bench: Bench) -> Iterator[Line]:
         most = TIMES_R * theirs.seconds + IMPORTS
         line = line._replace(theirs=theirs, target=f"{most:.1f} s", met=line.ours.seconds <= most)
     yield line
+
+
+def primates(bench: Bench) -> Iterator[Line]:
+    """Our whole process, beside the sampling alone of brms, without its compilation."""
+    ours, theirs = bench.warm("ours", "primates", 0), None
+    if "brms" in bench.libraries:
+        bench.measure("export", "primates")
+        whole = bench.measure("brms", "primates")
+        theirs = whole._replace(seconds=whole.fit)
+    yield faster("primates", ours, theirs, 10)
 
 
 def repeated(bench: Bench) -> Iterator[Line]:
@@ -259,7 +272,7 @@ BESIDE_BAMBI: Jobs = {
 }
 BESIDE_CODE: Jobs = {
     x: partial(small_job, x, "code", 1, 2) for x in ("nonlinear", "se", "mi", "ar")
-}
+} | {"by_hand": partial(small_job, "by_hand", "code", None, 1)}
 CALLS: Jobs = {
     "million": partial(within, "million", size=1_000_000, fit=11.6),
     "ordinal": partial(within, "ordinal", fit=12, call=5),
@@ -268,6 +281,10 @@ CALLS: Jobs = {
     "ticks": partial(within, "ticks", share=2, least_ess=SOUND_ESS),
     "survival": partial(within, "survival", share=2),
     "curves": partial(within, "curves", share=1),
+    "figure": partial(within, "figure", share=1),
+    "tree": partial(within, "tree", share=2),
+    "theophylline": partial(within, "theophylline", share=2),
+    "spatial": partial(within, "spatial"),
     "laplace": partial(within, "laplace", size=ROWS, share=1 / 3),
 }
 LARGE: Jobs = {
@@ -280,6 +297,7 @@ LARGE: Jobs = {
 }
 TABLES = [
     Table("Beside R", {job: partial(real_table, job) for job in tables.ALL}, peer="R"),
+    Table("Beside brms", {"primates": primates}, peer="brms"),
     Table("Beside Bambi", BESIDE_BAMBI, peer="Bambi"),
     Table("Beside a model's own code", BESIDE_CODE, peer="nutpie"),
     Table("A fit, and the call after it", CALLS, FROM_WITHIN | ESS),
@@ -304,11 +322,15 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - set(known):
         parser.error(f"Unknown jobs {sorted(unknown)}. Choose from {known}.")
-    libraries = {"ours"} if arguments.ours else {"ours", "bambi", "code", "R"}
-    packages = {tables.ALL[job].package for job in arguments.jobs if job in tables.ALL}
-    if "R" in libraries and packages and not has_r(packages):
-        print(f"There is no Rscript with {sorted(packages)} here, so R's columns are skipped.")
-        libraries.remove("R")
+    libraries = {"ours"} if arguments.ours else {"ours", "bambi", "code", *R_SCRIPTS}
+    needed = {
+        "R": {tables.ALL[job].package for job in arguments.jobs if job in tables.ALL},
+        "brms": {"brms", "cmdstanr"} if "primates" in arguments.jobs else set(),
+    }
+    for library, packages in needed.items():
+        if library in libraries and packages and not has_r(packages):
+            print(f"There is no Rscript with {sorted(packages)} here, so its columns are skipped.")
+            libraries.remove(library)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(folder, libraries)
         verdicts = [x.run([job for job in x.jobs if job in arguments.jobs], bench) for x in TABLES]

@@ -67,6 +67,13 @@ TUNED = {
         "nlme",
         "lme(protein ~ Time + Diet, data, ~ 1 | Cow, corAR1(form = ~ Time | Cow))",
     ),
+    "boys": RealTable(
+        "nlme Oxboys",
+        "height ~ age + (1 | Subject) + ar(Occasion, Subject)",
+        "gaussian",
+        "nlme",
+        "lme(height ~ age, data, ~ 1 | Subject, corAR1(form = ~ Occasion | Subject))",
+    ),
     "tumours": RealTable(
         "survival rotterdam",
         "Surv(dtime, death) ~ age + size + nodes + hormon",
@@ -111,12 +118,12 @@ HELD_OUT = {
         "mgcv",
         'gam({}, data = data, method = "REML")',
     ),
-    "boys": RealTable(
-        "nlme Oxboys",
-        "height ~ age + (1 | Subject) + ar(Occasion, Subject)",
+    "follicles": RealTable(
+        "nlme Ovary",
+        "follicles ~ sin(6.283 * Time) + cos(6.283 * Time) + (1 | Mare) + ar(Time, Mare)",
         "gaussian",
         "nlme",
-        "lme(height ~ age, data, ~ 1 | Subject, corAR1(form = ~ Occasion | Subject))",
+        "lme(follicles ~ sin(6.283 * Time) + cos(6.283 * Time), data, ~ 1 | Mare, corAR1())",
     ),
     "light_chains": RealTable(
         "survival flchain",
@@ -125,6 +132,22 @@ HELD_OUT = {
         "survival",
         "coxph({}, data)",
         "futime > 0",
+    ),
+    "language": RealTable(
+        "mlmRev bdf", "langPOST ~ IQ.verb + ses + sex + (1 + IQ.verb | schoolNR)", "gaussian"
+    ),
+    "earnings": RealTable(
+        "Ecdat Males", "wage ~ exper + school + union + (1 | nr) + (1 | year)", "gaussian"
+    ),
+    "immunisation": RealTable(
+        "mlmRev guImmun", "immun ~ kid2p + rural + (1 | mom) + (1 | comm)", "bernoulli"
+    ),
+    "quakes": RealTable(
+        "datasets quakes",
+        "mag ~ s(lat, long) + depth",
+        "gaussian",
+        "mgcv",
+        'gam({}, data = data, method = "REML")',
     ),
 }
 ALL = TUNED | HELD_OUT
