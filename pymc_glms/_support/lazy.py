@@ -34,6 +34,7 @@ def import_putting_off(name: str, unneeded: str) -> None:
 
 pm: Any = _LazyModule("pymc")
 pt: Any = _LazyModule("pytensor.tensor")
+interpolate: Any = _LazyModule("scipy.interpolate")
 linalg: Any = _LazyModule("scipy.linalg")
 sparse: Any = _LazyModule("scipy.sparse")
 special: Any = _LazyModule("scipy.special")
