@@ -30,11 +30,11 @@ print(function.ctypes(5))
 FIT = """
 import sys, pymc_glms as pg
 from pymc_glms.engine.compiled import cache
-def seal(key, real=cache._checksum):
-    if not cache._seal(key).exists():
+def is_sound(key, real=cache._is_sound):
+    if not (found := real(key)):
         print("compiled")
-    return real(key)
-cache._checksum = seal
+    return found
+cache._is_sound = is_sound
 rows = pg.load_dataset("roaches").head(int(sys.argv[2]))
 print(pg.GLM(sys.argv[1], family="poisson").fit(rows, seed=1).draws().iloc[-1, 0])
 """

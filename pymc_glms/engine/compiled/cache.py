@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from importlib.metadata import version
@@ -52,7 +52,8 @@ def cached_function(
             for path in _files(key):
                 path.unlink(missing_ok=True)
             _LOADED[key] = make(names, on_disk=True)
-            _seal(key).write_text(_checksum(key))
+            files = _files(key)
+            _seal(key).write_text("\n".join([_checksum(files), *(x.name for x in files)]))
         except OSError:
             _LOADED[key] = make(names, on_disk=False)
     return _LOADED[key]
@@ -79,13 +80,17 @@ def _seal(key: str) -> Path:
     return NUMBA_CACHE_PATH / f"{key}.sha256"
 
 
-def _checksum(key: str) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in _files(key))).hexdigest()
+def _checksum(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def _is_sound(key: str) -> bool:
-    """Numba would run machine code with a flipped bit in it, so entries carry a checksum."""
+    """Numba would run machine code with a flipped bit in it, so entries carry a checksum.
+
+    The seal also names the files, since a search of a well-used folder is slow.
+    """
     try:
-        return _seal(key).read_bytes() == _checksum(key).encode()
-    except OSError:
+        checksum, *names = _seal(key).read_text().split("\n")
+        return checksum == _checksum(NUMBA_CACHE_PATH / name for name in names)
+    except (OSError, ValueError):
         return False
