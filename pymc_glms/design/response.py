@@ -58,7 +58,7 @@ def check_left_side(left: LeftSide, family: Family) -> None:
                 "Surv, cens and trunc need an outcome that is one number, and that of "
                 f"{family.name} here is not. For waiting times, use 'cox' or 'weibull'."
             )
-        if type(family).log_tails is Family.log_tails:
+        if not family.has_tails:
             raise ModelError(
                 f"cens and trunc need a method `log_tails` in the family {family.name}."
             )

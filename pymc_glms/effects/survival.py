@@ -16,7 +16,6 @@ from pymc_glms.effects import follow_up
 from pymc_glms.effects.averager import Averager, Setting
 from pymc_glms.effects.interpolation import ChebyshevSeries
 from pymc_glms.errors import ModelError, first_few, warn
-from pymc_glms.families import Family
 from pymc_glms.posterior.draws import Draws, at_most, count_of
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.problem.likelihood import Arguments, Likelihood
@@ -188,7 +187,7 @@ def _require_log_tails(posterior: Draws) -> Likelihood:
             "A survival curve needs a distribution that is one of pg.families.names(). Use "
             "predict(), and count its draws above each time."
         )
-    if type(family := likelihood.family).log_tails is Family.log_tails:
+    if not (family := likelihood.family).has_tails:
         raise ModelError(
             f"A survival curve needs a method `log_tails` in the family {family.name}."
         )

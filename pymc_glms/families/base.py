@@ -314,6 +314,11 @@ class Family:
         """Whether ``mu`` multiplies a hazard whose shape is learned from the fitted times."""
         return "knots" in self.arguments
 
+    @property
+    def has_tails(self) -> bool:
+        """Whether it defines `log_tails`, which censoring, bounds and survival curves need."""
+        return type(self).log_tails is not Family.log_tails
+
     def parameter(self, name: str) -> Parameter:
         """The parameter with this name."""
         return next(parameter for parameter in self.parameters if parameter.name == name)

@@ -79,7 +79,7 @@ def translate(variable: Tensor) -> Translation | None:
 
 def has_tails(family: Family) -> bool:
     """Whether it can be censored and truncated."""
-    return type(family).log_tails is not Family.log_tails
+    return family.has_tails
 
 
 def _plain(kind: str, parameters: list[Tensor]) -> Translation:

@@ -13,7 +13,6 @@ import numpy as np
 from pymc_glms._support.memory import require_memory
 from pymc_glms._support.parallel import map_in_order
 from pymc_glms.errors import DataError
-from pymc_glms.families import Family
 from pymc_glms.posterior.draws import Draws, batches, count_of
 from pymc_glms.posterior.outcome import copies_of
 from pymc_glms.problem.binned import Bins, count_bins, distinct_distributions
@@ -129,7 +128,7 @@ def _worth_binning(draws: Draws, rows: np.ndarray) -> np.ndarray:
     if draws.likelihood and outcome.y.ndim == 1:
         if outcome.labels:
             return copies > len(outcome.labels)
-        if type(draws.likelihood.family).log_tails is not Family.log_tails:
+        if draws.likelihood.family.has_tails:
             low, high = np.array(outcome.bounds)[:, rows]
             typical = draws.thinned(1).arguments(rows)
             return copies > count_bins(draws.likelihood, typical, low, high, copies)
