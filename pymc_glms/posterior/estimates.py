@@ -113,6 +113,6 @@ def _summarize_one(draws: Any, prob: float, interval: str) -> pd.DataFrame:
     if len(others) > 1:
         index = pd.MultiIndex.from_product(labels, names=others)
     else:
-        index = labels[0] if others else pd.Index([array.name or "value"])
+        index = labels[0] if others else pd.Index(["value" if array.name is None else array.name])
     flat = array.transpose(..., *others).to_numpy().reshape(-1, len(index)).astype(float)
     return estimates(flat, index, prob, interval)
