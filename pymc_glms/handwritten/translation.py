@@ -77,11 +77,6 @@ def translate(variable: Tensor) -> Translation | None:
     return None
 
 
-def has_tails(family: Family) -> bool:
-    """Whether it can be censored and truncated."""
-    return family.has_tails
-
-
 def _plain(kind: str, parameters: list[Tensor]) -> Translation:
     name, read = _FAMILIES[kind]
     arguments = read(*(x.astype("float64") for x in parameters))
@@ -112,7 +107,7 @@ def _odds_against(chance: Tensor) -> Tensor:
 
 
 def _truncated(whole: Translation | None, lb: Tensor, ub: Tensor) -> Translation | None:
-    if whole is None or whole.bounds or not has_tails(whole.family):
+    if whole is None or whole.bounds or not whole.family.has_tails:
         return None
     return whole._replace(bounds={"lb": lb, "ub": ub}) if is_data(lb) and is_data(ub) else None
 
