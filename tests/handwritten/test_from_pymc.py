@@ -1,5 +1,6 @@
 """Any PyMC model gets the checks, plots, comparison and report of our own fits."""
 
+import warnings
 from functools import cache
 
 import arviz as az
@@ -77,7 +78,9 @@ def test_our_own_source_comes_back_as_the_same_model(family):
     )
     own = pg.from_pymc(run_code(fit.model), fit.idata, fit.data)
     np.testing.assert_allclose(own.log_likelihood(), fit.log_likelihood(), rtol=1e-6, atol=1e-8)
-    assert pg.compare([own, fit])["elpd_diff"].abs().max() < 0.3
+    with warnings.catch_warnings():  # A row's k may be near the limit, and only `fit` can refit it.
+        warnings.filterwarnings("ignore", "LOO is unreliable")
+        assert pg.compare([own, fit])["elpd_diff"].abs().max() < 0.3
     ours, theirs = fit.check(by="f")["p"], own.check(by="f")["p"]
     # These rows need no moments. Each p is a share of 4,000 replicates.
     both = pd.concat([ours, theirs], axis=1, join="inner").filter(regex="mean|share", axis=0)
