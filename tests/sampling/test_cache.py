@@ -58,6 +58,19 @@ def test_two_processes_fill_the_cache_and_a_third_compiles_nothing(tmp_path):
     assert "compiled" not in run_python(FIT, "y ~ treatment * roach100", 200, env=flags)
 
 
+@pytest.mark.slow
+def test_machine_code_gives_the_same_draws_when_it_is_new_and_when_it_is_loaded(tmp_path):
+    code = """
+import numpy as np, pymc_glms as pg
+y, x = np.random.default_rng(1).normal(size=(2, 240))
+data = {"y": y, "x": x, "g": np.arange(240) // 8, "t": np.arange(240) % 8}
+model = pg.GLM("y ~ (1 + x | g) + ar(t, g)", family="gaussian")
+print(model.fit(data, seed=1).draws().iloc[-1, 0])
+"""
+    flags = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    assert run_python(code, env=flags) == run_python(code, env=flags)
+
+
 @pytest.mark.parametrize("damage", ["flipped", "truncated", "removed"])
 def test_a_damaged_entry_costs_one_compilation(tmp_path, damage):
     assert tiny(tmp_path) == ["compiled", "15"]

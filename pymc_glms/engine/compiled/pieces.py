@@ -70,6 +70,8 @@ def _compile(source: str, fingerprint: str, dependencies: Callable[[], dict[str,
 def _loops(function: Callable[..., float], kinds: tuple[tuple[int, str], ...]) -> Piece:
     def dependencies() -> dict[str, Any]:
         options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+        # A call would reach this copy now and the cached one later, which may round otherwise.
+        options["forceinline"] = True
         return {"loops": numba.njit(function, fastmath={"reassoc", "contract", "nsz"}, **options)}
 
     views = ", ".join(operands.view_source(at, *kind) for at, kind in enumerate(kinds))
