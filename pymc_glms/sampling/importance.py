@@ -1,10 +1,9 @@
 """Draws from an approximation at the mode, corrected by importance sampling.
 
 Each proposal is weighted by the ratio of the posterior's density to its own. The weights are
-Pareto-smoothed, and the draws are resampled by them.
-No weight can mend a region that no proposal reaches, and Pareto k often misses that. So unless the
-posterior is all but normal, the proposals are Student-t, and a pilot run of NUTS looks for such a
-region.
+Pareto-smoothed, and the draws are resampled by them. No weight can mend a region that no proposal
+reaches, and Pareto k often misses that. So unless the posterior is all but normal, the proposals
+are Student-t, and a pilot run of NUTS looks for such a region.
 """
 
 import numpy as np
@@ -82,7 +81,7 @@ def _propose(
 class Proposal:
     """Laplace's approximation at a mode: a normal, or a slightly wider Student-t.
 
-    A point is ``scores @ inv(root)``, where the scores are standard.
+    `root` is a factor of the precision and its inverse, which takes standard scores to points.
     """
 
     def __init__(self, mode: Target, departure: float) -> None:
