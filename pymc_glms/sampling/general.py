@@ -30,8 +30,8 @@ from pymc_glms.sampling.settings import Settings
 from pymc_glms.sampling.target import Points, Target
 
 PRIOR_STARTS = 300
-# Python's own share of one evaluation, in the units of `Density.work`.
-CALL = 40_000
+# The time of Python's own call, and of each cell of the graph, in the units of `Density.work`.
+CALL, CELL = 40_000, 12
 # A run of this much work in all takes about ten seconds, and repays a second compilation. So do
 # shorter refits, which come by the handful.
 LONG_RUN, USUAL_REFITS = 2.5e10, 5
@@ -146,7 +146,7 @@ class GraphDensity:
         steps = self.run_nuts(target, pilot, 0, Progress())[1]["n_steps"].mean()
         iterations = settings.chains * ((settings.tune or 0) + settings.draws * settings.thin)
         runs = USUAL_REFITS if self._row_powers.size > 1 else 1
-        return bool(runs * iterations * steps * self.work > LONG_RUN)
+        return bool(runs * iterations * steps * (CALL + CELL * self.graph.cells) > LONG_RUN)
 
     def _for_nutpie(self, coordinates: Coordinates) -> Any:
         """nutpie's own compiled model, with this run's arrays; or None if it cannot make one."""
