@@ -81,6 +81,26 @@ TUNED = {
         "survival",
         "coxph({}, data)",
     ),
+    "melanoma": RealTable(
+        "mlmRev Mmmec",
+        "deaths ~ uvb + offset(log(expected)) + (1 | region) + (1 | nation)",
+        "poisson",
+    ),
+    "bacteria": RealTable("MASS bacteria", "y ~ trt + week + (1 | ID)", "bernoulli"),
+    "wages": RealTable(
+        "ISLR Wage",
+        "logwage ~ s(age) + education + year",
+        "gaussian",
+        "mgcv",
+        'gam({}, data = data, method = "REML")',
+    ),
+    "quakes": RealTable(
+        "datasets quakes",
+        "mag ~ s(lat, long) + depth",
+        "gaussian",
+        "mgcv",
+        'gam({}, data = data, method = "REML")',
+    ),
 }
 # These were chosen afterwards, and nothing has been tuned to them.
 HELD_OUT = {
@@ -98,25 +118,12 @@ HELD_OUT = {
         "I(numpos > 4) ~ C(year) + age + gender + (1 | respond) + (1 | district)",
         "bernoulli",
     ),
-    "melanoma": RealTable(
-        "mlmRev Mmmec",
-        "deaths ~ uvb + offset(log(expected)) + (1 | region) + (1 | nation)",
-        "poisson",
-    ),
-    "bacteria": RealTable("MASS bacteria", "y ~ trt + week + (1 | ID)", "bernoulli"),
     "seizures": RealTable(
         "MASS epil",
         "y ~ lbase + trt + lage + (1 | subject)",
         "negbinomial",
         "glmmTMB",
         "glmmTMB({}, data, nbinom2)",
-    ),
-    "wages": RealTable(
-        "ISLR Wage",
-        "logwage ~ s(age) + education + year",
-        "gaussian",
-        "mgcv",
-        'gam({}, data = data, method = "REML")',
     ),
     "follicles": RealTable(
         "nlme Ovary",
@@ -141,13 +148,6 @@ HELD_OUT = {
     ),
     "immunisation": RealTable(
         "mlmRev guImmun", "immun ~ kid2p + rural + (1 | mom) + (1 | comm)", "bernoulli"
-    ),
-    "quakes": RealTable(
-        "datasets quakes",
-        "mag ~ s(lat, long) + depth",
-        "gaussian",
-        "mgcv",
-        'gam({}, data = data, method = "REML")',
     ),
 }
 ALL = TUNED | HELD_OUT
