@@ -118,7 +118,7 @@ def read_observed(model: Any, variable: Tensor) -> Observed:
     if not all(map(is_data, data.values())):
         raise ModelError("The outcome and the bounds that censor it must be data, not parameters.")
     found = translation.translate(variable)
-    if found is None or ("lower" in data and not translation.has_tails(found.family)):
+    if found is None or ("lower" in data and not found.family.has_tails):
         observed = Observed(None, {}, {"variable": variable}, data)
     else:
         links = {key: x.link for key, x in found.arguments.items() if isinstance(x, Value)}
