@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from pymc_glms.errors import ModelError, first_few
-from pymc_glms.sampling import conflicts, geometry
+from pymc_glms.sampling import conflicts, geometry, pilots
 from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.target import Density, Target
 
@@ -162,13 +162,18 @@ def _missed_rival(
     share = 1 / (1 + np.exp(min(_log_mass(best) - _log_mass(rival), 100)))
     if share < FAIR_SHARE:
         return []
-    here, there = (mode.constrain(mode.origin)[: len(names)] for mode in (best, rival))
     draws = draws[:, : len(names)]
+
+    def is_outside(values: np.ndarray) -> np.ndarray:
+        return (values < draws.min(axis=0)) | (values > draws.max(axis=0))
+
     # Chains that come and go weigh a mode better than its curvature does.
-    # An sd of effects can peak far from its mass. Then the draws rightly cover neither peak.
-    low, high = draws.min(axis=0), draws.max(axis=0)
-    missed = np.flatnonzero((low <= here) & (here <= high) & ((there < low) | (there > high)))
-    if not missed.size:
+    if not (is_missed := is_outside(rival.constrain(rival.origin)[: len(names)])).any():
+        return []
+    # An sd of effects can peak far from its mass. Then a chain from any peak joins the draws.
+    settled = pilots.around_mass(rival).target
+    here, there = np.median(draws, axis=0), settled.constrain(settled.origin)[: len(names)]
+    if not (missed := np.flatnonzero(is_missed & is_outside(there))).size:
         return []
     at = max(
         missed.tolist(), key=lambda at: abs(there[at] - here[at]) / (draws[:, at].std() or np.inf)

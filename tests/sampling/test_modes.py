@@ -140,6 +140,18 @@ def test_a_second_mode_that_the_draws_reach_is_no_finding():
     assert search.findings(names, best.constrain(points / 100))
 
 
+def test_a_peak_from_which_a_chain_joins_the_draws_is_no_second_mode():
+    """As when the sd of non-centred effects peaks, more than once, far above its mass."""
+    x = np.linspace(-1, 1, 200)
+    data = {"x": x, "y": x + np.random.default_rng(0).normal(size=200)}
+    mode = geometry.around_mode(target_of(pg.GLM("y ~ x", family="gaussian", data=data)))
+    search = modes.Search()
+    # They are equally high. The draws cover the first one's slope, and not the second one's.
+    search.peaks = [mode.moved_to(np.array(point)) for point in ([6.0, 0, 8], [0, 6.0, 8])]
+    draws = mode.constrain(np.random.default_rng(1).normal(size=(4000, 3)))
+    assert not search.findings(["Intercept", "x", "sigma"], draws)
+
+
 def test_a_mode_at_a_priors_kink_gets_steps_of_the_posteriors_size():
     x = np.linspace(-1, 1, 20)
     data, priors = {"x": x, "y": x**2}, {"x": Laplace(0, 0.01)}
