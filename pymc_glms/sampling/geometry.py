@@ -16,6 +16,8 @@ USUAL_ROUNDS, MOST_ROUNDS = 8, 60
 SETTLED_STRETCH, SETTLED_STEP = 2.0, 0.3
 # Away from the mode a curvature may be negative or nearly zero, and a step must stay finite.
 LEAST_CURVATURE = 1e-3
+# Of a peak, as a share of its parameters' sizes. Deep in a funnel's neck there is less.
+LEAST_WIDTH = 1e-12
 # By its `departure`, a posterior is all but normal below the first, near enough for importance
 # sampling below the second, and curved beyond the third.
 NORMAL, NEAR_NORMAL, CURVED = 0.02, 0.3, 2.0
@@ -121,7 +123,15 @@ def is_peak(end: Target) -> bool:
     steps = 0.01 * end.coordinates.axes()
     logps, gradients = end.evaluate(np.vstack([end.origin, steps, -steps, steps.sum(axis=0)]))
     is_at_rest = np.isfinite(gradients).all() and np.abs(gradients[0]).max() < 1
-    return bool(is_at_rest and logps.min() > logps[0] - 1 - 0.01 * len(steps))
+    is_smooth = logps.min() > logps[0] - 1 - 0.01 * len(steps)
+    return bool(is_at_rest and is_smooth and not _is_pinched(end.coordinates))
+
+
+def _is_pinched(coordinates: Coordinates) -> bool:
+    """Whether some direction is so narrow that only rounding stopped the climb."""
+    rotation, centre = coordinates.rotation, coordinates.centre[coordinates.rotated]
+    sizes = np.maximum(np.abs(centre), np.linalg.norm(rotation, axis=1))
+    return bool(np.any(np.linalg.svd(rotation / sizes[:, None], compute_uv=False) < LEAST_WIDTH))
 
 
 def departure(mode: Target) -> float:
