@@ -172,7 +172,8 @@ def _missed_rival(
         return []
     # An sd of effects can peak far from its mass. Then a chain from any peak joins the draws.
     settled = pilots.around_mass(rival).target
-    here, there = np.median(draws, axis=0), settled.constrain(settled.origin)[: len(names)]
+    visited = settled.constrain(pilots.run(settled, pilots.SETTLING))[:, : len(names)]
+    here, there = np.median(draws, axis=0), np.median(visited, axis=0)
     if not (missed := np.flatnonzero(is_missed & is_outside(there))).size:
         return []
     at = max(

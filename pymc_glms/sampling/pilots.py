@@ -13,6 +13,8 @@ from pymc_glms.sampling.settings import Settings
 from pymc_glms.sampling.target import Target
 
 PILOT = Settings(draws=100, tune=150, chains=1, target_accept=0.8, max_treedepth=6)
+# It has the sampler's own long paths, which come down from a peak that is far from the mass.
+SETTLING = Settings(draws=100, tune=400, chains=1, target_accept=0.8, max_treedepth=10)
 
 
 class Pilot(NamedTuple):
