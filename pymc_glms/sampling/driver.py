@@ -107,14 +107,14 @@ def _from_mode(
         pilot = pilots.around_mass(mode)
         # Effects that nothing standardises peak at a huge sd, where the curvature is no guide.
         if np.any((mode.centre < pilot.vectors.min(0)) | (mode.centre > pilot.vectors.max(0))):
-            target = pilot.target
-        else:
-            first = max(first, ATTEMPT_FOR_CURVES if is_small else ATTEMPT_FOR_CURVES - 1)
+            target, is_small = pilot.target, False
+        first = max(first, ATTEMPT_FOR_CURVES if is_small else ATTEMPT_FOR_CURVES - 1)
     elif _has_thin_evidence(mode):
         target = pilots.around_mass(mode).target
     ladder = list(LADDER[first:])
-    # Tuning must learn the scale of any entry that is neither rotated nor standardised.
-    if departure <= CURVED and density.is_standardised[density.is_local].all():
+    # Unless a pilot found the mass, tuning must learn the scale of any entry that the mode did not.
+    has_scales = departure <= CURVED and density.is_standardised[density.is_local].all()
+    if has_scales or target is not mode:
         ladder[0] = ladder[0]._replace(tune=retries.SHORT_TUNE)
     if departure < NORMAL and is_small and not first:
         ladder[0] = ladder[0]._replace(target_accept=NORMAL_ACCEPT)
