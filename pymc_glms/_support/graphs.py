@@ -1,7 +1,8 @@
 """Building PyTensor graphs safely, and evaluating them with NumPy on any thread."""
 
+import pickle
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
@@ -23,6 +24,18 @@ def building() -> Iterator[None]:
 
     with _LOCK, pytensor.config.change_flags(floatX="float64"):
         yield
+
+
+def despite_damaged_cache[T](compile_: Callable[[], T]) -> T:
+    """Compile something, and again without Numba's cache if an entry there cannot be read."""
+    import pytensor
+
+    with building():
+        try:
+            return compile_()
+        except (pickle.UnpicklingError, EOFError):
+            with pytensor.config.change_flags(numba__cache=False):
+                return compile_()
 
 
 class Evaluator:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,24 +10,42 @@ from pymc_glms._support.progress import Progress
 from pymc_glms.engine import forms  # noqa: F401  # Importing them declares them.
 from pymc_glms.engine.density import EngineDensity
 from pymc_glms.engine.program import FAST_FORMS
+from pymc_glms.parts.base import Part
 from pymc_glms.parts.levels import LevelEffects
 from pymc_glms.problem.problem import Problem
 from pymc_glms.sampling import geometry, starts
 from pymc_glms.sampling.settings import Settings
+from pymc_glms.sampling.target import Density
+
+if TYPE_CHECKING:
+    from pymc_glms.sampling.general import GraphDensity
 
 TESTED_ROWS = 64
 _TRIAL_RUN = Settings(draws=2, tune=2, chains=1, target_accept=0.8, max_treedepth=1)
 
 
-def density_of(problem: Problem) -> EngineDensity | None:
-    """None if some part has no fast form. An engine that fails its test raises an error."""
-    if not all(type(part) in FAST_FORMS for part in problem.parts):
-        return None
-    if not all(x.is_smooth for x in problem.parts if isinstance(x, LevelEffects)):
-        return None  # The engine interpolates kernels.
+def density_of(problem: Problem) -> Density:
+    """From the parts' fast forms, if all have one. An engine that fails its test raises."""
+    if not all(map(_has_fast_form, problem.parts)):
+        from pymc_glms.sampling.general import BuiltDensity
+
+        return accelerated(BuiltDensity(problem))
     # Refits share the likelihood, and so the verdict.
     problem.likelihood.remembered("engine tested", lambda: _test(problem))
     return EngineDensity(problem)
+
+
+def accelerated(density: "GraphDensity") -> Density:
+    """The same density, with its whole graph as machine code."""
+    from pymc_glms.engine import whole_graph  # It imports PyMC, which fast forms seldom need.
+
+    whole_graph.accelerate(density)
+    return density
+
+
+def _has_fast_form(part: Part) -> bool:
+    """The engine interpolates kernels, so they must be smooth."""
+    return type(part) in FAST_FORMS and (not isinstance(part, LevelEffects) or part.is_smooth)
 
 
 def _test(problem: Problem) -> None:

@@ -7,6 +7,7 @@ backward steps, in reverse order, carry its gradient back by the chain rule.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from numbers import Real
 from typing import Any, NamedTuple
@@ -171,7 +172,7 @@ class Program:
             inputs = {key: np.array([float(x.arguments[key]) for x in calls[run]]) for key in keys}
             function = _PriorDensity(Call(name, {}) if keys else calls[run.start])
             (step,), _ = graph_steps(
-                function, (), {"value": value[run], **inputs}, f"{name}{fixed}"
+                function, (), {"value": value[run], **inputs}, key=f"{name}{fixed}"
             )
             self.forward.append(step)
 
@@ -199,19 +200,19 @@ def graph_steps(
     outputs: Sequence[Slot],
     inputs: dict[str, Slot | np.ndarray],
     key: str | None = None,
+    *,
+    large: bool = False,
 ) -> tuple[list[Step], list[Step]]:
-    """The forward and the backward steps of a PyTensor function."""
+    """The forward and the backward steps of a PyTensor function. See `Graph`."""
     inputs = {n: x if isinstance(x, Slot) else np.asarray(x, float) for n, x in inputs.items()}
     described = tuple(Input(n, len(x.shape), isinstance(x, Slot)) for n, x in inputs.items())
     gradients = [x.gradient for x in inputs.values() if isinstance(x, Slot)]
-    if not outputs:
-        return [
-            Step(Graph(function, described, (), "both", key), (*inputs.values(), *gradients))
-        ], []
     ndims, seeds = tuple(len(x.shape) for x in outputs), [x.gradient for x in outputs]
-    forward = Step(Graph(function, described, ndims, "forward"), (*inputs.values(), *outputs))
-    backward = Graph(function, described, ndims, "backward")
-    return [forward], [Step(backward, (*inputs.values(), *seeds, *gradients))]
+    graph = partial(Graph, function, described, ndims, key=key, large=large)
+    if not outputs:
+        return [Step(graph("both"), (*inputs.values(), *gradients))], []
+    forward = Step(graph("forward"), (*inputs.values(), *outputs))
+    return [forward], [Step(graph("backward"), (*inputs.values(), *seeds, *gradients))]
 
 
 def product_steps(matrix: Any, source: Slot, target: Slot) -> tuple[Step, Step]:

@@ -60,7 +60,7 @@ class Graph:
     Going ``"forward"``, its results are the outputs. Going ``"backward"``, it also takes the
     outputs' gradients, and its results are those of the inputs that vary. With no outputs it does
     ``"both"`` at once. `key`, if there is one, identifies the function without the cost of calling
-    it.
+    it. A `large` graph is compiled with the help of PyTensor's cache of single operations.
     """
 
     function: Callable[..., tuple[Any, ...]]
@@ -68,6 +68,7 @@ class Graph:
     output_ndims: tuple[int, ...]
     direction: Literal["forward", "backward", "both"]
     key: str | None = None
+    large: bool = False
 
     def plain(self, *, scalar: bool = False) -> tuple[list[Tensor], list[Tensor]]:
         """The function's inputs and what it gives. With `scalar`, for one entry of each vector."""

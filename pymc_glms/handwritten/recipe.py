@@ -27,6 +27,7 @@ from pymc_glms.handwritten.priors import draw_from_priors
 from pymc_glms.handwritten.problem import GraphProblem, joined
 from pymc_glms.handwritten.snapshot import Snapshot, shapes_of, take_snapshot
 from pymc_glms.handwritten.tensors import ByDraw
+from pymc_glms.sampling import paths
 from pymc_glms.sampling.diagnostics import Samples
 from pymc_glms.sampling.general import GraphDensity
 from pymc_glms.sampling.model_graph import ModelGraph
@@ -104,6 +105,7 @@ class Recipe:
     @cached_property
     def _density(self) -> tuple[GraphDensity, list[np.ndarray]]:
         density = GraphDensity(self.model, ModelGraph(self.model, self.snapshot.name))
+        paths.accelerate(density)
         return density, density.guesses()
 
 

@@ -1,16 +1,14 @@
 """The general path: the density of any ``pm.Model``, by way of PyMC's own graph.
 
 The model's log density and its gradient are compiled once, as one function of an unbounded vector,
-of the data, and of a power for each row. The search for the mode, every sampler and
-every refit call that function. It holds Python's global lock, so for a long run nutpie compiles the
-graph once more, and then the chains run side by side.
+of the data, and of a power for each row. The search for the mode, every sampler and every refit
+call that function: through Python, unless the engine supplies a quicker `Runner`.
 """
 
 import copy
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pymc as pm
@@ -21,7 +19,7 @@ from pymc_glms._support.progress import Progress
 from pymc_glms.problem.build import build_model
 from pymc_glms.problem.likelihood import kinds_of_rows
 from pymc_glms.problem.problem import Problem
-from pymc_glms.sampling import other_samplers, pilots
+from pymc_glms.sampling import other_samplers
 from pymc_glms.sampling.conflicts import ChosenPrior
 from pymc_glms.sampling.coordinates import Coordinates
 from pymc_glms.sampling.geometry import MOST_ROTATED
@@ -30,11 +28,55 @@ from pymc_glms.sampling.settings import Settings
 from pymc_glms.sampling.target import Points, Target
 
 PRIOR_STARTS = 300
-# The time of Python's own call, and of each cell of the graph, in the units of `Density.work`.
-CALL, CELL = 40_000, 12
-# A run of this much work in all takes about ten seconds, and repays a second compilation. So do
-# shorter refits, which come by the handful.
-LONG_RUN, USUAL_REFITS = 2.5e10, 5
+# The time of Python's own call, in the units of `Density.work`.
+CALL = 40_000
+
+
+class Runner(Protocol):
+    """A graph's compiled log density, for some values of its inputs. See `Density`."""
+
+    def evaluate(
+        self, points: np.ndarray, coordinates: Coordinates
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points: ...
+
+
+class PythonRunner:
+    """Calls PyTensor's compiled function, which holds Python's global lock."""
+
+    def __init__(self, graph: ModelGraph, inputs: Sequence[np.ndarray]) -> None:
+        self.graph, self.inputs = graph, inputs
+
+    def evaluate(
+        self, points: np.ndarray, coordinates: Coordinates
+    ) -> tuple[np.ndarray, np.ndarray]:
+        function = self._in(coordinates)
+        logps, gradients = np.empty(len(points)), np.empty(points.shape)
+        with np.errstate(all="ignore"):
+            for at, point in enumerate(points):
+                logps[at], gradients[at] = function(point)
+        return logps, gradients
+
+    def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points:
+        return other_samplers.with_nutpie(self._in(target.coordinates), target, settings, seed, bar)
+
+    def _in(self, coordinates: Coordinates) -> other_samplers.Evaluate:
+        inputs, function = self.inputs, self.graph.logp_and_gradient
+        centre, rotated, rotation = coordinates.centre, coordinates.rotated, coordinates.rotation
+        if len(rotated) == len(centre):
+            rotated = slice(None)  # type: ignore[assignment]
+
+        def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+            vector = centre + point
+            vector[rotated] = centre[rotated] + rotation @ point[rotated]
+            logp, gradient = function(vector, *inputs)
+            if not np.isfinite(gradient).all():
+                return -np.inf, np.zeros(len(point))
+            gradient[rotated] = gradient[rotated] @ rotation
+            return logp, gradient
+
+        return evaluate
 
 
 class GraphDensity:
@@ -48,9 +90,14 @@ class GraphDensity:
         self.is_local = np.zeros(self.graph.size, dtype=bool)
         for places in sorted(self.graph.places.values(), key=np.size, reverse=True):
             self.is_local[places] = np.count_nonzero(~self.is_local) > MOST_ROTATED
-        self._data = data_of(model)
-        self._row_powers = np.ones(1)
         self.work = CALL + 3 * self.graph.cells
+        data = data_of(model)
+        self.inputs = [np.ones(1), *(data[name] for name in self.graph.data_names)]
+        self.run_with(partial(PythonRunner, self.graph))
+
+    def run_with(self, make_runner: Callable[[Sequence[np.ndarray]], Runner]) -> None:
+        """Take runners from a function of the graph's inputs, here and in every copy."""
+        self._make_runner, self.runner = make_runner, make_runner(self.inputs)
 
     def guesses(self) -> list[np.ndarray]:
         """Vectors to search from: PyMC's initial point, and draws from the priors."""
@@ -83,12 +130,7 @@ class GraphDensity:
     def evaluate(
         self, points: np.ndarray, coordinates: Coordinates
     ) -> tuple[np.ndarray, np.ndarray]:
-        function = self._in(coordinates)
-        logps, gradients = np.empty(len(points)), np.empty(points.shape)
-        with np.errstate(all="ignore"):
-            for at, point in enumerate(points):
-                logps[at], gradients[at] = function(point)
-        return logps, gradients
+        return self.runner.evaluate(points, coordinates)
 
     def constrain(self, points: np.ndarray, coordinates: Coordinates) -> np.ndarray:
         free = self.graph.variables_at(coordinates.unbounded(points), list(self.graph.places))
@@ -108,70 +150,25 @@ class GraphDensity:
 
     def with_rows(self, powers: np.ndarray | bool) -> "GraphDensity":
         changed = copy.copy(self)
-        changed._row_powers = np.array(powers, dtype=float, ndmin=1)
+        changed.inputs = [np.array(powers, dtype=float, ndmin=1), *self.inputs[1:]]
+        changed.run_with(self._make_runner)
         return changed
 
     def run_nuts(self, target: Target, settings: Settings, seed: int, bar: Progress) -> Points:
-        evaluate, coordinates = self._in(target.coordinates), target.coordinates
         if settings.sampler == "nutpie":
-            if self._is_long(target, settings) and (model := self._for_nutpie(coordinates)):
-                return other_samplers.with_compiled_nutpie(model, settings, seed, bar)
-            return other_samplers.with_nutpie(evaluate, target, settings, seed, bar)
-
+            return self.runner.run_nuts(target, settings, seed, bar)
         # NumPyro must see the graph itself, to turn it into JAX.
-        as_graph = partial(self._logp_at, self._arrays(coordinates))
-        logp = other_samplers.Compiled(evaluate) if settings.sampler == "pymc" else as_graph
+        as_graph = partial(self._logp_at, target.coordinates)
+        logp = other_samplers.Compiled(target.evaluate) if settings.sampler == "pymc" else as_graph
         return other_samplers.with_pymc(logp, target, settings, seed, bar)
 
-    def _inputs(self) -> list[np.ndarray]:
-        data = (self._data[name] for name in self.graph.data_names)
-        return [self._row_powers, *data]
-
-    def _arrays(self, coordinates: Coordinates) -> list[np.ndarray]:
-        """All that may differ between two runs on one graph."""
-        return [coordinates.centre, coordinates.rotated, coordinates.rotation, *self._inputs()]
-
-    def _logp_at(self, arrays: Sequence[Any], point: Tensor) -> Tensor:
-        centre, rotated, rotation, *inputs = arrays
-        return self.graph.logp_at(centre + point[rotated].set(rotation @ point[rotated]), inputs)
+    def _logp_at(self, coordinates: Coordinates, point: Tensor) -> Tensor:
+        rotated = point[coordinates.rotated]
+        vector = coordinates.centre + rotated.set(coordinates.rotation @ rotated)
+        return self.graph.logp_at(vector, self.inputs)
 
     def _log_prior(self, entry: int, target: Target, points: np.ndarray) -> np.ndarray:
         return self.graph.log_priors(target.coordinates.unbounded(points))[:, entry]
-
-    def _is_long(self, target: Target, settings: Settings) -> bool:
-        """By counts and not by the clock, since the draws must depend on the seed alone."""
-        if settings.chains == 1:
-            return False
-        pilot = replace(pilots.PILOT, target_accept=settings.target_accept)
-        steps = self.run_nuts(target, pilot, 0, Progress())[1]["n_steps"].mean()
-        iterations = settings.chains * ((settings.tune or 0) + settings.draws * settings.thin)
-        runs = USUAL_REFITS if self._row_powers.size > 1 else 1
-        return bool(runs * iterations * steps * (CALL + CELL * self.graph.cells) > LONG_RUN)
-
-    def _for_nutpie(self, coordinates: Coordinates) -> Any:
-        """nutpie's own compiled model, with this run's arrays; or None if it cannot make one."""
-        arrays, graph = self._arrays(coordinates), self.graph
-        with graphs.building():
-            if "nutpie" not in graph.made:
-                graph.made["nutpie"] = other_samplers.compile_for_nutpie(self._logp_at, arrays)
-        return graph.made["nutpie"] and other_samplers.with_arrays(graph.made["nutpie"], arrays)
-
-    def _in(self, coordinates: Coordinates) -> other_samplers.Evaluate:
-        inputs, function = self._inputs(), self.graph.logp_and_gradient
-        centre, rotated, rotation = coordinates.centre, coordinates.rotated, coordinates.rotation
-        if len(rotated) == len(centre):
-            rotated = slice(None)  # type: ignore[assignment]
-
-        def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-            vector = centre + point
-            vector[rotated] = centre[rotated] + rotation @ point[rotated]
-            logp, gradient = function(vector, *inputs)
-            if not np.isfinite(gradient).all():
-                return -np.inf, np.zeros(len(point))
-            gradient[rotated] = gradient[rotated] @ rotation
-            return logp, gradient
-
-        return evaluate
 
 
 class BuiltDensity(GraphDensity):

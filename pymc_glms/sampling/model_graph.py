@@ -1,13 +1,12 @@
 """A ``pm.Model`` as functions of one unbounded vector."""
 
-import pickle
 import threading
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Constant, ancestors, graph_replace, rewrite_graph
 
@@ -28,7 +27,7 @@ def _changeable(model: Any) -> dict[str, Tensor]:
 
 
 class ModelGraph:
-    """Compiles the log density and its gradient, and evaluates all else with NumPy.
+    """Compiles the log density and its gradient when first asked, and leaves all else to NumPy.
 
     Parameters
     ----------
@@ -37,6 +36,13 @@ class ModelGraph:
     places, size
         Where some free variables must stand in the vector, and its least length. The others fill
         the gaps in order, and any gap that is left is a standard normal that nothing depends on.
+
+    Attributes
+    ----------
+    vector, inputs
+        What the log density is a function of. The inputs are the rows' powers, and then the data.
+    by_row, rest
+        The log density of each of the outcome's rows, and the sum of all its other terms.
     """
 
     def __init__(
@@ -59,33 +65,30 @@ class ModelGraph:
                 x.name: point[model.rvs_to_values[x].name] for x in model.free_RVs
             }
             self._place(places, size)
-            self._vector = pt.tensor("vector", shape=(self.size,), dtype="float64")
-            self._inputs, self._logp = self._write_logp(outcome)
-            try:
-                self._compile()
-            except (pickle.UnpicklingError, EOFError):  # Numba's cache is damaged.
-                with pytensor.config.change_flags(numba__cache=False):
-                    self._compile()
+            self.vector = pt.tensor("vector", shape=(self.size,), dtype="float64")
+            self.inputs, (self.by_row, self.rest) = self._write_logp(outcome)
+            self.logp = self.by_row.sum() + self.rest
 
     @property
     def cells(self) -> int:
         """How many numbers the log density reads."""
-        constants = (x.data for x in ancestors([self._logp]) if isinstance(x, Constant))
+        constants = (x.data for x in ancestors([self.logp]) if isinstance(x, Constant))
         return self.size + sum(np.size(x) for x in (*constants, *data_of(self.model).values()))
 
     def logp_and_gradient(
         self, vector: np.ndarray, *inputs: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        """The other inputs are the powers of the rows, and then the data."""
+        """For values of `inputs`."""
+        compiled = self._compiled
         with self._lock:  # A compiled function keeps its arguments in itself.
-            logp, gradient = self._compiled(vector, *inputs)
+            logp, gradient = compiled(vector, *inputs)
         return float(logp), gradient
 
     def logp_at(self, vector: Tensor, inputs: Sequence[Any]) -> Tensor:
         """The same log density, as a graph."""
-        given = zip([self._vector, *self._inputs], [vector, *inputs], strict=True)
+        given = zip([self.vector, *self.inputs], [vector, *inputs], strict=True)
         replacements = {old: old.type.filter_variable(pt.as_tensor(new)) for old, new in given}
-        logp = graph_replace(self._logp, replacements, strict=False)
+        logp = graph_replace(self.logp, replacements, strict=False)
         # JAX passes over PyMC's checks of parameters, so a failed one must be a density of zero.
         return rewrite_graph(logp, include=["canonicalize", "local_check_parameter_to_ninf_switch"])
 
@@ -104,7 +107,7 @@ class ModelGraph:
             with graphs.building():
                 outputs = self.model.replace_rvs_by_values([self.model[name] for name in names])
                 outputs = self._of_vector(outputs)
-                self.made[key] = graphs.for_many_draws([self._vector], [], outputs)
+                self.made[key] = graphs.for_many_draws([self.vector], [], outputs)
         with np.errstate(all="ignore"):
             return dict(zip(names, self.made[key](vectors), strict=True))
 
@@ -136,17 +139,22 @@ class ModelGraph:
                     if is_root and logp.ndim == places.ndim:
                         total = total[places.ravel()].set(logp.ravel())
                 outputs = self._of_vector([pt.as_tensor(total)])
-                self.made["priors"] = graphs.for_many_draws([self._vector], [], outputs)
+                self.made["priors"] = graphs.for_many_draws([self.vector], [], outputs)
         with np.errstate(all="ignore"):
             return np.broadcast_to(self.made["priors"](vectors)[0], vectors.shape)
 
-    def _compile(self) -> None:
-        logp = pm.pytensorf.rewrite_pregrad(self._logp)
-        inputs, outputs = [self._vector, *self._inputs], [logp, pt.grad(logp, self._vector)]
-        self._compiled = pm.compile(inputs, outputs, on_unused_input="ignore", trust_input=True)
+    @cached_property
+    def _compiled(self) -> Any:
+        return graphs.despite_damaged_cache(self._compile)
+
+    def _compile(self) -> Any:
+        logp = pm.pytensorf.rewrite_pregrad(self.logp)
+        inputs, outputs = [self.vector, *self.inputs], [logp, pt.grad(logp, self.vector)]
+        compiled = pm.compile(inputs, outputs, on_unused_input="ignore", trust_input=True)
         # Numba compiles, or reads its cache, at the first call.
         data = data_of(self.model)
-        self._compiled(self.joined(self.initial_point), np.ones(1), *map(data.get, self.data_names))
+        compiled(self.joined(self.initial_point), np.ones(1), *map(data.get, self.data_names))
+        return compiled
 
     def _place(self, wanted: Mapping[str, np.ndarray], size: int) -> None:
         shapes = {name: x.shape for name, x in self.initial_point.items()}
@@ -162,27 +170,29 @@ class ModelGraph:
                 self.places[name] = own.reshape(shape)
         self._gaps = gaps
 
-    def _write_logp(self, outcome: str | None) -> tuple[list[Tensor], Tensor]:
+    def _write_logp(self, outcome: str | None) -> tuple[list[Tensor], list[Tensor]]:
         model, row_powers = self.model, pt.dvector("rows")
         others = [*model.observed_RVs, *model.potentials]
         logps = model.logp([*model.free_RVs, *others], jacobian=False, sum=False)
         jacobians = [self._log_jacobian(x) for x in model.free_RVs if model.rvs_to_transforms[x]]
-        terms = [-0.5 * pt.sqr(self._vector[self._gaps])] if self._gaps.size else []
+        terms = [-0.5 * pt.sqr(self.vector[self._gaps])] if self._gaps.size else []
         terms += model.replace_rvs_by_values(jacobians) if jacobians else []
         outcome = outcome or next((x.name for x in model.observed_RVs), None)
+        by_row = pt.zeros(1)
         for variable, logp in zip([*model.free_RVs, *others], logps, strict=True):
             if variable.name == outcome and logp.ndim:
-                by_row = logp.sum(axis=tuple(range(1, logp.ndim)))
+                by_row = logp.sum(axis=tuple(range(1, logp.ndim))) if logp.ndim > 1 else logp
                 # One power stands for all the rows, and a power of zero silences an impossible row.
                 powers = row_powers[pt.minimum(pt.arange(by_row.shape[0]), row_powers.size - 1)]
-                logp = pt.switch(powers > 0, powers * by_row, 0.0)
-            terms.append(logp)
-        (total,) = self._of_vector([pt.add(*(x.sum() for x in terms), 0.0)])
-        needed = set(ancestors([total]))
+                by_row = pt.switch(powers > 0, powers * by_row, 0.0)
+            else:
+                terms.append(logp)
+        outputs = self._of_vector([by_row, pt.add(*(x.sum() for x in terms), 0.0)])
+        needed = set(ancestors(outputs))
         data = {name: x for name, x in _changeable(model).items() if x in needed}
         inputs = {x: x.type(name) for name, x in data.items()}
         self.data_names = list(data)
-        return [row_powers, *inputs.values()], graph_replace(total, inputs)
+        return [row_powers, *inputs.values()], graph_replace(outputs, inputs)
 
     def _transformed(self, variable: Tensor) -> Tensor:
         transform = self.model.rvs_to_transforms[variable]
@@ -197,7 +207,7 @@ class ModelGraph:
     def _of_vector(self, outputs: Sequence[Tensor]) -> list[Tensor]:
         values = (self.model.rvs_to_values[x] for x in self.model.free_RVs)
         replacements = {
-            value: value.type.filter_variable(_entries(self._vector, places).astype(value.dtype))
+            value: value.type.filter_variable(_entries(self.vector, places).astype(value.dtype))
             for value, places in zip(values, self.places.values(), strict=True)
         }
         outputs = [replacements.get(x, x) for x in outputs]

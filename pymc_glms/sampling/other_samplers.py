@@ -1,14 +1,12 @@
 """One run of NUTS on the general path, by nutpie, PyMC or NumPyro."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 
@@ -20,7 +18,7 @@ from pymc_glms.sampling.nuts import run_nutpie
 from pymc_glms.sampling.settings import STATISTICS, Settings
 from pymc_glms.sampling.target import Points, Target
 
-type Evaluate = Callable[[np.ndarray], tuple[float, np.ndarray]]
+type Evaluate = Callable[[np.ndarray], tuple[Any, np.ndarray]]
 
 
 def with_nutpie(
@@ -40,39 +38,7 @@ def with_nutpie(
         make_initial_point_fn=target.initial_point,
     )
     # The function holds Python's global lock, so a second thread would only wait for it.
-    return _points_of(run_nutpie(model, size, replace(settings, cores=1), seed, bar))
-
-
-def compile_for_nutpie(
-    logp: Callable[[Sequence[Tensor], Tensor], Tensor], arrays: Sequence[np.ndarray]
-) -> Any:
-    """A log density of some arrays and a point, which is as long as the first of them.
-
-    It is None if the compilation fails, since `with_nutpie` can do the same job more slowly.
-    """
-    import nutpie
-
-    shared = [pytensor.shared(x, f"array {at}") for at, x in enumerate(arrays)]
-    with suppress(Exception), pm.Model(model=None) as model:
-        pm.Potential("logp", logp(shared, pm.Flat("z", shape=len(arrays[0]))))
-        return nutpie.compile_pymc_model(model)
-    return None
-
-
-def with_arrays(model: Any, arrays: Sequence[np.ndarray]) -> Any:
-    """That model, for other arrays."""
-    for at, array in enumerate(arrays):
-        with suppress(KeyError):  # The graph does not read it.
-            model = model.with_data(**{f"array {at}": array})
-    return model
-
-
-def with_compiled_nutpie(model: Any, settings: Settings, seed: int, bar: Progress) -> Points:
-    """On every core."""
-    return _points_of(run_nutpie(model, model.n_dim, settings, seed, bar))
-
-
-def _points_of(trace: Any) -> Points:
+    trace = run_nutpie(model, size, replace(settings, cores=1), seed, bar)
     statistics = {ours: trace["sample_stats"][x].to_numpy() for ours, x in STATISTICS.items()}
     return trace["posterior"]["z"].to_numpy(), statistics
 

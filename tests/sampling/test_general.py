@@ -21,7 +21,7 @@ from pymc_glms.engine import program
 from pymc_glms.engine.compiled.runner import CompiledRunner
 from pymc_glms.engine.forms import coefficients
 from pymc_glms.parts.coefficients import Coefficients
-from pymc_glms.sampling import general, paths
+from pymc_glms.sampling import general, geometry, modes, paths
 from pymc_glms.sampling.model_graph import ModelGraph
 from pymc_glms.sampling.sample import sample_density
 from pymc_glms.sampling.settings import Settings
@@ -150,6 +150,17 @@ def test_a_hand_written_funnel_is_named_without_the_longest_retries():
     with pytest.warns(pg.GLMWarning, match="mean \\+ sd \\* z"):
         fit = pg.PyMCModel(build, data="schools").fit(seed=1)
     assert max(x["target_accept"] for x in fit.diagnostics().attempts) == 0.95
+
+
+@pytest.mark.slow
+def test_no_climb_takes_a_funnels_neck_for_a_peak():
+    with pm.Model() as model:
+        effects = pm.Normal("effects", pm.Normal("mean", 0, 5), pm.HalfNormal("sd", 5), shape=8)
+        pm.Normal("y", effects, 10, observed=np.linspace(-5, 25, 8))
+    density = general.GraphDensity(model)
+    ends = [geometry.around_mode(x) for x in modes.promising(density, density.guesses())]
+    assert len(ends) > 10
+    assert not any(map(geometry.is_peak, ends))
 
 
 def test_laplace_is_corrected_to_a_skewed_posterior():
@@ -299,22 +310,3 @@ def test_numpyro_says_what_it_cannot_sample():
     pytest.importorskip("numpyro")
     with pytest.raises(pg.ModelError, match=r"numpyro.*default sampler"):
         example("gamma", "1", after="cens(c)").fit(sampler="numpyro", seed=1)
-
-
-@pytest.mark.slow
-def test_a_long_run_and_its_refits_take_every_core_and_draw_the_same(monkeypatch):
-    """With y = 1, ..., 6 and a unit prior, the mean is Normal(sum / (n + 1), 1 / (n + 1))."""
-    monkeypatch.setattr(general, "LONG_RUN", 0)
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("mean"), 1, observed=np.arange(1.0, 7))
-    density = general.GraphDensity(model)
-    for kept in (6, 3):
-        some = density.with_rows(np.arange(6) < kept)
-        one, two = (
-            sample_density(some, density.guesses(), ["mean"], Settings(cores=x), 1).values[..., 0]
-            for x in (1, 2)
-        )
-        np.testing.assert_array_equal(one, two)
-        assert abs(one.mean() - kept / 2) < 4 * mcse(one)
-        assert abs(one.std() - (kept + 1) ** -0.5) < 4 * mcse(one, method="sd")
-    assert density.graph.made["nutpie"] is not None

@@ -11,7 +11,8 @@ import numpy as np
 
 from pymc_glms.engine.steps import Slot
 
-FIELDS = 6
+MOST_AXES = 4
+FIELDS = 2 + MOST_AXES
 SIGNATURE = numba.float64(numba.types.CPointer(numba.int64), numba.int64)
 
 
@@ -28,7 +29,7 @@ def record(arguments: Sequence[Slot | np.ndarray], length: int) -> list[int]:
             fields += [8 * (x.start + length * x.is_gradient), 1]
         else:
             fields += [x.ctypes.data, 0]
-        fields += [*x.shape, 1, 1, 1, 1][:4]
+        fields += [*x.shape, *[1] * (MOST_AXES - len(x.shape))]
     return fields
 
 

@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numba
@@ -90,10 +90,9 @@ def _graph(graph: Graph) -> Piece:
         if fingerprint is None:
             # The key is the graph itself, so an edited family can never meet its old machine code.
             inputs, outputs = graph.plain()
-            nodes = list(toposort(outputs))
-            if any(_is_foreign(node.op) for node in nodes):
+            if libraries_of(outputs) - {"pytensor", "pymc", "pymc_glms"}:
                 return _callback(graph)
-            fingerprint = _fingerprint(inputs, outputs, nodes)
+            fingerprint = _fingerprint(inputs, outputs, list(toposort(outputs)))
     described = f"{fingerprint}{graph.inputs}{graph.direction}"
     source = "def compiled(record, work):\n    return run(record, work)"
     return _compile(source, described, lambda: {"run": _as_function(graph)})
@@ -114,34 +113,41 @@ def _as_function(graph: Graph) -> Any:
         if elementwise.is_elementwise(outputs):
             return elementwise.loop_over_rows(inputs, outputs, [ndim == 1 for ndim in ndims])
     inputs, outputs = graph.computation()
-    # The whole function is cached as one entry. Numba's entries for single operations each hold
-    # several signatures, and two processes that write one at once can mix them up.
-    with pytensor.config.change_flags(numba__cache=False):
+    # Numba's entries for single operations each hold several signatures, and two processes that
+    # write one at once can mix them up. With fast maths, a cached function may round otherwise.
+    caches = graph.large and pytensor.config.numba__cache
+    with pytensor.config.change_flags(numba__cache=caches, numba__fastmath=False):
         mode = pytensor.compile.get_mode("NUMBA").including("local_remove_all_assert")
         function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn
     views = [operands.view_source(at, ndim, "float64") for at, ndim in enumerate(ndims)]
-    lines = [f"results = graph({', '.join(views[: len(inputs)])})"]
+    # A C function cannot raise, and the sampler treats NaN as a failure.
+    call = f"    results = graph({', '.join(views[: len(inputs)])})"
+    lines = ["try:", call, "except Exception:", "    return np.nan"]
     for at in range(len(inputs), len(ndims)):
         lines.append(
             f"add(results[{at - len(inputs) + 1}], "
             f"{operands.view_source(at, max(ndims[at], 1), 'float64')})"
         )
-    scope = HELPERS | {"graph": function, "njit": numba.njit(no_cpython_wrapper=True)}
+    scope = HELPERS | {"graph": function, "njit": partial(numba.njit, no_cpython_wrapper=True)}
     exec(
         _ADD
-        + "@njit\ndef run(record, work):\n    "
+        + "@njit(inline='always')\ndef run(record, work):\n    "
         + "\n    ".join([*lines, "return results[0].item()"]),
         scope,
     )
     return scope["run"]
 
 
-def _is_foreign(op: Any) -> bool:
-    """Whether an operation comes from code whose edits no fingerprint could see."""
-    module = type(getattr(op, "scalar_op", None) or getattr(op, "core_op", op)).__module__
-    return module.partition(".")[0] not in ("pytensor", "pymc", "pymc_glms") or hasattr(
-        op, "_FromFunctionOp__fn"
-    )
+def libraries_of(outputs: Sequence[Tensor]) -> set[str]:
+    """Whose code a graph's operations run. No fingerprint could see edits to a user's own."""
+    found = set()
+    for node in toposort(outputs):
+        op = getattr(node.op, "scalar_op", None) or getattr(node.op, "core_op", node.op)
+        is_wrapped = hasattr(op, "_FromFunctionOp__fn")
+        found.add("the user" if is_wrapped else type(op).__module__.partition(".")[0])
+        if inner := getattr(op, "fgraph", None):
+            found |= libraries_of(inner.outputs)
+    return found
 
 
 def _fingerprint(inputs: Sequence[Tensor], outputs: Sequence[Tensor], nodes: Sequence[Any]) -> str:
