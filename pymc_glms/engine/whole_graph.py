@@ -125,11 +125,14 @@ def _row_loop(graph: ModelGraph) -> RowLoop | None:
 
     ends = [x for x in walk([by_row], within) if not within(x) and not _is_number(x)]
     varying, fixed = [x for x in ends if x in varies], [x for x in ends if x not in varies]
+    # What comes before the loop is computed again on the way back, so it must be little.
+    if not varying or any(map(_is_table, varies.intersection(ancestors(varying)))):
+        return None
     scalars = [pt.dscalar() for _ in ends]
     logp = _rebuilt([by_row], [*varying, *fixed], scalars)[0]
     gradients = pt.grad(logp, scalars[: len(varying)], disconnected_inputs="ignore")
     outputs = _stabilised([logp, *gradients])
-    if not (varying and elementwise.is_elementwise(outputs)):
+    if not elementwise.is_elementwise(outputs):
         return None
     return RowLoop(lambda **new: _rebuilt(outputs, scalars, [*new.values()]), varying, fixed)
 
@@ -187,6 +190,12 @@ def _function(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Function:
         return clone_replace(list(outputs), new)
 
     return function
+
+
+def _is_table(x: Tensor) -> bool:
+    """Whether it may have several numbers for each row, as the chances of categories do."""
+    lengths = [length or MANY_ROWS for length in getattr(x.type, "shape", ()) if length != 1]
+    return len(lengths) > 1 and max(lengths) >= MANY_ROWS
 
 
 def _is_number(x: Tensor) -> bool:
