@@ -71,3 +71,28 @@ def sparse_product(
     for k in range(len(entries)):
         target[rows[k]] += entries[k] * source[columns[k]]
     return 0.0
+
+
+def combine_runs(
+    runs: np.ndarray, entries: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> float:
+    """For a sparse matrix, as runs down its columns: a column, a first row, a length, a place."""
+    for k in range(len(runs)):
+        column, row, length, place = runs[k]
+        a = source[column]
+        for i in range(length):
+            target[row + i] += a * entries[place + i]
+    return 0.0
+
+
+def project_on_runs(
+    runs: np.ndarray, entries: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> float:
+    """The product with that matrix's transpose."""
+    for k in range(len(runs)):
+        column, row, length, place = runs[k]
+        total = 0.0
+        for i in range(length):
+            total += entries[place + i] * source[row + i]
+        target[column] += total
+    return 0.0

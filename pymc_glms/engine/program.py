@@ -24,6 +24,8 @@ from pymc_glms.problem.problem import Problem
 
 # A dense matrix's cell costs about a sixth of a sparse one's.
 DENSE_SHARE = 0.25
+# Cells that lie in longer runs than this, on average, are quicker to take a run at a time.
+LONG_RUN = 12
 
 
 class Summand(NamedTuple):
@@ -223,10 +225,16 @@ def product_steps(matrix: Any, source: Slot, target: Slot) -> tuple[Step, Step]:
             Step(linear.combine_columns, (columns, source, target)),
             Step(linear.project_on_columns, (columns, target.gradient, source.gradient)),
         )
-    cells = matrix.tocoo()
+    cells = matrix.tocsc().sorted_indices().tocoo()
     used = slice(int(cells.col.min()), int(cells.col.max()) + 1) if cells.nnz else slice(0, 0)
     if cells.nnz >= DENSE_SHARE * target.size * source[used].size:
         return product_steps(matrix[:, used].toarray(), source[used], target)
+    runs = _runs_down_columns(cells)
+    if cells.nnz > LONG_RUN * len(runs):
+        return (
+            Step(linear.combine_runs, (runs, cells.data, source, target)),
+            Step(linear.project_on_runs, (runs, cells.data, target.gradient, source.gradient)),
+        )
     # A sum must wait for the last one into the same place, so neighbours should share none.
     order = np.argsort(_earlier_equals(cells.row) + _earlier_equals(cells.col), kind="stable")
     # Unsigned positions spare Numba its check for negative ones.
@@ -235,6 +243,17 @@ def product_steps(matrix: Any, source: Slot, target: Slot) -> tuple[Step, Step]:
     return (
         Step(linear.sparse_product, (rows, columns, entries, source, target)),
         Step(linear.sparse_product, (columns, rows, entries, target.gradient, source.gradient)),
+    )
+
+
+def _runs_down_columns(cells: Any) -> np.ndarray:
+    """Of cells in the order of their columns, as `linear.combine_runs` takes them."""
+    is_first = (np.diff(cells.col, prepend=-1) != 0) | (np.diff(cells.row, prepend=-1) != 1)
+    places = np.flatnonzero(is_first)
+    lengths = np.diff(places, append=cells.nnz)
+    # Unsigned positions spare Numba its check for negative ones.
+    return np.column_stack([cells.col[places], cells.row[places], lengths, places]).astype(
+        np.uint64
     )
 
 
