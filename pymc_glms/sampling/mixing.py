@@ -144,7 +144,11 @@ def _halves(draws: np.ndarray) -> np.ndarray:
 
 
 def _quantile(draws: np.ndarray, share: Any) -> np.ndarray:
-    return np.quantile(draws.reshape(len(draws), -1), share, axis=1)[..., None, None]
+    """As NumPy's, whose partial sort is slower than its whole one."""
+    ordered = np.sort(draws.reshape(len(draws), -1)).T
+    place = np.asarray(share)[..., None] * (len(ordered) - 1)
+    below, above = (ordered[side(place[..., 0]).astype(int)] for side in (np.floor, np.ceil))
+    return (below + (above - below) * (place % 1))[..., None, None]
 
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
