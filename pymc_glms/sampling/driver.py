@@ -94,8 +94,9 @@ def _from_mode(
 ) -> Samples:
     density, departure = mode.density, geometry.departure(mode)
     if settings.sampler == "laplace":
-        effort = 8 if settings.retry else 1
-        return importance.sample(importance.Proposal(mode, departure), settings, rng, effort=effort)
+        proposal, effort = importance.Proposal(mode, departure), 8 if settings.retry else 1
+        weighted = importance.propose(proposal, settings.chains * settings.draws, effort, rng)
+        return importance.resample(proposal, weighted, settings, rng)
     is_small = not (density.n_exact or (density.is_local | density.is_standardised).any())
     is_dear = density.work > DEAR and not settings.chooses_nuts
     if is_dear and departure < NEAR_NORMAL:
@@ -110,7 +111,7 @@ def _from_mode(
             target, is_small = pilot.target, False
         first = max(first, ATTEMPT_FOR_CURVES if is_small else ATTEMPT_FOR_CURVES - 1)
     elif _has_thin_evidence(mode):
-        target = pilots.around_mass(mode).target
+        target = pilots.around_mass(mode, runs=1).target
     ladder = list(LADDER[first:])
     # Unless a pilot found the mass, tuning must learn the scale of any entry that the mode did not.
     has_scales = departure <= CURVED and density.is_standardised[density.is_local].all()
@@ -127,9 +128,12 @@ def _by_importance(
     """The draws, if they pass every test and a third of them are effective."""
     if not proposal.is_promising():
         return None
-    samples = importance.sample(proposal, settings, rng, effort=2)
-    is_good = not samples.findings and samples.mixing.ess_bulk.min() > samples.mixing.n_draws / 3
-    return samples if is_good else None
+    count = settings.chains * settings.draws
+    weighted = importance.propose(proposal, count, 2, rng)
+    if not weighted.effective > count / 3:
+        return None
+    samples = importance.resample(proposal, weighted, settings, rng)
+    return samples if not samples.findings and samples.mixing.ess_bulk.min() > count / 3 else None
 
 
 def _has_thin_evidence(mode: Target) -> bool:

@@ -6,6 +6,8 @@ reaches, and Pareto k often misses that. So unless the posterior is all but norm
 are Student-t, and a pilot run of NUTS looks for such a region.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg
 
@@ -33,14 +35,37 @@ SHORT_PILOT = Settings(draws=50, tune=60, chains=2, target_accept=0.8, max_treed
 LONG_PILOT = Settings(draws=2000, tune=300, chains=1, target_accept=0.95, max_treedepth=8)
 
 
-def sample(
-    proposal: "Proposal", settings: Settings, rng: np.random.Generator, *, effort: int
+class Weighted(NamedTuple):
+    """Proposals, with their smoothed weights, which add up to one, and Pareto k."""
+
+    points: np.ndarray
+    log_ratios: np.ndarray
+    weights: np.ndarray
+    k: float
+
+    @property
+    def effective(self) -> float:
+        """How many independent draws they are worth."""
+        return _effective(self.weights)
+
+
+def propose(proposal: "Proposal", count: int, effort: int, rng: np.random.Generator) -> Weighted:
+    """Twice as many each time, up to `effort` for each draw, until half the draws are effective."""
+    points, log_ratios = proposal.draw(max(count, FEWEST_PROPOSALS), rng)
+    while True:
+        weighted = Weighted(points, log_ratios, *_smoothed(log_ratios))
+        if len(points) >= effort * count or weighted.effective > count / 2:
+            return weighted
+        more, ratios = proposal.draw(len(points), rng)
+        points, log_ratios = np.vstack([points, more]), np.append(log_ratios, ratios)
+
+
+def resample(
+    proposal: "Proposal", weighted: Weighted, settings: Settings, rng: np.random.Generator
 ) -> Samples:
-    """With up to `effort` proposals for each draw, until half of the draws are effective."""
-    count, mode = settings.chains * settings.draws, proposal.mode
-    points, log_ratios = _propose(proposal, count, effort, rng)
-    weights, k = _smoothed(log_ratios)
-    effective = _effective(weights)
+    """The draws, and any sign that they cannot be trusted."""
+    count, mode, effective = settings.chains * settings.draws, proposal.mode, weighted.effective
+    points, log_ratios, weights, k = weighted
     findings = []
     if not (k <= GOOD_K and effective > min(ESS_LIMIT, count / 2)):
         findings.append(
@@ -65,17 +90,6 @@ def sample(
     mixing = Mixing.of(values, diverging, mode.density.n_exact).at_most(effective)
     attempts = (attempt | mixing.record,)
     return Samples(values, {"diverging": diverging}, mixing, attempts, tuple(findings))
-
-
-def _propose(
-    proposal: "Proposal", count: int, effort: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Twice as many each time, until enough are effective."""
-    points, log_ratios = proposal.draw(max(count, FEWEST_PROPOSALS), rng)
-    while len(points) < effort * count and not _effective(_smoothed(log_ratios)[0]) > count / 2:
-        more, ratios = proposal.draw(len(points), rng)
-        points, log_ratios = np.vstack([points, more]), np.append(log_ratios, ratios)
-    return points, log_ratios
 
 
 class Proposal:

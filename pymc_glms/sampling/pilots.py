@@ -31,9 +31,9 @@ def run(target: Target, settings: Settings = PILOT) -> np.ndarray:
     return points.reshape(-1, points.shape[-1])
 
 
-def around_mass(target: Target) -> Pilot:
-    """Standardised and whitened at the median of a run. The second run gains from the first."""
-    for _ in range(2):
+def around_mass(target: Target, runs: int = 2) -> Pilot:
+    """Standardised and whitened at the median of a run. Each run gains from the last."""
+    for _ in range(runs):
         points = run(target)
         vectors = target.coordinates.unbounded(points)
         # The log of a region's mass is its mean log density plus its entropy.
