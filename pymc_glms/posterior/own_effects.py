@@ -80,8 +80,10 @@ class OwnEffects:
         powers = sparse.csr_array(touched * weights)
         own = sparse.diags_array(portions) @ self._left_out()[positions]
         first, inverse = distinct_rows([level[positions] for level in levels], len(positions))
-        with_row = self._log_marginals(positions[first], powers[first])
-        return with_row[:, inverse] - self._log_marginals(positions, powers - own)
+        # Both integrals at once, so that there are batches enough for every core.
+        owners, both = np.append(positions[first], positions), [powers[first], powers - own]
+        found = self._log_marginals(owners, sparse.vstack(both, format="csr"))
+        return found[:, inverse] - found[:, len(first) :]
 
     def _left_out(self) -> Any:
         """For each row, how much of every row is left out with one copy of it."""
@@ -94,7 +96,7 @@ class OwnEffects:
         # Groups of a size are alike, and share the smallest rule that suits them.
         wanted = wanted[np.argsort(sizes[wanted], kind="stable")]
         cells = sizes[wanted].cumsum() * n_draws * self.posterior.outcome.width
-        numbers = cells // BATCH_CELLS
+        numbers = 2 * cells // BATCH_CELLS  # Each keeps its peak and axes beside its rows.
         batches = [wanted[numbers == number] for number in np.unique(numbers)]
         found = map_in_order(lambda batch: self._integrate(owners[batch], powers[batch]), batches)
         for batch, values in zip(batches, found, strict=True):
