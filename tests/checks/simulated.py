@@ -10,7 +10,6 @@ from helpers import FAMILIES, example, problem_of
 
 import pymc_glms as pg
 from pymc_glms.api.base import Results
-from pymc_glms.families import Family
 from pymc_glms.posterior.predict import Posterior
 from pymc_glms.posterior.record import Record
 
@@ -50,12 +49,6 @@ def one_in_four_quick(cases):
     ]
 
 
-def has_tails(family):
-    return type(pg.families.get(family)).log_tails is not Family.log_tails and not (
-        pg.families.get(family).support.labels
-    )
-
-
 ROW_FEATURES = {
     "plain": "",
     "groups": "",
@@ -70,7 +63,7 @@ CASES = [
     for family in FAMILIES
     for feature, after in ROW_FEATURES.items()
     if family != "cox"  # Its knots follow the simulated times, so no parameters stay the truth.
-    if has_tails(family) or not ("cens" in after or "trunc" in after)
+    if pg.families.get(family).has_tails or not ("cens" in after or "trunc" in after)
 ]
 
 

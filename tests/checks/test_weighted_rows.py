@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import FAMILIES, example
 from scipy import stats
-from simulated import fit_at, has_tails, one_in_four_quick, truth_of
+from simulated import fit_at, one_in_four_quick, truth_of
 
 import pymc_glms as pg
 from pymc_glms.checks.statistics import check_statistics
@@ -49,7 +49,7 @@ def test_millions_of_copies_have_the_familys_mean_and_spread(family, bounds):
     truth = truth_of(model, data, np.random.default_rng(0))
     posterior = fit_at(model, data, truth, count=200).record.draws
     outcome, total = posterior.outcome, data["count"].sum()
-    assert has_tails(family) or outcome.labels
+    assert pg.families.get(family).has_tails or outcome.labels
     ((mean, variance),) = posterior.thinned(1).map(lambda _, *x: x, ["mean", "variance"])
     name = f"share[{outcome.labels[0]}]" if outcome.label_dim else "mean"
     mean, variance = (np.atleast_3d(x)[0, :, 0].mean() for x in (mean, variance))
