@@ -40,9 +40,10 @@ def sample(
         problem = problem.merged()
         samples = driver.draw(_task_of(problem, settings), settings, seed, bar)
     findings = [x for part in problem.parts for x in part.findings(samples.flat)]
-    if (confounded := confounding.sigma_with_groups(problem)) and not confounded.is_deliberate:
-        findings.append(confounded.words)
-    return replace(samples, findings=(*samples.findings, *findings))
+    confounded = confounding.sigma_with_groups(problem)
+    # Confounding goes first, since it can cause what else was found.
+    causes = [confounded.words] if confounded and not confounded.is_deliberate else []
+    return replace(samples, findings=(*causes, *samples.findings, *findings))
 
 
 def _task_of(problem: Problem, settings: Settings) -> driver.Task:
