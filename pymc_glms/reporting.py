@@ -2,6 +2,7 @@
 
 import base64
 import io
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,8 @@ def report(
     progress: bool = True,
 ) -> Path:
     """Write each fit's priors, summary, diagnostics, checks and sensitivity, then their comparison.
+
+    A model of survival also shows its hazard ratios, and a meta-analysis its heterogeneity.
 
     Parameters
     ----------
@@ -102,11 +105,23 @@ def _section(name: str, fit: Fit, serial: Any) -> dict[str, Any]:
         "facts": record.facts(),
         "priors": priors,
         "summary": display.rounded_summary(record).drop(columns="prior", errors="ignore"),
+        "answers": _answers(fit),
         "diagnostics": fit.diagnostics(),
         "checks": checks,
         "sensitivity": _sensitivity(fit),
         "figures": [_embed(kind, getattr(plots, kind)(fit)) for kind in [*kinds, "intervals"]],
     }
+
+
+def _answers(fit: Fit) -> dict[str, pd.DataFrame]:
+    """The tables that a paper on survival or a meta-analysis gives, where the model has them."""
+    questions = {"Hazard ratios": fit.hazard_ratios, "Heterogeneity": fit.heterogeneity}
+    answers = {}
+    for title, question in questions.items():
+        with suppress(ModelError):
+            table = question()
+            answers[title] = table.apply(display.rounded_estimates, axis=1, result_type="expand")
+    return answers
 
 
 def _checks(fit: Fit, serial: Any) -> dict[str, Any]:

@@ -70,6 +70,19 @@ def test_the_report_says_what_was_checked_and_where_the_prior_decides(tmp_path):
     assert "fails the checks on trend[x], serial[1]" in page and "was not checked" not in page
 
 
+def test_the_report_gives_hazard_ratios_and_heterogeneity_where_they_apply(tmp_path):
+    rng, treated = np.random.default_rng(1), np.arange(2000) % 2
+    waits = {"days": rng.exponential(1 + treated), "treated": treated}
+    fit = pg.GLM("days ~ treated", family="exponential").fit(waits, seed=1)
+    page = pg.report(fit, tmp_path / "report.html").read_text()
+    shown = re.search(r"Hazard ratios</h3>.*?<th>treated</th><td>(.*?)</td>", page, re.DOTALL)
+    ratio_of_rates = waits["days"][treated == 0].mean() / waits["days"][treated == 1].mean()
+    assert float(shown[1]) == pytest.approx(ratio_of_rates, abs=0.003)
+    assert "Heterogeneity" not in page
+    page = pg.report(fitted("schools.multilevel"), tmp_path / "report.html").read_text()
+    assert "<th>I2</th>" in page and "Hazard ratios" not in page
+
+
 def test_fits_that_cannot_be_compared_are_still_reported(tmp_path):
     fits = [fitted_example(family) for family in ("categorical", "multinomial", "beta")]
     assert "cannot be compared" in pg.report(fits, tmp_path / "report.html").read_text()

@@ -12,14 +12,19 @@ MOST_ROWS = 40
 CENTRED = "* This prior applies where the predictors are at their means."
 
 
+def rounded_estimates(row: pd.Series) -> dict[str, str]:
+    """A row of 95% estimates as text, to the digits that its sd supports."""
+    digits = 1 - math.floor(math.log10(row["sd"])) if 0 < row["sd"] < math.inf else 2
+    style = f"z.{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
+    estimates = {"mean": "mean", "sd": "sd", "2.5%": "lower", "97.5%": "upper"}
+    return {title: format(row[column], style) for title, column in estimates.items()}
+
+
 def rounded_summary(record: Record) -> pd.DataFrame:
-    """The summary as text, each row to the digits that its sd supports, with its prior."""
+    """The summary as text, with each parameter's prior."""
     rows, priors = {}, record.priors()
     for name, row in parameter_table(record, range(record.n_summary), 0.95).iterrows():
-        digits = 1 - math.floor(math.log10(row["sd"])) if 0 < row["sd"] < math.inf else 2
-        style = f"z.{max(digits, 0)}f" if -7 < digits < 7 else ".3e"
-        estimates = {"mean": "mean", "sd": "sd", "2.5%": "lower", "97.5%": "upper"}
-        rows[name] = {title: format(row[column], style) for title, column in estimates.items()}
+        rows[name] = rounded_estimates(row)
         rows[name] |= {"ESS": f"{row['ess_bulk']:.0f}", "R-hat": f"{row['r_hat']:.2f}"}
         if priors is not None:
             prior = priors.at[name, "prior"]
