@@ -154,13 +154,16 @@ def _quantile(draws: np.ndarray, share: Any) -> np.ndarray:
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
     """The normal quantile of each draw's rank. A draw that the sampler repeated shares its rank."""
     flat = draws.reshape(len(draws), -1)
-    order, count = np.argsort(flat, axis=1), flat.shape[1]
-    rises, places = np.diff(np.take_along_axis(flat, order, axis=1)) > 0, np.arange(count)
-    first = np.maximum.accumulate(np.pad(rises, ((0, 0), (1, 0))) * places, axis=1)
-    from_end = np.maximum.accumulate(np.pad(rises[:, ::-1], ((0, 0), (1, 0))) * places, axis=1)
+    count = flat.shape[1]
+    order = np.argsort(flat, axis=1) + count * np.arange(len(flat))[:, None]
+    ordered, is_first = flat.ravel()[order], np.ones(flat.shape, dtype=bool)
+    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts = np.flatnonzero(is_first)
+    ties = np.diff(firsts, append=flat.size)
+    # The scores of whole and half ranks, since tied draws get the mean of theirs.
     table = special.ndtri((np.arange(2 * count) / 2 + 5 / 8) / (count + 1 / 4))
-    scores = np.empty(flat.shape)
-    np.put_along_axis(scores, order, table[first + count - 1 - from_end[:, ::-1]], axis=1)
+    scores = np.empty(flat.size)
+    scores[order.ravel()] = table[2 * (firsts % count) + ties - 1].repeat(ties)
     return scores.reshape(draws.shape)
 
 
