@@ -12,7 +12,8 @@ from pymc_glms.checks.residuals import residuals as residuals_of
 from pymc_glms.plots import _style as style
 from pymc_glms.plots._outcome import is_skewed, plain_rows, quantile_bins, record_of
 from pymc_glms.plots._ticks import plain_log_ticks
-from pymc_glms.posterior.draws import at_most
+from pymc_glms.posterior.draws import Draws, at_most
+from pymc_glms.posterior.outcome import Outcome
 
 # A picture of many rows needs few draws of each.
 MOST_CELLS, FEWEST_DRAWS = 4_000_000, 200
@@ -22,6 +23,8 @@ def residuals(
     fit: Fit, kind: str | None = None, *, seed: seeds.Seed = None, ax: Axes | None = None
 ) -> Figure:
     """Plot residuals against fitted values, with a smooth line through them that should be level.
+
+    Under ``cox`` with censored rows, the fitted values are the relative hazards.
 
     Parameters
     ----------
@@ -53,16 +56,14 @@ def residuals(
     rows = plain_rows(outcome)
     draws = at_most(record.draws, max(MOST_CELLS // len(rows), FEWEST_DRAWS))
     values = residuals_of(draws, kind, record.seed_or_own(seed), rows)
-    fitted, variance = fitted_moments(draws)
     figure, ax = style.panel(ax)
     ax.axhline(0, color=style.GUIDE, linewidth=0.8)
-    is_binary = outcome.support.labels == "two"
-    name = f"probability of {outcome.name} = {outcome.labels[1]}" if is_binary else outcome.name
-    ax.set_xlabel(style.text(f"predicted {name}", 70))
-    if is_binary and kind != "quantile":
+    ax.set_xlabel(style.text(f"predicted {_fitted_name(outcome)}", 70))
+    if outcome.support.labels == "two" and kind != "quantile":
+        fitted, variance = fitted_moments(draws)
         _binned(ax, fitted, outcome.y - fitted, variance, outcome.weights)
         return figure
-    fitted = fitted[rows]
+    fitted = (fitted_moments(draws)[0] if outcome.has_mean else _relative_hazards(draws))[rows]
     size, alpha = (4.5, 0.7) if len(values) < 1000 else (2, 0.3)
     ax.plot(fitted, values, "o", color=style.MODEL, markersize=size, alpha=alpha, markeredgewidth=0)
     (line,) = ax.plot(*_local_means(fitted, values), color=style.ALERT, linewidth=2)
@@ -71,11 +72,22 @@ def residuals(
         guide = ax.axhline(bound, color=style.GUIDE, linestyle="--", linewidth=0.8)
         entries["about 95% should lie between these"] = guide
     style.legend(ax, entries)
-    if is_skewed(outcome) and fitted.min() > 0:
+    if (is_skewed(outcome) or not outcome.has_mean) and fitted.min() > 0:
         ax.set_xscale("log")
         plain_log_ticks(ax.xaxis)
     ax.set_ylabel(f"{kind.title()} residual")
     return figure
+
+
+def _fitted_name(outcome: Outcome) -> str:
+    if outcome.support.labels == "two":
+        return f"probability of {outcome.name} = {outcome.labels[1]}"
+    return outcome.name if outcome.has_mean else "relative hazard"
+
+
+def _relative_hazards(draws: Draws) -> np.ndarray:
+    """They stand in for the mean wait, which Cox's model cannot give."""
+    return np.concatenate(list(draws.map(lambda _, mu: mu.mean(axis=0), ["parameter:mu"])))
 
 
 def _local_means(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -63,3 +63,11 @@ def test_a_column_may_be_named_by_the_number_zero():
     ax = pg.plots.survival(made_up(model, {"Intercept": -3.0}), by=0, since=0).axes[0]
     assert counts(ax)[:2] == [(0, 3), (0, 3)]
     assert [line.get_ydata()[-1] for line in ax.lines[2:]] == pytest.approx([0, 1 / 2])
+
+
+def test_residuals_under_cox_stand_against_the_relative_hazard(fit):
+    ax = pg.plots.residuals(fit).axes[0]
+    draws = fit.draws()
+    eta = draws[["Intercept", "arm[b]", "age"]] @ np.array([[1] * 7, ROWS.arm == "b", ROWS.age])
+    assert ax.get_xlabel() == "predicted relative hazard"
+    np.testing.assert_allclose(ax.lines[1].get_xdata(), np.exp(eta).mean())
