@@ -12,6 +12,7 @@ import pandas as pd
 from pymc_glms._support.memory import require_memory
 from pymc_glms.design import by_row
 from pymc_glms.design.design import Design, learn_design
+from pymc_glms.design.follow_up import span_of
 from pymc_glms.design.labels import Label
 from pymc_glms.design.rows import Rows
 from pymc_glms.design.specification import Specification
@@ -120,7 +121,7 @@ def simulate_table(
     if left.failures:
         filled[left.failures] = rows["trials"].astype(np.int64) - drawn
     if design.response.is_censored:
-        filled |= _censor(specification, table, drawn)
+        filled |= _censor(specification, table, drawn, end=span_of(design.learned)[1])
     return table.assign(filled)
 
 
@@ -141,8 +142,13 @@ def _write_out_copies(
     return Table(frame.iloc[positions]).assign({column: weights.astype(int if whole else float)})
 
 
-def _censor(specification: Specification, table: Table, drawn: np.ndarray) -> dict[str, Any]:
-    """A censored row keeps its limit, and stays censored if the draw passes it."""
+def _censor(
+    specification: Specification, table: Table, drawn: np.ndarray, end: float
+) -> dict[str, Any]:
+    """A censored row keeps its limit, and stays censored if the draw passes it.
+
+    Any other row is censored at `end`, beyond which a baseline hazard is not known.
+    """
     left = specification.left
     name, marks = left.outcomes[0].columns[0], left.event or left.by_row["censoring"]
     assert isinstance(marks, Expression)
@@ -154,10 +160,11 @@ def _censor(specification: Specification, table: Table, drawn: np.ndarray) -> di
     codes, limits = by_row.censoring_codes(left, variables), table.numbers(name)
     ranges = by_row.censoring(left, specification.family.support, {"y": limits}, variables)
     stays = (codes != by_row.NONE) & (drawn > ranges["low"]) & (drawn <= ranges["high"])
-    outcomes = np.where(stays, limits, drawn)
+    outcomes = np.where(stays, limits, np.minimum(drawn, end))
     if np.isfinite(outcomes).all():  # An interval may start at minus infinity.
         outcomes = outcomes.astype(drawn.dtype)
-    marked = ~stays if left.event else np.where(stays, codes, by_row.NONE)
+    codes = np.select([stays, drawn > end], [codes, by_row.RIGHT], by_row.NONE)
+    marked = codes == by_row.NONE if left.event else codes
     return {name: outcomes, marks.column: marked.astype(np.int64)}
 
 

@@ -151,6 +151,16 @@ def test_imputed_tables_are_not_taken_for_ties_or_overlaps():
     assert not one.baseline["ties"]
 
 
+@pytest.mark.parametrize(
+    ("left", "mark", "censored"), [("Surv(stop, event)", "event", 0), ("stop | cens(c)", "c", 1)]
+)
+def test_a_simulated_wait_that_outlasts_the_follow_up_is_censored_there(left, mark, censored):
+    data = cohort().assign(c=lambda x: 1 - x["event"])
+    fake = pg.GLM(f"{left} ~ 1", family="cox").simulate({"Intercept": -50}, data, seed=1)
+    assert (fake[mark] == censored).all()
+    np.testing.assert_allclose(fake["stop"], data["stop"].where(data["c"] == 1, data["stop"].max()))
+
+
 def test_it_says_nothing_outside_the_follow_up():
     data = cohort(100)
     fit, end = fit_of(data), data["stop"].max()
