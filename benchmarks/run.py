@@ -76,8 +76,8 @@ class Bench(NamedTuple):
             megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
             return Run(seconds, megabytes, **json.loads(output.read().splitlines()[-1]))
 
-    def median_of(self, repeats: int, library: str, job: str) -> Run:
-        runs = [self.measure(library, job) for _ in range(repeats)]
+    def median_of(self, repeats: int, library: str, job: str, size: int = 0) -> Run:
+        runs = [self.measure(library, job, size) for _ in range(repeats)]
         return Run(*map(statistics.median, zip(*runs, strict=True)))
 
     def warm(self, library: str, job: str, size: int) -> Run:
@@ -155,12 +155,12 @@ def wide(bench: Bench) -> Iterator[Line]:
 
 
 def criteria(bench: Bench) -> Iterator[Line]:
-    fit = bench.warm("ours", "wide", ROWS)
-    run = bench.measure("ours", "criteria", ROWS)
+    fit = bench.median_of(3, "ours", "wide", ROWS)
+    run = bench.median_of(3, "ours", "criteria", ROWS)
     factor = run.seconds / fit.seconds
     met = factor <= 4 and run.megabytes <= 1500
     yield Line("criteria", run, None, f"{factor:.1f} of 4 times wide, 1.5 GB", met)
-    run = bench.measure("ours", "average", ROWS)
+    run = bench.median_of(3, "ours", "average", ROWS)
     factor = run.figure / fit.seconds
     met = factor <= 1 and run.megabytes <= 1000
     yield Line("average", run, None, f"the call takes {factor:.2f} of wide, 1 GB", met)
@@ -202,7 +202,8 @@ def within(
     least_ess: int = LEAST_ESS,
 ) -> Iterator[Line]:
     """Limits on the seconds of the `fit` and of the `call`, and on the call's `share` of a fit."""
-    run = bench.measure("ours", job, size)
+    # A ratio of two short times is too noisy to judge from one run.
+    run = bench.median_of(3 if share else 1, "ours", job, size)
     limits = [
         ("the fit in {:g} s", run.fit, fit),
         ("the call in {:g} s", run.figure, call),
