@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from made_up import made_up
-from scipy import signal, special
+from scipy import signal, spatial, special
 
 import pymc_glms as pg
 
@@ -37,6 +37,16 @@ def test_it_is_the_correlation_of_residuals_within_series():
     assert table["upper"]["serial[1]"] == pytest.approx(1.96 / np.sqrt(780), rel=0.25)
 
 
+def test_each_residual_is_measured_in_its_own_sd():
+    errors = np.where(DATA["id"] < 10, 0.1, 10.0)
+    scores = DATA["y"].where(DATA["id"] < 10, DATA["noise"])
+    data = DATA.assign(y=scores * errors, error=errors, score=scores)
+    model = pg.GLM("y | se(error) ~ 1", family="gaussian", data=data)
+    table = made_up(model, {"Intercept": 0}, spread=0, draws=200).check(serial=("t", "id"))
+    earlier = data.sort_values("t").groupby("id")["score"].shift(1)
+    assert table["observed"]["serial[1]"] == pytest.approx(scores.corr(earlier), abs=2e-3)
+
+
 @pytest.mark.parametrize(
     ("formula", "family"), [("count ~ 1", "poisson"), ("yes ~ 1", "bernoulli")]
 )
@@ -57,6 +67,16 @@ def test_rows_of_one_time_are_pooled_and_times_may_be_dates():
     assert found == pytest.approx(
         first @ second / np.hypot.reduce(first) / np.hypot.reduce(second), abs=1e-5
     )
+
+
+def test_a_time_with_many_rows_counts_no_more_than_one_with_few():
+    uneven = DATA.query("t < 10 or id == 0")
+    by_time = uneven.groupby("t")["y"]
+    scores = (by_time.sum() / np.sqrt(by_time.size())).to_numpy()
+    centred = scores - scores.mean()
+    exact = 1 - spatial.distance.cosine(centred[:-1], centred[1:])
+    found = fit_of("y ~ 1", data=uneven).check(serial="t")["observed"]["serial[1]"]
+    assert found == pytest.approx(exact, abs=1e-5)
 
 
 def test_it_goes_with_by_and_stops_at_the_longest_lag():
