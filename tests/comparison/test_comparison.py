@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FAMILIES, example, fitted, fitted_example
+from made_up import made_up
 from pymc_glms.models import kline
 from scipy import optimize, special, stats
 
@@ -219,3 +220,29 @@ def test_average_lines_up_two_labels_in_opposite_orders():
         for order in (["no", "yes"], ["yes", "no"])
     ]
     assert pg.average(fits, weights=[1, 1], seed=1).mean() == pytest.approx(0.89, abs=0.02)
+
+
+def test_weighted_rows_are_compared_as_their_copies_are():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=40)
+    data = pd.DataFrame({"x": x, "y": rng.normal(0.5 * x), "copies": rng.integers(1, 6, 40)})
+    slopes = {"flat": 0.0, "steep": 1.0}
+    fits = {
+        name: made_up(
+            pg.GLM("y | weights(copies) ~ x", family="gaussian", data=data),
+            {"Intercept": 0, "x": slope, "sigma": 1},
+            spread=0,
+            draws=200,
+        )
+        for name, slope in slopes.items()
+    }
+    table = pg.compare(fits)
+
+    rows = data.loc[data.index.repeat(data["copies"])]
+    flat, steep = (stats.norm(b * rows["x"]).logpdf(rows["y"]) for b in slopes.values())
+    assert table["dse"].max() == pytest.approx(np.sqrt(len(rows)) * np.std(flat - steep), rel=0.01)
+    best = optimize.minimize_scalar(
+        lambda share: -np.log(share * np.exp(flat) + (1 - share) * np.exp(steep)).sum(),
+        bounds=(0, 1),
+    )
+    assert table["weight"]["flat"] == pytest.approx(best.x, abs=0.01)
